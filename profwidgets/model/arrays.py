@@ -1,0 +1,40 @@
+"""Short names for the array types that the code passes around, and helpers on runs of equal keys."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+NO_ROW = -1
+
+
+def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[Any]:
+    """Return `values[rows]`, with `missing` where a row is -1."""
+    return np.append(values, np.array([missing], dtype=values.dtype))[rows]
+
+
+def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
+    """Mark the first row of each run of equal keys."""
+    first = np.zeros(len(sorted_keys[0]), dtype=bool)
+    first[:1] = True
+    for key in sorted_keys:
+        first[1:] |= key[1:] != key[:-1]
+    return first
+
+
+def renumbering(kept_rows: Ints, size: int) -> Ints:
+    """Map each of `size` old rows to its place among `kept_rows`, or to -1."""
+    new_rows = np.full(size, NO_ROW, dtype=np.int32)
+    new_rows[kept_rows] = np.arange(len(kept_rows), dtype=np.int32)
+    return new_rows
+
+
+def sum_by(codes: Ints, values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Sum `values` per code. Unlike `bincount`, it keeps integers exact."""
+    sums = np.zeros(size, dtype=values.dtype)
+    np.add.at(sums, codes, values)
+    return sums

@@ -1,0 +1,25 @@
+"""What goes wrong with an input, and how it is told."""
+
+from dataclasses import dataclass
+
+
+class ProfileError(ValueError):
+    """An input cannot be used. The message names the file, the cause and what to do."""
+
+
+class ProfileWarning(UserWarning):
+    """A result rests on an input of which something was left out."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One kind of thing that was left out of, or repaired in, one file."""
+
+    file: str
+    what: str
+    count: int = 1
+    where: str = ""
+
+    def __str__(self) -> str:
+        notes = [f"{self.count:,} times"] * (self.count > 1) + [self.where] * bool(self.where)
+        return f"{self.file}: {self.what}" + (f" ({'; '.join(notes)})" if notes else "")

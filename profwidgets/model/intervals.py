@@ -1,0 +1,70 @@
+"""Sets of half-open time intervals, as two integer columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model.arrays import Ints, Mask
+
+
+@dataclass(frozen=True)
+class Intervals:
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, events: pd.DataFrame, rows: Ints | Mask) -> Intervals:
+        starts = events["start_ns"].to_numpy()[rows]
+        return cls(starts, starts + events["duration_ns"].to_numpy()[rows])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def union(self) -> Intervals:
+        """Return the same instants as sorted, disjoint intervals."""
+        if not len(self):
+            return self
+        order = np.argsort(self.starts, kind="stable")
+        starts, reach = self.starts[order], np.maximum.accumulate(self.ends[order])
+        breaks = np.flatnonzero(starts[1:] > reach[:-1])
+        return Intervals(starts[np.append(0, breaks + 1)], reach[np.append(breaks, len(starts) - 1)])
+
+    def __or__(self, other: Intervals) -> Intervals:
+        return Intervals(np.append(self.starts, other.starts), np.append(self.ends, other.ends)).union()
+
+    def length_within(self, windows: Intervals) -> Ints:
+        """Return how much of each of `windows` these intervals cover."""
+        merged = self.union()
+        return merged._length_before(windows.ends) - merged._length_before(windows.starts)
+
+    def _length_before(self, times: Ints) -> Ints:
+        if not len(self):
+            return np.zeros(len(times), dtype=np.int64)
+        lengths = self.ends - self.starts
+        last = np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)
+        covered: Ints = (np.cumsum(lengths) - lengths)[last] + np.clip(times - self.starts[last], 0, lengths[last])
+        return covered
+
+    def innermost_at(self, times: Ints) -> Ints:
+        """Return for each time the last-starting interval that holds it, or -1. `starts` must be sorted."""
+        found = np.searchsorted(self.starts, times, side="right") - 1
+        outer = previous_reaching(self.ends, np.arange(len(self)) - 1)
+        pending = np.flatnonzero(found >= 0)
+        while len(pending := pending[self.ends[found[pending]] <= times[pending]]):
+            found[pending] = outer[found[pending]]
+            pending = pending[found[pending] >= 0]
+        return found
+
+
+def previous_reaching(ends: Ints, previous: Ints) -> Ints:
+    """Follow the chain `previous` from each row to the first row that ends no earlier, or to -1."""
+    found = previous.copy()
+    pending = np.flatnonzero(found >= 0)
+    # Rows skip along pointers that are already advanced, so the rounds grow with the depth, not the length.
+    while len(pending := pending[ends[found[pending]] < ends[pending]]):
+        found[pending] = found[found[pending]]
+        pending = pending[found[pending] >= 0]
+    return found

@@ -1,0 +1,85 @@
+"""Links between events: nesting by time, and matches by a shared id."""
+
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, schema
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
+from profwidgets.model.intervals import previous_reaching
+
+
+def nest(events: pd.DataFrame) -> Ints:
+    """Return each event's parent: on the host, the innermost event of its lane that contains it.
+
+    `events` are one rank's, sorted by start with the longer event first.
+    """
+    parent = events["parent"].to_numpy().copy()
+    host = np.flatnonzero(labels.among(events["side"], "host"))
+    lanes = labels.split(events["lane"])[0]
+    rows = host[np.argsort(lanes[host], kind="stable")].astype(np.int32)
+    previous = np.arange(-1, len(rows) - 1, dtype=np.int32)
+    previous[run_starts(lanes[rows])] = NO_ROW
+    parent[rows] = pick(rows, previous_reaching(schema.ends(events)[rows], previous))
+    return parent
+
+
+def nearest(parent: Ints, wanted: Mask, rows: Ints) -> Ints:
+    """Return for each of `rows` itself or its nearest ancestor that is `wanted`, or -1."""
+    found = rows.copy()
+    pending = np.flatnonzero(found >= 0)
+    while len(pending := pending[~wanted[found[pending]]]):
+        found[pending] = parent[found[pending]]
+        pending = pending[found[pending] >= 0]
+    return found
+
+
+def outermost(parent: Ints, wanted: Mask) -> Mask:
+    """Mark the `wanted` rows that have no `wanted` ancestor."""
+    result = wanted.copy()
+    result[wanted] = nearest(parent, wanted, parent[wanted]) < 0
+    return result
+
+
+def look_up(ids: Ints, times: Ints, *, known_ids: Ints, known_times: Ints) -> Ints:
+    """Return for each of `ids` the place of the same id in `known_ids`, or -1.
+
+    Where an id repeats, it is the last one at or before its time, or else the first: host and device
+    clocks can disagree by more than a launch takes.
+    """
+    found = np.full(len(ids), NO_ROW, dtype=np.int32)
+    if not len(known_ids):
+        return found
+    all_ids = np.append(known_ids, ids)
+    order = np.lexsort((np.append(known_times, times), all_ids))
+    all_ids, is_known, places = all_ids[order], order < len(known_ids), np.arange(len(order))
+    before = np.maximum.accumulate(np.where(is_known, places, places[is_known][0]))
+    after = np.minimum.accumulate(np.where(is_known, places, places[is_known][-1])[::-1])[::-1]
+    for neighbour in (after, before):
+        hit = ~is_known & (all_ids[neighbour] == all_ids)
+        found[order[hit] - len(known_ids)] = order[neighbour[hit]]
+    return found
+
+
+def match(ids: Ints, times: Ints, *, sources: Mask, targets: Mask) -> Ints:
+    """Return for each target row the source row with its id, and -1 for other rows. Negative ids match nothing."""
+    offered, asking = np.flatnonzero(sources & (ids >= 0)), np.flatnonzero(targets & (ids >= 0))
+    found = np.full(len(ids), NO_ROW, dtype=np.int32)
+    found[asking] = pick(
+        offered, look_up(ids[asking], times[asking], known_ids=ids[offered], known_times=times[offered])
+    )
+    return found
+
+
+def either(*links: Ints) -> Ints:
+    """Return for each row the first of `links` that is set."""
+    return reduce(lambda first, second: np.where(first >= 0, first, second), links)
+
+
+def forward_operators(sequence: Ints, times: Ints, *, is_backward: Mask) -> Ints:
+    """Return for each backward node the forward operator that made it, by autograd's sequence number.
+
+    Every operator notes the counter, and the one that creates the node then raises it: so it is the last.
+    """
+    return match(sequence, times, sources=~is_backward, targets=is_backward)

@@ -1,0 +1,70 @@
+"""Script-free HTML for the end of a cell, and for viewers that have no kernel."""
+
+from collections.abc import Iterable
+from html import escape
+
+import pandas as pd
+
+from profwidgets.model.units import format_bytes, format_count, format_time
+
+_LONGEST_NAME = 90
+
+
+def cell_text(column: str, value: object, unit: str = "auto") -> str:
+    """Return `value` as people read it; the column's name tells its unit."""
+    if value is None or value is pd.NA:
+        return ""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    signed = "delta" in column or column.startswith("from_")
+    if column.endswith("_ns"):
+        return format_time(value, unit, signed=signed)
+    if column.endswith("bytes"):
+        return format_bytes(value, signed=signed)
+    if column == "ratio":
+        return "" if pd.isna(value) else "∞" if value == float("inf") else f"{value:,.2f}×"
+    return str(value) if column.endswith(("rank", "step", "id")) else format_count(value, signed=signed)
+
+
+def heading(column: str) -> str:
+    words = {"op_type": "type", "delta_ns": "change", "delta_bytes": "change"}.get(column, column)
+    return words.removesuffix("_ns").removesuffix("_bytes").replace("_", " ").capitalize()
+
+
+def shorten(text: str, length: int = _LONGEST_NAME) -> str:
+    """Cut a long name in the middle: kernels of one family differ at their ends."""
+    return text if len(text) <= length else f"{text[: length * 2 // 3]}…{text[-(length // 3 - 1) :]}"
+
+
+def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
+    """Return the first `rows` rows of `frame` as a table."""
+    sides = {name: "right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in frame}
+    head = "".join(f'<th style="text-align:{side}">{escape(heading(str(name)))}</th>' for name, side in sides.items())
+    body = "".join(
+        "<tr>"
+        + "".join(
+            f'<td style="text-align:{sides[name]}">{escape(shorten(cell_text(str(name), value)))}</td>'
+            for name, value in record.items()
+        )
+        + "</tr>"
+        for record in frame.head(rows).to_dict("records")
+    )
+    more = f"<p><small>{len(frame) - rows:,} more rows</small></p>" if len(frame) > rows else ""
+    return f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}'
+
+
+def summary_html(title: str, lines: Iterable[str] = (), frame: pd.DataFrame | None = None, rows: int = 10) -> str:
+    """Return a title, lines of plain text and a table."""
+    text = "".join(f"<div>{escape(line)}</div>" for line in lines)
+    listing = "" if frame is None or frame.empty else table_html(frame, rows)
+    # The classes keep MathJax from reading a `$` in a name as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><div><b>{escape(title)}</b></div>{text}{listing}</div>'
+
+
+def brief_list(numbers: list[int]) -> str:
+    """Return sorted numbers with their runs folded: `0–3, 7`."""
+    known = set(numbers)
+    firsts = [number for number in numbers if number - 1 not in known]
+    lasts = [number for number in numbers if number + 1 not in known]
+    runs = [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
+    return ", ".join(runs[:6] + ["…"] * (len(runs) > 6)) or "none"

@@ -1,0 +1,102 @@
+"""Fill in `op_type`, and give device work what only its launcher recorded."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, links, names
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+
+ALLOCATOR = re.compile(r"(aten::(empty|new_empty|resize_)|empty_tensor)")
+_GRAPH_LAUNCH = re.compile(r"GraphLaunch|aclmdl(RI)?Execute")
+_BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl):(?!:)")
+_SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
+
+
+def settle_annotations(events: pd.DataFrame, doubtful: Mask) -> pd.Categorical:
+    """Return `kind`, with users' ranges told from operators where the file calls both operators.
+
+    A doubtful event is a range when it stands outside every real operator and either holds one or has a
+    name that no function could have.
+    """
+    parent = events["parent"].to_numpy()
+    operator = labels.among(events["kind"], "operator")
+    sure = operator & (~doubtful | labels.matches(events["name"], _SURELY_OPERATOR.search))
+    rows = np.flatnonzero(operator & ~sure)
+    rows = rows[links.nearest(parent, sure, rows) < 0]
+    holds_operator = np.zeros(len(events), dtype=bool)
+    ancestors = parent[sure]
+    while len(ancestors := np.unique(ancestors[ancestors >= 0])):
+        ancestors = ancestors[~holds_operator[ancestors]]
+        holds_operator[ancestors] = True
+        ancestors = parent[ancestors]
+    rows = rows[holds_operator[rows] | ~labels.matches(events["name"], str.isidentifier)[rows]]
+    return labels.overlay(events["kind"], rows, labels.constant("annotation", len(rows)))
+
+
+def describe(events: pd.DataFrame) -> pd.DataFrame:
+    """Return `events` with every `op_type` known, and with shapes, groups and sizes taken from launchers."""
+    name, launcher = events["name"], events["launcher"].to_numpy()
+    kernels, collectives, copies, ranges, frames = (
+        np.flatnonzero(labels.among(events["kind"], kind))
+        for kind in ("kernel", "collective", "copy", "annotation", "python")
+    )
+    operators = launching_operators(events, kernels)
+    guesses = [
+        (kernels, labels.first_known(labels.at(name, operators), _from_name(events, kernels, names.bare_kernel_name))),
+        (collectives, _collective_types(events, collectives)),
+        (ranges, _from_name(events, ranges, names.range_type)),
+        (frames, _from_name(events, frames, names.frame_type)),
+        (copies, _from_name(events, launcher[copies], names.copy_direction)),
+        (copies, _from_name(events, copies, names.copy_direction)),
+    ]
+    op_type = labels.overlay(name, copies, labels.constant("copy", len(copies)))
+    for rows, guess in guesses:
+        op_type = labels.overlay(op_type, rows, guess)
+    described = events.assign(op_type=labels.first_known(events["op_type"], op_type))
+
+    # Ascend records its kernels' own shapes, in device layout; the framework's must not mix with them.
+    untyped = labels.among(events["op_type"], "")[kernels]
+    described = _inherit(described, ["shapes", "dtypes"], kernels[untyped], operators[untyped])
+    parent = events["parent"].to_numpy()
+    sized = links.nearest(parent, events["bytes"].notna().to_numpy(), launcher[collectives])
+    grouped = links.nearest(parent, ~labels.among(events["group"], ""), launcher[collectives])
+    described = _inherit(described, ["group"], collectives, grouped)
+    sizes = events["bytes"].array.copy()
+    unsized = sizes.isna()[collectives] & (sized >= 0)
+    sizes[collectives[unsized]] = sizes[sized[unsized]]
+    return described.assign(bytes=sizes)
+
+
+def launching_operators(events: pd.DataFrame, rows: Ints) -> Ints:
+    """Return the innermost operator around the launch of each of `rows`; -1 for a replayed graph's work."""
+    launcher = events["launcher"].to_numpy()[rows]
+    replayed = pick(labels.matches(events["name"], _GRAPH_LAUNCH.search), launcher, False)
+    is_operator = labels.among(events["kind"], "operator")
+    return links.nearest(events["parent"].to_numpy(), is_operator, np.where(replayed, NO_ROW, launcher))
+
+
+def _from_name(events: pd.DataFrame, rows: Ints, derive: names.Derivation) -> pd.Categorical:
+    return labels.relabel(labels.at(events["name"], rows), derive)
+
+
+def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
+    """NCCL's kernel names mislead, so the host ranges around the launch come first."""
+    parent, launcher = events["parent"].to_numpy(), events["launcher"].to_numpy()[rows]
+    witnesses = [
+        links.nearest(parent, labels.matches(events["name"], test), launcher)
+        for test in (_BACKEND_RANGE.match, re.compile("c10d::").match)
+    ]
+    return labels.first_known(
+        *(_from_name(events, witness, names.collective_type) for witness in [*witnesses, rows]),
+        _from_name(events, rows, names.bare_kernel_name),
+    )
+
+
+def _inherit(events: pd.DataFrame, columns: list[str], rows: Ints, donors: Ints) -> pd.DataFrame:
+    changed = {}
+    for column in columns:
+        known = labels.first_known(labels.at(events[column], rows), labels.at(events[column], donors))
+        changed[column] = labels.overlay(events[column], rows, known)
+    return events.assign(**changed)

@@ -1,0 +1,125 @@
+"""The columns of the event table and of the small tables beside it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels
+from profwidgets.model.arrays import NO_ROW, Ints, pick, renumbering
+
+KINDS = ("annotation", "python", "operator", "runtime", "collective", "kernel", "comm_task", "copy", "other")
+WORK_KINDS = ("kernel", "collective", "copy")
+NO_STEP = -1
+STEP_MARK = "ProfilerStep"
+"""The `op_type` of the annotations that delimit steps."""
+
+LINKS = ("parent", "launcher", "origin")
+"""Columns that hold a row of the same table, or -1."""
+
+EVENTS = {
+    "rank": "int32",
+    "step": "int64",
+    "side": "category",
+    "lane": "category",
+    "kind": "category",
+    "name": "category",
+    "op_type": "category",
+    "start_ns": "int64",
+    "duration_ns": "int64",
+    "parent": "int32",
+    "launcher": "int32",
+    "origin": "int32",
+    "shapes": "category",
+    "dtypes": "category",
+    "output_shapes": "category",
+    "core": "category",
+    "group": "category",
+    "bytes": "Int64",
+}
+
+SIDE_TABLES = {
+    # One row per allocation (positive `bytes`) or release. `allocated_bytes` is the allocator's total after it.
+    "memory": {
+        "rank": "int32",
+        "step": "int64",
+        "time_ns": "int64",
+        "operator": "category",
+        "device": "category",
+        "bytes": "int64",
+        "allocated_bytes": "Int64",
+    },
+    # Ascend's own account of how long each collective, by event name, really moved data.
+    "transits": {"rank": "int32", "step": "int64", "name": "category", "group_hash": "category", "transit_ns": "int64"},
+    # Ascend's traffic per link; `source` and `target` are positions in the group.
+    "links": {
+        "rank": "int32",
+        "step": "int64",
+        "op_type": "category",
+        "group_hash": "category",
+        "source": "int32",
+        "target": "int32",
+        "transport": "category",
+        "bytes": "int64",
+        "transit_ns": "int64",
+    },
+}
+
+
+def table(schema: Mapping[str, str], columns: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
+    """Return a table of `schema`. A column that is absent is unknown throughout; a string fills its column."""
+    size = max((len(values) for _, values in columns.items() if not isinstance(values, str)), default=0)
+    return pd.DataFrame(
+        {name: _column(name, dtype, columns.get(name), size) for name, dtype in schema.items()}, copy=False
+    )
+
+
+def _column(name: str, dtype: str, values: Any, size: int) -> Any:
+    if dtype == "category":
+        if values is None or isinstance(values, str):
+            return labels.constant(values or "", size)
+        return labels.from_codes(*labels.split(values))
+    if dtype == "Int64":
+        if values is None:
+            return pd.arrays.IntegerArray(np.zeros(size, dtype=np.int64), np.ones(size, dtype=bool))
+        return pd.array(values, dtype="Int64", copy=False)
+    if values is None:
+        return np.full(size, NO_ROW if name in LINKS else 0, dtype=dtype)
+    return np.asarray(values, dtype=dtype)
+
+
+def concat(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Put tables of one schema end to end; links keep pointing at the same events."""
+    if len(tables) == 1:
+        return tables[0]
+    offsets = np.cumsum([0, *map(len, tables)])
+    columns: dict[str, Any] = {}
+    for name, dtype in tables[0].dtypes.items():
+        pieces = [piece[name] for piece in tables]
+        if isinstance(dtype, pd.CategoricalDtype):
+            columns[str(name)] = labels.join(pieces)
+        elif name in LINKS:
+            moved = [np.where(piece >= 0, piece + offset, NO_ROW) for piece, offset in zip(pieces, offsets)]  # noqa: B905
+            columns[str(name)] = np.concatenate(moved, dtype=np.int32)
+        else:
+            columns[str(name)] = pd.concat(pieces, ignore_index=True)
+    return pd.DataFrame(columns, copy=False)
+
+
+def take(events: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    """Return `rows` of `events`, in that order. A link to an event that is not among them becomes -1."""
+    new_rows = renumbering(rows, len(events))
+    columns: dict[str, Any] = {}
+    for name in events:
+        column = events[name]
+        columns[str(name)] = pick(new_rows, column.to_numpy()[rows]) if name in LINKS else column.array.take(rows)
+    return pd.DataFrame(columns, copy=False)
+
+
+def starts(events: pd.DataFrame) -> Ints:
+    return events["start_ns"].to_numpy()
+
+
+def ends(events: pd.DataFrame) -> Ints:
+    return starts(events) + events["duration_ns"].to_numpy()

@@ -1,0 +1,109 @@
+"""Which step each event belongs to, and when each step opens and closes.
+
+Every function here takes the events of one file of one rank, sorted by start.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import Ints, Mask, pick
+from profwidgets.model.intervals import Intervals
+from profwidgets.model.schema import NO_STEP, STEP_MARK, WORK_KINDS
+
+_LONG_AGO = np.iinfo(np.int64).min
+_FAR_AHEAD = np.iinfo(np.int64).max
+_NUMBER = re.compile(r"(\d{1,18})\D*$")
+
+
+def is_mark(events: pd.DataFrame) -> Mask:
+    return labels.among(events["op_type"], STEP_MARK) & labels.among(events["kind"], "annotation")
+
+
+def remark(events: pd.DataFrame, pattern: re.Pattern[str]) -> pd.DataFrame:
+    """Make the outermost host ranges whose name matches `pattern` the step marks, in place of any others."""
+    eligible = labels.among(events["kind"], "annotation", "python", "operator")
+    chosen = links.outermost(events["parent"].to_numpy(), eligible & labels.matches(events["name"], pattern.search))
+    former = np.flatnonzero(is_mark(events))
+    op_type = labels.overlay(events["op_type"], former, labels.at(events["name"], former))
+    count = int(chosen.sum())
+    return events.assign(
+        op_type=labels.overlay(op_type, chosen, labels.constant(STEP_MARK, count)),
+        kind=labels.overlay(events["kind"], chosen, labels.constant("annotation", count)),
+    )
+
+
+def mark_numbers(events: pd.DataFrame, *, may_repeat: bool) -> Ints:
+    """Number the marks by the last number in their names; from 0 in order where that does not tell them apart."""
+    found = [_NUMBER.search(name) for name in events["name"][is_mark(events)].tolist()]
+    numbers = [int(number[1]) for number in found if number]
+    if len(numbers) == len(found) and (may_repeat or numbers == sorted(set(numbers))):
+        return np.array(numbers, dtype=np.int64)
+    return np.arange(len(found))
+
+
+def assign(events: pd.DataFrame, numbers: Ints) -> Ints:
+    """Return the step of each event, given the number of each mark."""
+    marks = np.flatnonzero(is_mark(events))
+    starts, launcher = schema.starts(events), events["launcher"].to_numpy()
+    step = pick(numbers, Intervals.of(events, marks).innermost_at(starts), NO_STEP)
+    step[marks] = numbers
+    launched = launcher >= 0
+    step[launched] = step[launcher[launched]]
+
+    on_device = labels.among(events["side"], "device")
+    on_device[marks] = False
+    backlog = on_device & _precedes_launched_work(events)
+    step[backlog] = NO_STEP
+    # The device runs on after a mark has ended; what starts then without a launcher is still that step's.
+    stray = on_device & ~launched & ~backlog & (step == NO_STEP)
+    if stray.any():
+        found = windows(events.assign(step=step)).sort_values("start_ns")
+        spans = Intervals(found["start_ns"].to_numpy(), found["end_ns"].to_numpy())
+        step[stray] = pick(found["step"].to_numpy(), spans.innermost_at(starts[stray]), NO_STEP)
+    parent = events["parent"].to_numpy()
+    tasks = on_device & (parent >= 0)
+    step[tasks] = step[parent[tasks]]
+    return step
+
+
+def _precedes_launched_work(events: pd.DataFrame) -> Mask:
+    lanes, lane_names = labels.split(events["lane"])
+    starts, unlaunched = schema.starts(events), events["launcher"].to_numpy() < 0
+    launched_work = ~unlaunched & labels.among(events["kind"], *WORK_KINDS)
+    first = np.full(len(lane_names), _FAR_AHEAD)
+    np.minimum.at(first, lanes[launched_work], starts[launched_work])
+    first[first == _FAR_AHEAD] = _LONG_AGO
+    precedes: Mask = unlaunched & (starts < first[lanes])
+    return precedes
+
+
+def windows(events: pd.DataFrame) -> pd.DataFrame:
+    """Return `step`, `start_ns` and `end_ns` of each step."""
+    work = labels.among(events["kind"], *WORK_KINDS)
+    marks = is_mark(events)
+    if not marks.any():
+        if not (work & labels.among(events["side"], "device")).any():
+            work |= labels.among(events["kind"], "operator")
+        return _extents(events, work if work.any() else ~work)
+
+    found = _extents(events, marks)
+    rows = np.flatnonzero(work)
+    spans, step = Intervals.of(events, rows), events["step"].to_numpy()[rows]
+    launcher = events["launcher"].to_numpy()[rows]
+    launched_at = np.where(launcher >= 0, schema.starts(events)[launcher], spans.starts)
+    launched_at[_precedes_launched_work(events)[rows]] = _LONG_AGO
+    order = np.argsort(launched_at, kind="stable")
+    earlier = np.searchsorted(launched_at[order], found["start_ns"].to_numpy()) - 1
+    opens = np.maximum(found["start_ns"], pick(np.maximum.accumulate(spans.ends[order]), earlier, _LONG_AGO))
+    last_work = pd.Series(spans.ends).groupby(step).max().reindex(found["step"], fill_value=_LONG_AGO).to_numpy()
+    return found.assign(start_ns=opens, end_ns=np.maximum(opens, np.maximum(found["end_ns"], last_work)))
+
+
+def _extents(events: pd.DataFrame, rows: Mask) -> pd.DataFrame:
+    rows = rows & (events["step"].to_numpy() != NO_STEP)
+    spans = Intervals.of(events, rows)
+    bounds = pd.DataFrame({"step": events["step"].to_numpy()[rows], "start_ns": spans.starts, "end_ns": spans.ends})
+    return bounds.groupby("step", as_index=False).agg({"start_ns": "min", "end_ns": "max"})
