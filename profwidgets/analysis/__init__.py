@@ -1,0 +1,1 @@
+"""Pure functions from profiles to DataFrames; a module or package per question."""

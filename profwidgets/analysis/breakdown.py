@@ -1,0 +1,109 @@
+"""Where each step's time goes."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import schema
+from profwidgets.model.arrays import Mask
+from profwidgets.model.errors import ProfileError, ProfileWarning
+from profwidgets.model.intervals import Intervals
+from profwidgets.model.markup import brief_list
+from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile
+
+PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")
+"""The columns that add up to `step_ns`."""
+
+_COLUMNS = ["rank", "step", "step_ns", "compute_ns", "communication_ns", *PARTS[1:], "span_ns"]
+
+
+@dataclass(frozen=True)
+class RankWork:
+    """One rank's selected steps, with all of its recorded work: a neighbour's kernel also fills a step."""
+
+    rank: int
+    first_row: int
+    events: pd.DataFrame
+    steps: pd.DataFrame
+    kernels: Mask
+    collectives: Mask
+    copies: Mask
+
+    @property
+    def windows(self) -> Intervals:
+        return Intervals(self.steps["start_ns"].to_numpy(), self.steps["end_ns"].to_numpy())
+
+
+def work_by_rank(profile: Profile) -> Iterator[RankWork]:
+    """Yield each selected rank that has a step. Links in `events` still count from the start of the recording."""
+    require_times(profile)
+    kinds = [profile.is_kind(kind, profile.recording) for kind in schema.WORK_KINDS]
+    places = profile.windows.groupby("rank").indices
+    for rank, rows in profile.rank_rows():
+        if rank in places:
+            steps = profile.windows.iloc[places[rank]]
+            yield RankWork(rank, rows.start, profile.recording.iloc[rows], steps, *(kind[rows] for kind in kinds))
+
+
+def has_times(profile: Profile) -> bool:
+    return not (profile.windows["flaw"] == UNTIMED).any()
+
+
+def require_times(profile: Profile) -> None:
+    if not has_times(profile):
+        raise ProfileError(
+            f"The start times in {profile.name or 'the profile'} were rounded, as a spreadsheet does, so step times "
+            "cannot be known. Durations still hold. Load the file that the profiler wrote."
+        )
+
+
+def cut_short_steps(profile: Profile) -> list[int]:
+    return sorted(set(profile.windows["step"][profile.windows["flaw"] == CUT_SHORT].tolist()))
+
+
+def breakdown(profile: Profile) -> pd.DataFrame:
+    """Return a row per `rank` and `step`, with times in nanoseconds.
+
+    `step_ns` is exactly `compute_ns` + `exposed_communication_ns` + `exposed_copy_ns` + `idle_ns`.
+    `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
+    of the step's kernels and collectives. Warns if a step is in a file that was cut short.
+    """
+    if cut := cut_short_steps(profile):
+        message = f"The file was cut short, so step {brief_list(cut)} may lack work, which then counts as idle."
+        warnings.warn(message, ProfileWarning, stacklevel=2)
+    return step_times(profile)
+
+
+def step_times(profile: Profile) -> pd.DataFrame:
+    """`breakdown` for callers that tell of cut-short steps in their own way."""
+    tables = [_rank_times(work) for work in work_by_rank(profile)]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS, dtype=np.int64)
+
+
+def _rank_times(work: RankWork) -> pd.DataFrame:
+    windows = work.windows
+    kernels, collectives, copies = (
+        Intervals.of(work.events, rows).union() for rows in (work.kernels, work.collectives, work.copies)
+    )
+    step = windows.ends - windows.starts
+    compute = kernels.length_within(windows)
+    with_communication = (kernels | collectives).length_within(windows)
+    busy = (kernels | collectives | copies).length_within(windows)
+    rows = work.kernels | work.collectives
+    spans, own_step = Intervals.of(work.events, rows), work.events["step"].to_numpy()[rows]
+    span = pd.Series(spans.ends).groupby(own_step).max() - pd.Series(spans.starts).groupby(own_step).min()
+    columns = [
+        np.full(len(step), work.rank),
+        work.steps["step"].to_numpy(),
+        step,
+        compute,
+        collectives.length_within(windows),
+        with_communication - compute,
+        busy - with_communication,
+        step - busy,
+        span.reindex(work.steps["step"], fill_value=0).to_numpy(),
+    ]
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))

@@ -1,0 +1,1 @@
+"""Ascend profiler output: timelines, kernel tables and databases."""

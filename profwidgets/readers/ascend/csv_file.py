@@ -1,0 +1,123 @@
+"""Ascend's CSV files, also after a spreadsheet has saved them again."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model.errors import ProfileError
+from profwidgets.readers.files import Blocks
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 50
+_ROWS_AT_ONCE = 20_000
+_PLAIN = r"-?\d+(?:{0}\d*)?(?:[eE][+-]?\d+)?"
+_GROUPED = r"-?[1-9]\d{{0,2}}(?:[{1} '\x{{a0}}\x{{202f}}]\d{{3}})+(?:{0}\d*)?"
+
+
+@dataclass(frozen=True)
+class CsvTable:
+    """The wanted columns as text, and `line`, the row's place in the file. `short_lines` lacked cells."""
+
+    path: Path
+    cells: pd.DataFrame
+    short_lines: list[int]
+    delimiter: str
+
+    def with_plain_numbers(self, columns: Sequence[str]) -> pd.DataFrame:
+        """Return the cells with the numbers in `columns` written with a decimal point and no grouping."""
+        cells = pd.concat([self.cells[column] for column in columns], ignore_index=True)
+        if not cells.str.contains(r"[^\d.N/AeE+-]|\..*\.").any():
+            return self.cells
+        forms = {mark: f"{_PLAIN}|{_GROUPED}".format(re.escape(mark), grouping) for mark, grouping in (".,", ",.")}
+        fits = {mark: cells.str.fullmatch(form) for mark, form in forms.items()}
+        by_point, by_comma = int(fits["."].sum()), int(fits[","].sum())
+        unclear = cells[fits["."] & fits[","] & cells.str.contains("[.,]")]
+        if by_point == by_comma and self.delimiter == "," and unclear.str.contains(",").any():
+            raise ProfileError(
+                f"{self.path}: the comma in the number {unclear.iloc[0]!r} may mark decimals or thousands. Load the "
+                "file that the profiler wrote, or save it with a decimal point and no thousands separator."
+            )
+        mark = "," if (by_comma, unclear.str.contains(",").any()) > (by_point, False) else "."
+        plain = {}
+        for column in columns:
+            text = self.cells[column]
+            digits = text.str.replace(f"[^\\d{mark}eE+-]", "", regex=True).str.replace(",", ".")
+            plain[column] = digits.where(text.str.fullmatch(forms[mark]), text)
+        return self.cells.assign(**plain)
+
+
+def column_key(heading: str) -> str:
+    """Return a heading without the case and spacing that versions and people change."""
+    return re.sub(r"[\s_]", "", heading).lower()
+
+
+def find_header(lines: Sequence[str], wanted: Mapping[str, Sequence[str]]) -> tuple[int, str] | None:
+    """Return the line that has a heading for each of `wanted`, and its delimiter."""
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        for delimiter in _DELIMITERS:
+            headings = {column_key(cell).strip('"') for cell in line.split(delimiter)}
+            if all(headings & set(map(column_key, names)) for names in wanted.values()):
+                return number, delimiter
+    return None
+
+
+def read_csv(path: Path, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]]) -> CsvTable:
+    """Read columns by any of their headings. An optional column that the file lacks is empty."""
+    lines = _lines(path)
+    try:
+        top = list(islice(lines, _TITLE_LINES))
+        if (header := find_header(top, required)) is None:
+            needed = ", ".join(names[0] for names in required.values())
+            raise ProfileError(f"{path} lacks one of the columns {needed}. Load the file that the profiler wrote.")
+        skipped, delimiter = header
+        reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+        headings = [column_key(heading) for heading in next(reader)]
+        places = {
+            column: headings.index(found[0])
+            for column, names in {**required, **optional}.items()
+            if (found := [key for key in map(column_key, names) if key in headings])
+        }
+        width, wanted_cells = max(np.flatnonzero(headings)) + 1, itemgetter(*places.values())
+        short_lines: list[int] = []
+
+        def whole_rows() -> Iterator[tuple[object, ...]]:
+            for row in reader:
+                if len(row) >= width:
+                    yield (skipped + reader.line_num, *wanted_cells(row))
+                elif "".join(row).strip():
+                    short_lines.append(skipped + reader.line_num)
+
+        rows, columns = whole_rows(), ["line", *places]
+        chunks = [pd.DataFrame(chunk, columns=columns) for chunk in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])]
+    except UnicodeDecodeError:
+        raise ProfileError(f"{path} is not in the UTF-8 encoding. Save it again as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise ProfileError(
+            f"{path} is not a valid CSV file ({error}). Load the file that the profiler wrote."
+        ) from None
+    cells = pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=columns)
+    cells = cells.assign(**{column: cells[column].astype("str").str.strip() for column in places})
+    # Empty rows and repeated headers come from pasting sheets together.
+    first = next(iter(required))
+    is_header = cells[first].str.replace(r"[\s_]", "", regex=True).str.lower() == headings[places[first]]
+    cells = cells[(cells[list(places)] != "").any(axis="columns") & ~is_header].reset_index(drop=True)
+    return CsvTable(path, cells.assign(**dict.fromkeys(optional.keys() - places, "")), short_lines, delimiter)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    rest = ""
+    for text in codecs.iterdecode(Blocks(path), "utf-8-sig"):
+        *lines, rest = io.StringIO(rest + text, newline="").readlines()
+        if len(rest) > csv.field_size_limit() * 64:
+            raise csv.Error("a line is too long")
+        yield from lines
+    yield rest

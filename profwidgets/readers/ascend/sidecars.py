@@ -1,0 +1,148 @@
+"""The small files beside an Ascend timeline or database: settings, groups, memory and communication."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, names
+from profwidgets.model.assemble import Reading
+from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.profile import Group, Setup
+from profwidgets.readers import times
+from profwidgets.readers.ascend.csv_file import read_csv
+from profwidgets.readers.ascend.kernel_table import nanoseconds
+from profwidgets.readers.ascend.sqlite_file import open_database
+from profwidgets.readers.chrome.decode import whole_number
+
+# A sidecar is optional, so whatever is wrong with it only costs what it would have added.
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    msgspec.DecodeError,
+)
+_TRANSITS = ["step", "name", "group_hash", "transit_ms"]
+_LINKS = ["step", "name", "group_hash", "source", "target", "transport", "megabytes", "transit_ms"]
+
+
+def load_json(path: Path) -> Any:
+    return msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
+
+
+def setting(path: Path, key: str) -> Any:
+    """Return a top-level value of a JSON file; None if it cannot be had."""
+    try:
+        return load_json(path).get(key)
+    except _UNREADABLE:
+        return None
+
+
+def with_job(setup: Setup, metadata: Mapping[str, Any]) -> Setup:
+    """Add the world size and the groups of `profiler_metadata.json` or `META_DATA`, whose values are JSON text."""
+    try:
+        job, groups = (
+            msgspec.json.decode(value) if isinstance(value := metadata.get(key, {}), str) else value
+            for key in ("distributed_args", "parallel_group_info")
+        )
+        known = {name: Group(str(g["group_name"]), tuple(map(int, g["global_ranks"]))) for name, g in groups.items()}
+        return replace(
+            setup, world_size=whole_number(job.get("world_size")) or setup.world_size, groups={**setup.groups, **known}
+        )
+    except _UNREADABLE:
+        return setup
+
+
+def add_sidecars(reading: Reading, paths: Iterable[Path]) -> None:
+    for path in paths:
+        try:
+            _add(reading, path)
+        except _UNREADABLE as error:
+            cause = str(error).removeprefix(str(path)).strip(" :") if isinstance(error, ProfileError) else repr(error)
+            reading.problems.append(Problem(str(path), f"could not be read and was left out: {cause}"))
+
+
+def _add(reading: Reading, path: Path) -> None:
+    if path.name.startswith("profiler_info"):
+        level = load_json(path).get("config", {}).get("experimental_config", {}).get("_profiler_level")
+        reading.setup = replace(reading.setup, level=str(level or ""))
+    elif path.name == "profiler_metadata.json":
+        reading.setup = with_job(reading.setup, load_json(path))
+    elif path.name == "operator_memory.csv":
+        if not len(reading.tables.get("memory", ())):
+            reading.tables["memory"] = _memory(path)
+    elif path.name == "communication.json":
+        calls = [(*key, entry["Communication Time Info"]["Transit Time(ms)"]) for key, entry in _entries(path)]
+        reading.tables["transits"] = _transits(calls)
+    elif path.name == "communication_matrix.json":
+        fields = ("Transport Type", "Transit Size(MB)", "Transit Time(ms)")
+        reading.tables["links"] = _links(
+            [
+                (*key, *ends.split("-"), *map(link.__getitem__, fields))
+                for key, entry in _entries(path)
+                for ends, link in entry.items()
+            ]
+        )
+    elif path.name == "analysis.db":
+        with open_database(path) as database:
+            key = "step hccl_op_name group_name"
+            reading.tables["transits"] = _transits(database.texts("CommAnalyzerTime", f"{key} transit_time"))
+            columns = f"{key} src_rank dst_rank transport_type transit_size transit_time"
+            reading.tables["links"] = _links(database.texts("CommAnalyzerMatrix", columns))
+
+
+def _entries(path: Path) -> list[tuple[tuple[str, str, str], Any]]:
+    return [
+        ((step, *key.rpartition("@")[::2]), entry)
+        for step, kinds in load_json(path).items()
+        for entries in kinds.values()
+        for key, entry in entries.items()
+        if not key.startswith("Total")
+    ]
+
+
+def _with_common_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(
+        step=[int(re.sub(r"\D", "", step) or 0) for step in rows["step"]],
+        transit_ns=(rows["transit_ms"].astype(float) * 1e6).round().astype(np.int64),
+    )
+
+
+def _transits(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+    return _with_common_columns(pd.DataFrame(rows, columns=_TRANSITS))
+
+
+def _links(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+    # The other entries are single calls that the total already holds.
+    totals = _with_common_columns(pd.DataFrame([row for row in rows if row[1].endswith("-total")], columns=_LINKS))
+    return totals.astype({"source": int, "target": int}).assign(
+        op_type=labels.relabel(totals["name"], names.collective_type),
+        bytes=(totals["megabytes"].astype(float) * 1e6).round().astype(np.int64),
+    )
+
+
+def _memory(path: Path) -> pd.DataFrame:
+    required = {"time": ["Allocation Time(us)"], "size": ["Size(KB)"], "name": ["Name"]}
+    table = read_csv(path, required, {"total": ["Allocation Total Allocated(MB)"]})
+    cells = table.with_plain_numbers(["time", "size", "total"])
+    size, total = (pd.to_numeric(cells[column], errors="coerce") for column in ("size", "total"))
+    memory = pd.DataFrame(
+        {
+            "time_ns": nanoseconds(cells["time"]),
+            "operator": cells["name"],
+            "device": "device",
+            "bytes": (size * 2**10).round(),
+            "allocated_bytes": (total * 2**20).round().astype("Int64"),
+        }
+    )
+    # A block from before the recording has only its release.
+    return memory[(memory["time_ns"] != times.MISSING) & (size >= 0)]

@@ -1,0 +1,126 @@
+"""Profiles that were read before, as Arrow files in the user's cache folder. Whatever fails here only costs time."""
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import pandas as pd
+import platformdirs
+import pyarrow as pa
+from isal import isal_zlib
+
+from profwidgets.model.errors import Problem
+from profwidgets.model.profile import Profile, Setup
+from profwidgets.readers.source import Source
+
+SMALLEST_SOURCE_BYTES = 512 << 10
+"""Below this, reading the source is as quick."""
+MAX_BYTES = 10 << 30
+
+_CHECKSUM_BYTES = 4
+
+
+class _Index(msgspec.Struct):
+    """An entry is this record and the tables, each an Arrow IPC stream, and last a checksum of it all."""
+
+    tables: list[str]
+    setups: dict[int, Setup]
+    problems: list[Problem]
+
+
+def folder() -> Path:
+    return Path(os.environ.get("PROFWIDGETS_CACHE") or platformdirs.user_cache_dir("profwidgets"))
+
+
+@cache
+def _reader_version() -> bytes:
+    """Any change to the code that makes a profile makes a new version, so none can be forgotten."""
+    package = Path(__file__).parent.parent
+    code = [path.read_bytes() for layer in ("model", "readers") for path in sorted((package / layer).rglob("*.py"))]
+    return hashlib.sha256(b"".join(code)).digest()
+
+
+def entry_for(source: Source, step_marks: re.Pattern[str] | None) -> Path | None:
+    """Return where `source` is cached as its files are now; None if it is not worth caching."""
+    try:
+        if source.size < SMALLEST_SOURCE_BYTES:
+            return None
+        stats = [(str(path), path.resolve(), path.stat()) for path in source.files]
+    except OSError:
+        return None
+    identity = [(name, str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, path, s in stats]
+    marks = step_marks and (step_marks.pattern, step_marks.flags)
+    key = ascii((identity, source.rank, source.default_rank, marks)).encode()
+    return folder() / f"{hashlib.sha256(_reader_version() + key).hexdigest()[:32]}.profile.arrow"
+
+
+def fetch(entry: Path) -> Profile | None:
+    try:
+        with pa.memory_map(str(entry)) as file:
+            content = file.read_buffer()
+        body = memoryview(content)[:-_CHECKSUM_BYTES]
+        if isal_zlib.crc32(body).to_bytes(_CHECKSUM_BYTES) != content[len(body) :].to_pybytes():
+            return None
+        stream = pa.BufferReader(content)
+        index = msgspec.json.decode(pa.ipc.open_stream(stream).read_all()[0][0].as_py(), type=_Index)
+        tables = {name: _read_table(stream) for name in index.tables}
+    except (OSError, ValueError, pa.ArrowException, msgspec.DecodeError):
+        return None
+    with suppress(OSError):
+        entry.touch()
+    recording, windows, parts = (tables.pop(name) for name in ("recording", "windows", "parts"))
+    return Profile(recording, windows, parts, tables, index.setups, index.problems)
+
+
+def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
+    # Copied out of the mapping, so that the table can be written to and outlives the file.
+    frame: pd.DataFrame = pa.ipc.open_stream(stream).read_all().to_pandas(use_threads=False)
+    return frame
+
+
+def store(entry: Path, profile: Profile) -> None:
+    tables = {"recording": profile.recording, "windows": profile.windows, "parts": profile.parts, **profile.tables}
+    with suppress(OSError, ValueError, pa.ArrowException):
+        index = msgspec.json.encode(_Index(list(tables), dict(profile.setups), list(profile.problems)))
+        entry.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        handle, draft = tempfile.mkstemp(".profile.draft", dir=entry.parent)
+        try:
+            with open(handle, "wb") as file:
+                sink = _ChecksummedFile(file)
+                for frame in (pd.DataFrame({"index": [index]}), *tables.values()):
+                    table = pa.Table.from_pandas(frame, preserve_index=False)
+                    with pa.ipc.new_stream(sink, table.schema) as writer:
+                        writer.write_table(table)
+                file.write(sink.checksum.to_bytes(_CHECKSUM_BYTES))
+            os.replace(draft, entry)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+class _ChecksummedFile:
+    closed = False
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.checksum = 0
+
+    def write(self, data: bytes) -> int:
+        self.checksum = isal_zlib.crc32(data, self.checksum)
+        return self.file.write(data)
+
+
+def trim() -> None:
+    """Remove the entries that were used longest ago, until the rest fit."""
+    with suppress(OSError):
+        entries = [(path.stat(), path) for kind in ("arrow", "draft") for path in folder().glob(f"*.profile.{kind}")]
+        total = 0
+        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+            total += stat.st_size
+            if total > MAX_BYTES:
+                path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The Chrome trace container, which Kineto and Ascend both write."""

@@ -1,0 +1,59 @@
+"""Cutting a trace between events, so that it is never in memory whole and its pieces decode in parallel."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from profwidgets.model.errors import ProfileError
+
+MAX_EVENT_BYTES = 64 << 20
+MAX_HEADER_BYTES = 16 << 20
+
+OBJECT_START = rb'\{\s{0,256}"[^"\\\s,:\]}][^"\\]{0,80}"\s{0,16}:'
+# An unescaped quote followed by a letter cannot be inside a valid string. So a boundary is false only in an
+# array of objects within an event; then the pieces on both sides fail to decode, and are read together.
+BOUNDARY = re.compile(rb"\}(?=\s{0,256},\s{0,256}" + OBJECT_START + rb")")
+
+_BARE_ARRAY = re.compile(rb"(?:" + codecs.BOM_UTF8 + rb")?\s*\[")
+_EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
+
+
+def events_start(head: bytes) -> int | None:
+    """Return where the first event would begin, if `head` is the start of a trace."""
+    opening = _BARE_ARRAY.match(head) or _EVENTS_KEY.search(head)
+    return opening.end() if opening else None
+
+
+def too_large(path: Path) -> ProfileError:
+    return ProfileError(
+        f"{path} has more than {MAX_EVENT_BYTES >> 20} MiB without a whole event, which is past the limit on the size "
+        "of one event. The file is damaged or is no trace; record or copy it again."
+    )
+
+
+def split(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
+    """Yield the header, up to the `[` that opens the events, and then the rest in pieces that end with an event."""
+    pending, in_header = b"", True
+    for block in blocks:
+        searched, pending = len(pending), pending + block
+        if in_header and (cut := events_start(pending)) is not None:
+            yield pending[:cut]
+            searched, pending, in_header = 0, pending[cut:], False
+        if not in_header and (cut := _last_boundary(pending, max(searched - 1024, 0))):
+            yield pending[:cut]
+            pending = pending[cut:]
+        if len(pending) > MAX_EVENT_BYTES:
+            raise too_large(path)
+    yield pending
+
+
+def _last_boundary(text: bytes, earliest: int) -> int:
+    reach = 1024
+    while True:
+        start = max(len(text) - reach, earliest)
+        if cuts := [boundary.end() for boundary in BOUNDARY.finditer(text, start)]:
+            return cuts[-1]
+        if start == earliest:
+            return 0
+        reach *= 8

@@ -1,0 +1,213 @@
+"""A whole Chrome trace as columns, before any vendor's meaning is given to them."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from profwidgets.model import labels, schema
+from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.errors import Problem
+from profwidgets.readers import times, workers
+from profwidgets.readers.chrome import decode, pieces
+from profwidgets.readers.chrome.decode import ABSENT, Batch, Signature
+from profwidgets.readers.chrome.salvage import Salvager
+from profwidgets.readers.files import Blocks
+
+Progress = Callable[[int], object]
+"""Told how many more bytes on disk have been read."""
+
+_END_OF_EVENTS = re.compile(rb"[\s,]*(?=\])")
+_PLACES_SHOWN = 3
+
+
+class Meaning(NamedTuple):
+    """What a signature is in the event table."""
+
+    side: str
+    lane: str
+    kind: str
+    name: str
+    op_type: str = ""
+    shapes: str = ""
+    dtypes: str = ""
+    group: str = ""
+    bytes: int | None = None
+
+
+@dataclass
+class Trace:
+    """Row `i` has the signature `signatures[columns["code"][i]]`.
+
+    The other columns are `start_ns`, `duration_ns` and those of `decode.NUMBERS`, with `ABSENT` for no value.
+    `outside` is the text before and after the events.
+    """
+
+    file: str
+    signatures: list[Signature] = field(default_factory=list)
+    columns: dict[str, Ints] = field(default_factory=dict)
+    outside: str = ""
+    problems: list[Problem] = field(default_factory=list)
+    is_cut_short: bool = False
+
+    def rows_where(self, test: Callable[[Signature], object]) -> Mask:
+        return np.array([bool(test(signature)) for signature in self.signatures], dtype=bool)[self.columns["code"]]
+
+    def column(self, name: str, rows: Ints) -> Ints:
+        return self.columns[name][rows]
+
+    def labels(self, rows: Ints, describe: Callable[[Signature], str]) -> pd.Categorical:
+        return labels.from_codes(self.column("code", rows), [describe(signature) for signature in self.signatures])
+
+    def names(self, of: str) -> dict[tuple[Any, Any], str]:
+        """Return the labels that `process_name` or `thread_name` records give, by pid and tid."""
+        return {(s.pid, s.tid): str(s.label) for s in self.signatures if s.ph == "M" and s.name == of}
+
+    def events(self, interpret: Callable[[Signature], Meaning | None]) -> tuple[pd.DataFrame, Ints]:
+        """Return the event table of the spans that `interpret` gives a meaning, and their rows in this trace."""
+        meanings = [interpret(signature) if signature.ph == "X" else None for signature in self.signatures]
+        wanted = np.array([meaning is not None for meaning in meanings], dtype=bool)[self.columns["code"]]
+        on_device = np.array([bool(meaning and meaning.side == "device") for meaning in meanings], dtype=bool)
+        rows = np.flatnonzero(self._with_usable_times(wanted, on_device[self.columns["code"]])).astype(np.int32)
+        codes = self.column("code", rows)
+        fields = pd.DataFrame([meaning or Meaning("", "", "", "") for meaning in meanings], dtype=object)
+        columns: dict[str, Any] = {name: self.column(name, rows) for name in ("start_ns", "duration_ns")}
+        if len(rows):
+            columns["bytes"] = pd.array(fields.pop("bytes").tolist(), dtype="Int64").take(codes)
+            columns |= {str(name): labels.from_codes(codes, fields[name].tolist()) for name in fields}
+        return schema.table(schema.EVENTS, columns), rows
+
+    def _with_usable_times(self, wanted: Mask, on_device: Mask) -> Mask:
+        start = self.columns["start_ns"]
+        usable = wanted & times.usable(start, self.columns["duration_ns"])
+        # A driver that misses a timestamp writes 0; in a trace whose clock starts at 0, it is a real time.
+        if start[usable & (start != 0)].min(initial=2**62) > 10**9:
+            usable &= ~(on_device & (start == 0))
+        if len(bad := np.flatnonzero(wanted & ~usable)):
+            example = f"the first is named {self.signatures[self.columns['code'][bad[0]]].name[:80]!r}"
+            self.problems.append(Problem(self.file, "left out an event with no valid time", len(bad), example))
+        return usable
+
+
+def header_value(text: str, key: str) -> Any:
+    """Return the JSON value after `key` in `text`, whatever damage lies around it; None if there is none."""
+    if found := re.search(rf'"{key}"\s*:\s*', text):
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder().raw_decode(text, found.end())[0]
+    return None
+
+
+def read_trace(paths: Sequence[Path], executor: workers.Executor | None, progress: Progress) -> Trace:
+    """Read the slices of one trace."""
+    trace = Trace(str(paths[0]))
+    codes: dict[tuple[Any, ...], int] = {}
+    parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", "duration_ns", *decode.NUMBERS)}
+    for path in paths:
+        for batch in _batches(path, trace, executor, progress):
+            known = np.array([codes.setdefault(key, len(codes)) for key in batch.signatures], dtype=np.int32)
+            parts["code"].append(known[batch.codes])
+            parts["start_ns"].append(_nanoseconds(batch.starts))
+            parts["duration_ns"].append(_nanoseconds(batch.durations))
+            for name in decode.NUMBERS:
+                parts[name].append(batch.numbers.get(name, _absent(len(batch.codes))))
+    trace.signatures = [Signature(*key) for key in codes]
+    trace.columns = {name: _join(parts.pop(name)) for name in list(parts)}
+    _pair_begins_with_ends(trace)
+    return trace
+
+
+def _absent(size: int) -> Ints:
+    """A column that takes no memory."""
+    return np.broadcast_to(np.int64(ABSENT), size)
+
+
+def _join(parts: list[Ints]) -> Ints:
+    if all(part.strides == (0,) and part.dtype == np.int64 and not part.flags.writeable for part in parts):
+        return _absent(sum(map(len, parts)))
+    return np.concatenate(parts)
+
+
+def _nanoseconds(digits: bytes) -> Ints:
+    ends = np.flatnonzero(np.frombuffer(digits, dtype=np.uint8) == 0)
+    offsets = np.append(0, ends - np.arange(len(ends))).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(digits.replace(b"\0", b""))]
+    return times.nanoseconds(pa.Array.from_buffers(pa.string(), len(ends), buffers))
+
+
+def _batches(path: Path, trace: Trace, executor: workers.Executor | None, progress: Progress) -> Iterator[Batch]:
+    blocks, reported = Blocks(path), 0
+    texts = pieces.split(blocks, path)
+    header = next(texts)
+    salvager = Salvager(path, len(header))
+    for piece, batch in workers.map_in_order(decode.decode_piece, texts, executor, ahead=2 * workers.cores()):
+        if batch is None or salvager.unfinished:
+            yield decode.to_batch(salvager.salvage(piece))
+        else:
+            salvager.accept(len(piece))
+            yield batch
+        progress(blocks.position - reported)
+        reported = blocks.position
+    yield decode.to_batch(salvager.salvage(b"", is_last=True))
+    _close(trace, salvager, header.removeprefix(codecs.BOM_UTF8), is_cut_short=blocks.is_cut_short)
+
+
+def _close(trace: Trace, salvager: Salvager, header: bytes, *, is_cut_short: bool) -> None:
+    """Judge the text after the last event, and report all damage."""
+    file, trailer = str(salvager.path), bytes(salvager.gap)
+    trace.outside += (header + trailer).decode("utf-8", errors="replace")
+    is_bare = header.strip() == b"["
+    if closing := _END_OF_EVENTS.match(trailer):
+        if is_cut_short or not _is_json(header + trailer[closing.end() :]):
+            trace.problems.append(Problem(file, "the text around the events is damaged; the events were read"))
+        if b'"ph"' in trailer and not _is_json(header + trailer[closing.end() :]):
+            salvager.accept(0)
+    elif not is_cut_short and trailer.rstrip().endswith(b"]" if is_bare else b"}") and (is_bare or b"]" in trailer):
+        salvager.accept(0)
+    elif is_cut_short or not is_bare or trailer.strip(b" \t\r\n,"):  # the format lets a bare array stay open
+        trace.is_cut_short = True
+        what = "the file is cut short, so its last events are missing"
+        trace.problems.append(Problem(file, what, where=f"at byte {salvager.gap_offset:,}"))
+    if salvager.damage:
+        offsets, counts = zip(*salvager.damage, strict=True)
+        places = ", ".join([f"byte {offset:,}" for offset in offsets[:_PLACES_SHOWN]] + ["…"][: len(offsets) > 3])
+        trace.problems.append(Problem(file, "skipped an event that is not valid JSON", sum(counts), f"at {places}"))
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _pair_begins_with_ends(trace: Trace) -> None:
+    """Turn each B event into a span that lasts until the E at its depth in its thread."""
+    start, codes = trace.columns["start_ns"], trace.columns["code"]
+    edges = trace.rows_where(lambda s: s.ph in ("B", "E"))
+    if not edges.any():
+        return
+    rows = np.flatnonzero(edges & (start != times.MISSING))
+    threads = labels.split(trace.labels(rows, lambda s: f"{s.pid} {s.tid}"))[0]
+    order = np.lexsort((start[rows], threads))
+    rows, threads = rows[order], threads[order]
+    begins = trace.rows_where(lambda s: s.ph == "B")[rows]
+    depth = np.cumsum(np.where(begins, 1, -1)) + ~begins
+    order = np.lexsort((depth, threads))
+    rows, threads, begins, depth = rows[order], threads[order], begins[order], depth[order]
+    pairs = np.flatnonzero(begins[:-1] & ~begins[1:] & (threads[:-1] == threads[1:]) & (depth[:-1] == depth[1:]))
+    trace.columns["duration_ns"][rows[pairs]] = start[rows[pairs + 1]] - start[rows[pairs]]
+    begun, new_codes = np.unique(codes[rows[pairs]], return_inverse=True)
+    codes[rows[pairs]] = new_codes + len(trace.signatures)
+    trace.signatures += [trace.signatures[code]._replace(ph="X") for code in begun]
+    if unpaired := int(edges.sum()) - 2 * len(pairs):
+        trace.problems.append(Problem(trace.file, "left out a begin or end event that has no partner", unpaired))

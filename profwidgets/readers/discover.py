@@ -1,0 +1,154 @@
+"""From what the user names to the recordings in it."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.readers import archives, files
+from profwidgets.readers.ascend import folders
+from profwidgets.readers.sniff import NotAProfileError, nothing_found, rank_in_name, sniff
+from profwidgets.readers.source import Source
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+_MEANT_AS_PROFILE = re.compile(
+    r"(trace|rank|worker|prof|kernel_details|op_summary).*\.(json|json\.gz|csv|db)$|\.json\.gz$"
+)
+
+
+@dataclass
+class Discovery:
+    """The sources under some paths. As a context manager it removes the unpacked archives when it ends."""
+
+    sources: list[Source] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    _unpacked: dict[Path, TemporaryDirectory[str]] = field(default_factory=dict)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for folder in self._unpacked.values():
+            folder.cleanup()
+
+    def is_temporary(self, source: Source) -> bool:
+        return any(source.path.is_relative_to(folder.name) for folder in self._unpacked.values())
+
+    def as_given(self, text: str) -> str:
+        """Return `text` with each temporary folder replaced by the archive that it came from."""
+        for archive, folder in self._unpacked.items():
+            text = text.replace(folder.name, str(archive))
+        return text
+
+    def note_unreadable(self, path: Path, error: ProfileError) -> None:
+        self.problems.append(Problem(str(path), f"left out, since it{str(error).removeprefix(str(path))}"))
+
+    def add(self, paths: Paths) -> None:
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if not given:
+            raise ProfileError("No path was given. Name a profile, a folder of ranks or a glob.")
+        errors: list[tuple[Path, ProfileError]] = []
+        for pattern in given:
+            found, before = _expand(pattern), len(self.sources) + len(errors)
+            for path in found:
+                self._add_path(path, errors, is_named=len(found) == 1, may_unpack=True)
+            if len(self.sources) + len(errors) == before:
+                raise nothing_found(Path(pattern))
+        if not self.sources:
+            raise errors[0][1]
+        for path, error in errors:
+            self.note_unreadable(path, error)
+        self.sources = _with_default_ranks(list({source.path.resolve(): source for source in self.sources}.values()))
+
+    def _add_path(
+        self, path: Path, errors: list[tuple[Path, ProfileError]], *, is_named: bool, may_unpack: bool
+    ) -> None:
+        try:
+            if path.is_dir():
+                self._add_folder(path, errors, set(), may_unpack=may_unpack)
+            elif not path.is_file():
+                raise NotAProfileError(f"{path} is neither a file nor a folder. Save the profile to a file first.")
+            elif not archives.is_archive(path):
+                self.sources.append(folders.with_surroundings(sniff(path)))
+            elif may_unpack:
+                self._unpacked[path] = TemporaryDirectory(prefix="profwidgets-")
+                target = Path(self._unpacked[path].name)
+                self.problems += archives.unpack(path, target)
+                self._add_folder(target, errors, set(), may_unpack=False)
+        except ProfileError as error:
+            looks_meant = _MEANT_AS_PROFILE.search(path.name) and not _is_other_content(path, error)
+            if is_named or path.is_dir() or path in self._unpacked or looks_meant:
+                errors.append((path, error))
+
+    def _add_folder(
+        self, folder: Path, errors: list[tuple[Path, ProfileError]], seen: set[Path], *, may_unpack: bool
+    ) -> None:
+        if folder.resolve() in seen:
+            return
+        seen.add(folder.resolve())
+        before = len(self.sources)
+        try:
+            self.sources += folders.sources_in(folder)
+            children = [] if len(self.sources) > before else sorted(folder.iterdir())
+        except OSError as error:
+            errors.append((folder, ProfileError(f"{folder} cannot be read: {error.strerror}. Check its permissions.")))
+            return
+        children = [child for child in children if not child.name.startswith((".", "__MACOSX"))]
+        errors_before = len(errors)
+        for child in children:
+            if child.is_dir():
+                self._add_folder(child, errors, seen, may_unpack=False)
+            else:
+                self._add_path(child, errors, is_named=False, may_unpack=False)
+        # An archive beside profiles is most often a copy of them.
+        if may_unpack and len(self.sources) == before:
+            for child in children:
+                if child.is_file():
+                    self._add_path(child, [], is_named=False, may_unpack=True)
+        if len(self.sources) == before:
+            try:
+                folders.refuse_if_raw(folder)
+            except ProfileError as error:
+                errors[errors_before:] = [(folder, error)]
+
+
+def _is_other_content(path: Path, error: ProfileError) -> bool:
+    """Whether the file is sound but no profile, as opposed to a profile that was destroyed."""
+    if not isinstance(error, NotAProfileError):
+        return False
+    return (
+        ".json" not in path.name
+        or not path.is_file()
+        or files.head(path, 64).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")
+    )
+
+
+def _expand(pattern: PathLike) -> list[Path]:
+    path = Path(pattern).expanduser()
+    if os.fspath(pattern) and os.path.exists(path):
+        return [path]
+    if os.fspath(pattern) and (found := sorted(glob.glob(str(path), recursive=True))):
+        return [Path(name) for name in found]
+    raise ProfileError(
+        f"{os.fspath(pattern)!r} does not exist, and matches no file as a glob. "
+        f"Check the path; a relative one starts at {Path.cwd()}."
+    )
+
+
+def _with_default_ranks(sources: list[Source]) -> list[Source]:
+    devices = [folders.device_of(source) for source in sources]
+    numbers = {device: number for number, device in enumerate(sorted(set(filter(None, devices))))}
+    shared = len(Path(os.path.commonpath([source.path.absolute().parent for source in sources])).parts)
+    ranked = []
+    for source, device in zip(sources, devices, strict=True):
+        # The folders that all files share say nothing about any one of them.
+        own_names = reversed(source.path.absolute().parts[shared:])
+        ranked.append(replace(source, default_rank=numbers[device] if device else rank_in_name(*own_names) or 0))
+    return ranked

@@ -1,0 +1,77 @@
+"""The bytes of a file, gzipped or not."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+
+from profwidgets.model.errors import ProfileError
+
+BLOCK_BYTES = 2 << 20
+MAX_EXPANSION = 250
+"""Real profiles shrink 10 to 50 times."""
+EXPANSION_ALLOWANCE = 256 << 20
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW = 31
+
+
+def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > EXPANSION_ALLOWANCE and unpacked > MAX_EXPANSION * packed:
+        raise ProfileError(
+            f"{path} expands to more than {MAX_EXPANSION} times its size, which is past the limit for compressed "
+            "input. If you trust the file, unpack it yourself and load the result."
+        )
+
+
+class Blocks:
+    """Iterates over a file's content. `position` is how far the file on disk has been read."""
+
+    def __init__(self, path: Path, block_bytes: int | None = None) -> None:
+        self.path = path
+        self.block_bytes = block_bytes or BLOCK_BYTES
+        self.position = 0
+        self.is_cut_short = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            with self.path.open("rb") as file:
+                is_gzip = file.peek(2).startswith(_GZIP_MAGIC)
+                for block in self._inflate(file) if is_gzip else iter(lambda: file.read(self.block_bytes), b""):
+                    self.position = file.tell()
+                    yield block
+        except OSError as error:
+            raise ProfileError(f"{self.path} cannot be read: {error.strerror}. Check the file's permissions.") from None
+        except IsalError as error:
+            raise ProfileError(f"{self.path} is a corrupt gzip file ({error}). Copy it again.") from None
+
+    def _inflate(self, file: BinaryIO) -> Iterator[bytes]:
+        # A gzip file object drops the last block of a stream that was cut short; a decompressor keeps it.
+        inflater, packed, total = isal_zlib.decompressobj(_GZIP_WINDOW), b"", 0
+        while True:
+            packed = packed or file.read(self.block_bytes // 4 + 1)
+            if inflater.eof:
+                packed += file.read(1)
+                if not packed.startswith(_GZIP_MAGIC):
+                    return
+                inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
+            block = inflater.decompress(packed, self.block_bytes)
+            if not (block or packed or inflater.eof):
+                self.is_cut_short = True
+                return
+            total += len(block)
+            check_expansion(self.path, file.tell(), total)
+            packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            yield block
+
+
+def head(path: Path, size: int) -> bytes:
+    """Return the start of a file's content: `size` bytes or a little more, unless it is shorter."""
+    found = bytearray()
+    for block in Blocks(path, min(size, BLOCK_BYTES)):
+        found += block
+        if len(found) >= size:
+            break
+    return bytes(found)

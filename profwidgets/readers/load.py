@@ -1,0 +1,69 @@
+"""The public way in."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from profwidgets.model import labels, steps
+from profwidgets.model.errors import ProfileError
+from profwidgets.model.profile import Profile, combine, split_parts
+from profwidgets.readers import job
+from profwidgets.readers.discover import Paths
+from profwidgets.readers.workers import Executor
+
+
+def load(
+    path: Paths,
+    *,
+    ranks: int | Iterable[int] | None = None,
+    cache: bool = True,
+    executor: Executor | None = None,
+    step_marks: str | re.Pattern[str] | None = None,
+) -> Profile:
+    """Read one run.
+
+    Args:
+        path: A file, a rank's folder, a folder of ranks, an archive of one, a glob, or a list of these.
+        ranks: Read only these ranks.
+        cache: Keep what was read in the user's cache folder, and use it while the files are unchanged.
+        executor: A `concurrent.futures.Executor` or a `dask.distributed.Client` to read with, in place of
+            this machine's cores.
+        step_marks: A regular expression. The ranges whose name it finds are the steps, in place of `ProfilerStep#N`.
+
+    Raises:
+        ProfileError: Nothing can be read, or the files are of different runs. What was only left out is in
+            the profile's `problems`, and is warned of once.
+    """
+    paths = path if isinstance(path, str | os.PathLike) else list(path)
+    options = job.Options(_rank_set(ranks), compile_marks(step_marks), cache)
+    with job.discovered(paths) as discovery:
+        outcomes, problems = job.read_job(discovery, split_parts, options, executor)
+    parts = [part for outcome in outcomes.values() for part in outcome.result]
+    parts = [part for part in parts if options.ranks is None or part.ranks[0] in options.ranks]
+    profile = combine(sorted(parts, key=lambda part: (part.ranks, part.steps)))
+    if options.step_marks and not steps.is_mark(profile.events).any():
+        ranges = profile.events["op_type"][labels.among(profile.events["kind"], "annotation")].astype(str)
+        raise ProfileError(
+            f"No range in {job.run_name(paths)} matches step_marks={options.step_marks.pattern!r}. "
+            f"Its commonest ranges are: {', '.join(ranges.value_counts().index[:8]) or 'none'}."
+        )
+    job.warn_of(problems)
+    return replace(profile, problems=problems, name=job.run_name(paths))
+
+
+def compile_marks(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
+    try:
+        return None if pattern is None else re.compile(pattern)
+    except re.error as error:
+        raise ProfileError(
+            f"step_marks={pattern!r} is no regular expression ({error}). Escape it with re.escape."
+        ) from None
+
+
+def _rank_set(ranks: int | Iterable[int] | None) -> frozenset[int] | None:
+    if ranks is None:
+        return None
+    if not (wanted := frozenset(ranks if isinstance(ranks, Iterable) else [ranks])):
+        raise ProfileError("`ranks` is empty. Name at least one rank, or leave it out to read all.")
+    return wanted

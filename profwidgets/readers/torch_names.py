@@ -1,0 +1,18 @@
+"""Names that PyTorch gives its own ranges, whichever profiler records them."""
+
+import re
+
+from profwidgets.model.schema import STEP_MARK
+
+BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
+_MARK = re.compile(r"ProfilerStep#\d+")
+
+
+def mark_type(name: str) -> str:
+    """Return the `op_type` of a step mark, and the empty text for any other name."""
+    return STEP_MARK if _MARK.fullmatch(name) else ""
+
+
+def is_range(name: str) -> bool:
+    """Tell the ranges that old and Ascend files record as operators."""
+    return bool(BACKEND_RANGE.match(name)) or name.startswith(("ProfilerStep#", "Optimizer.", "enumerate(DataLoader)"))
