@@ -1,0 +1,52 @@
+"""A rank's collective calls, as far as they can be known without the other ranks."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, schema
+from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.profile import Profile
+
+POINT_TO_POINT = ("send", "recv", "send_recv")
+_MAY_END_APART = ("broadcast", "reduce", "gather", "scatter", *POINT_TO_POINT)
+_ASCEND_NAME = r"__(?P<digits>\d{3})_(?P<serial>\d{1,15})"
+_KEPT = ["rank", "step", "side", "lane", "name", "op_type", "group", "start_ns", "duration_ns", "bytes"]
+
+
+def calls_of(profile: Profile) -> pd.DataFrame:
+    """Return the collectives of the selected ranks, in all recorded steps, by rank and start.
+
+    Beside the event's columns there are its `row` of `recording`, and from Ascend's name for it the `digits` of the
+    group's hash and the call's `serial` number in the group (else -1).
+    """
+    events = profile.recording
+    rows = np.flatnonzero(labels.among(events["kind"], "collective"))
+    rows = rows[np.isin(events["rank"].to_numpy()[rows], profile.ranks)]
+    rows = rows[np.lexsort((schema.starts(events)[rows], events["rank"].to_numpy()[rows]))]
+    calls = pd.DataFrame({column: events[column].array.take(rows) for column in _KEPT})
+    calls = calls.assign(**{name: labels.relabel(calls[name], str) for name in calls.select_dtypes("category")})
+    codes, names = labels.split(calls["name"])
+    found = [re.search(_ASCEND_NAME, name) for name in names]
+    return calls.assign(
+        row=rows,
+        digits=labels.from_codes(codes, [parts["digits"] if parts else "" for parts in found]),
+        serial=np.array([int(parts["serial"]) if parts else -1 for parts in found], dtype=np.int64)[codes],
+    )
+
+
+def ends_together(calls: pd.DataFrame) -> Mask:
+    """Mark the calls that no member can leave before all have entered."""
+    return ~labels.among(calls["op_type"], *_MAY_END_APART)
+
+
+def is_point_to_point(calls: pd.DataFrame) -> Mask:
+    return labels.among(calls["op_type"], *POINT_TO_POINT)
+
+
+def rows_by(*keys: Ints) -> list[Ints]:
+    """Return the rows of each distinct key, in order of key and then of row."""
+    order = np.lexsort(keys[::-1])
+    changes = np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys])
+    return np.split(order, np.flatnonzero(changes) + 1) if len(order) else []

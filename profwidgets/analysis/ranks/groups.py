@@ -1,0 +1,139 @@
+"""What the files say about process groups: which ranks' calls may belong together, and what to call them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.ranks.calls import rows_by
+from profwidgets.model import labels
+from profwidgets.model.arrays import Ints
+from profwidgets.model.profile import Group, Setup
+
+_ROLES = {
+    "dp": r"data_parallel|(^|_)(dp|fsdp|ddp)($|_)",
+    "tp": r"tensor_(model_)?parallel|(^|_)tp($|_)",
+    "pp": r"pipeline|(^|_)pp($|_)",
+    "ep": r"expert|(^|_)(ep|exp)($|_)",
+    "world": r"^default",
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The `rows` of one rank's calls that are surely of one group. `name` and `full_hash` may be empty."""
+
+    rank: int
+    rows: Ints
+    name: str
+    digits: str
+    full_hash: str
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Channels that the files do not tell apart. If not `is_one_group`, only their timing can."""
+
+    channels: list[Channel]
+    is_one_group: bool
+    group: Group = Group()  # noqa: RUF009
+
+
+@lru_cache(maxsize=2**16)
+def ascend_hash(group_id: str) -> str:
+    """Return the number by which Ascend's communication files know a group."""
+    high = low = 0
+    for code in map(ord, group_id):
+        high, low = (high * 29 + code) % 2**32, (low * 131 + code) % 2**32
+    return str(high << 32 | low)
+
+
+def role_of(description: str) -> str:
+    """Return `dp`, `tp`, `pp`, `ep` or `world` for any framework's words for it, and else the words."""
+    found = (role for role, pattern in _ROLES.items() if re.search(pattern, description.lower()))
+    return next(found, "" if description == "undefined" else description)
+
+
+def pools_of(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.DataFrame) -> Iterator[Pool]:
+    labelled: dict[tuple[str, str], list[Channel]] = defaultdict(list)
+    for channel in _channels(calls, setups, transits):
+        labelled[channel.digits, "" if channel.digits else channel.name].append(channel)
+    for (digits, name), channels in labelled.items():
+        if name:
+            yield from _by_members(channels, setups)
+        elif digits and all(channel.full_hash for channel in channels):
+            for full_hash in dict.fromkeys(channel.full_hash for channel in channels):
+                yield from _by_members([channel for channel in channels if channel.full_hash == full_hash], setups)
+        else:
+            yield Pool(channels, is_one_group=False)
+
+
+def _channels(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.DataFrame) -> Iterator[Channel]:
+    ranks = calls["rank"].to_numpy()
+    (group, groups), (digits, all_digits) = labels.split(calls["group"]), labels.split(calls["digits"])
+    is_named = np.array([name not in all_digits and name != "" for name in groups], dtype=bool)[group]
+    # With no name, a group has a device lane of its own. Gloo's threads take turns, so there only sizes tell.
+    in_many = np.isin(ranks, [rank for rank, setup in setups.items() if len(setup.groups) > 1])
+    kinds = calls.groupby(["op_type", "bytes"], dropna=False).ngroup().to_numpy()
+    unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], -1 - kinds * in_many)
+    hashes = _recorded_hashes(transits)
+    for rows in rows_by(ranks, group, digits, np.where(is_named, 0, unnamed)):
+        rank, first = int(ranks[rows[0]]), rows[0]
+        channel = Channel(rank, rows, groups[group[first]] if is_named[first] else "", all_digits[digits[first]], "")
+        yield _identified(channel, setups[rank], hashes[rank]) if channel.digits else channel
+
+
+def _recorded_hashes(transits: pd.DataFrame) -> dict[int, set[str]]:
+    hashes = defaultdict(set)
+    for rank, full_hash in transits[["rank", "group_hash"]].drop_duplicates().itertuples(index=False):
+        hashes[rank].add(full_hash)
+    return hashes
+
+
+def _identified(channel: Channel, setup: Setup, recorded: set[str]) -> Channel:
+    """Three digits can collide, so they identify a group only if no other group of the rank ends in them."""
+    if channel.name:
+        return replace(channel, full_hash=ascend_hash(channel.name))
+    names = {ascend_hash(name): name for name in setup.groups}
+    for known in (recorded, names):
+        fitting = [full_hash for full_hash in known if full_hash.zfill(3).endswith(channel.digits)]
+        if fitting:
+            return (
+                replace(channel, full_hash=fitting[0], name=names.get(fitting[0], "")) if not fitting[1:] else channel
+            )
+    return channel
+
+
+def _by_members(channels: list[Channel], setups: Mapping[int, Setup]) -> Iterator[Pool]:
+    """Groups can share a name, and a file can list only some members: lists that overlap are one group."""
+    listed = [(channel, setups[channel.rank].groups.get(channel.name, Group())) for channel in channels]
+    joined: list[set[int]] = []
+    for ranks in {group.ranks for _, group in listed} - {()}:
+        touching = [members for members in joined if not members.isdisjoint(ranks)]
+        joined = [members for members in joined if members.isdisjoint(ranks)] + [set(ranks).union(*touching)]
+    role = next((group.role for _, group in listed if group.role), "")
+    for members in sorted(joined, key=min):
+        if inside := [channel for channel in channels if channel.rank in members]:
+            yield Pool(inside, is_one_group=True, group=Group(role, tuple(sorted(members))))
+    placed = set().union(*joined)
+    if rest := [channel for channel in channels if channel.rank not in placed]:
+        yield Pool(rest, is_one_group=bool(rest[0].full_hash) or role_of(role) == "world", group=Group(role))
+
+
+def describe(pool: Pool, channels: list[Channel], setups: Mapping[int, Setup]) -> tuple[str, Group]:
+    """Return the name, role and listed members of the group that `channels` of `pool` turned out to be."""
+    first, ranks = channels[0], {channel.rank for channel in channels}
+    if name := next((channel.name for channel in channels if channel.name), ""):
+        return name, pool.group if pool.group != Group() else setups[first.rank].groups.get(name, Group())
+    fitting = [
+        (name, group)
+        for name, group in setups[first.rank].groups.items()
+        if ascend_hash(name).zfill(3).endswith(first.digits) and ranks == setups.keys() & group.ranks
+    ]
+    # Of groups with the same recorded members the largest is assumed, so that no missing member goes unsaid.
+    name, group = max(fitting, key=lambda found: len(found[1].ranks), default=(first.digits, Group()))
+    return (name, group) if len(fitting) < 2 else (first.digits, Group("", group.ranks))

@@ -1,0 +1,51 @@
+"""A robust straight line through the differences between two clocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profwidgets.model.arrays import Floats, Ints
+
+MAD_TO_DEVIATION = 1.4826
+_MEDIAN_INEFFICIENCY = 1.2533
+_FEWEST_FOR_DRIFT = 6
+_DRIFT_SIGNIFICANCE = 4
+
+
+@dataclass(frozen=True)
+class Line:
+    """The second clock is `offset` ahead when the first shows `at`, and gains `drift` per nanosecond."""
+
+    at: int
+    offset: int
+    drift: float = 0.0
+    error: float = 0.0
+    drift_error: float = np.inf
+
+    def ahead(self, times: Ints) -> Ints:
+        ahead: Ints = self.offset + np.rint(self.drift * (times - self.at)).astype(np.int64)
+        return ahead
+
+
+def median(values: Floats | Ints) -> float:
+    """As `np.median`, whose overhead would dominate on the thousands of short series of a large job."""
+    ordered = np.sort(values)
+    return (float(ordered[len(ordered) // 2]) + float(ordered[(len(ordered) - 1) // 2])) / 2
+
+
+def fit_line(first: Ints, second: Ints) -> Line:
+    """Fit two clocks' readings of the same instants, sorted by `first`. Drift is 0 unless it stands out of noise."""
+    at, base = int(first[len(first) // 2]), int(second[0] - first[0])
+    times, ahead = (first - at).astype(float), (second - first - base).astype(float)
+    drift, drift_error, half = 0.0, np.inf, len(times) // 2
+    if len(times) >= _FEWEST_FOR_DRIFT and (spans := times[-half:] - times[:half]).min() > 0:
+        drift = median((ahead[-half:] - ahead[:half]) / spans)
+        drift_error = 2 * _standard_error(ahead - drift * times) / median(spans)
+        drift *= abs(drift) > _DRIFT_SIGNIFICANCE * drift_error
+    level = ahead - drift * times
+    return Line(at, base + round(median(level)), drift, _standard_error(level), drift_error)
+
+
+def _standard_error(values: Floats) -> float:
+    spread = MAD_TO_DEVIATION * median(np.abs(values - median(values)))
+    return _MEDIAN_INEFFICIENCY * spread / float(np.sqrt(max(len(values) - 1, 1)))
