@@ -1,0 +1,142 @@
+"""A graph from a profile alone: each input is taken to come from the latest result that looks like it."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.fusion.operands import operands
+from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
+from profwidgets.model.arrays import Ints
+from profwidgets.model.graph import Graph, GraphBuilder
+from profwidgets.model.profile import CUT_SHORT, Profile
+from profwidgets.model.tensors import Tensor
+
+REACH = 16
+"""How many results back an input is looked for. Further back, a tensor of the same shape is rarely the same one."""
+MAX_KERNELS = 50_000
+"""A run without step marks is one step, however long. Its start shows the same patterns as the rest."""
+
+
+def infer_graph(profile: Profile) -> Graph:
+    """Return the kernels of one typical step of one rank, with edges guessed from stream order and shapes.
+
+    The step is the selected one with the median kernel time; use `profile.select` to choose another.
+    """
+    if not isinstance(profile, Profile):
+        raise TypeError(f"infer_graph takes a Profile, not a {type(profile).__name__}. Get one from load.")
+    rows, where = _typical_step(profile)
+    notes = [f"Edges are inferred from stream order and shapes{where}. An execution trace has the real ones."]
+    if len(rows) > MAX_KERNELS:
+        notes.append(f"The graph has the first {MAX_KERNELS:,} of the step's {len(rows):,} kernels.")
+        rows = rows[:MAX_KERNELS]
+    columns = ["lane", "side", "name", "op_type", "shapes", "dtypes", "output_shapes", "core", "duration_ns"]
+    builder = GraphBuilder()
+    streams: dict[str, _Stream] = {}
+    for id_, kernel in enumerate(profile.recording[columns].iloc[rows].itertuples(index=False)):
+        streams.setdefault(str(kernel.lane), _Stream(builder)).add(id_, kernel)
+    kernels = pd.DataFrame({"node": np.arange(len(rows)), "row": rows})
+    return builder.build(name=profile.name, is_inferred=True, notes=notes, profile=profile, kernels=kernels)
+
+
+def _typical_step(profile: Profile) -> tuple[Ints, str]:
+    """Return the rows of its kernels in order of time, and words for which step it is."""
+    events = profile.recording
+    rows = np.flatnonzero(profile.is_kind("kernel", events))
+    kernels = events[["rank", "step", "start_ns", "duration_ns"]].iloc[rows]
+    steps = kernels.groupby(["rank", "step"], as_index=False)[["duration_ns"]].sum().merge(profile.windows)
+    if steps.empty:
+        return rows[:0], ""
+    whole = steps[steps["flaw"] != CUT_SHORT]
+    steps = (steps if whole.empty else whole).sort_values("duration_ns", kind="stable")
+    rank, step = steps[["rank", "step"]].iloc[len(steps) // 2]
+    chosen = ((kernels["rank"] == rank) & (kernels["step"] == step)).to_numpy()
+    order = np.argsort(kernels["start_ns"].to_numpy()[chosen], kind="stable")
+    return rows[chosen][order], f", in step {step} of rank {rank}"
+
+
+@dataclass
+class _Result:
+    node: int
+    output: int
+    tensor: Tensor
+    is_read: bool = False
+
+    def looks_like(self, wanted: Tensor) -> bool:
+        dtypes = {self.tensor.dtype.lower(), wanted.dtype.lower()} - {""}
+        return self.tensor.shape == wanted.shape and len(dtypes) < 2
+
+
+class _Stream:
+    """Links the kernels of one stream."""
+
+    def __init__(self, builder: GraphBuilder) -> None:
+        self._builder = builder
+        self._recent: deque[_Result] = deque(maxlen=REACH)
+
+    def add(self, id_: int, kernel: Any) -> None:
+        inputs, outputs = operands(kernel.op_type, kernel.shapes, kernel.dtypes, kernel.output_shapes)
+        # Beside a real tensor, a scalar is nearly always a constant.
+        wanted = [tensor for tensor in inputs if tensor.shape] or list(inputs[:1])
+        if not (kernel.shapes or kernel.dtypes or kernel.output_shapes):
+            wanted = [Tensor()]
+        unlinked = [tensor for tensor in wanted if not self._link(id_, tensor, self._unread(tensor))]
+        if wanted and len(unlinked) == len(wanted):
+            guess = self._reshaped(wanted[0]) or self._shared(wanted[0], kernel.op_type)
+            unlinked = unlinked[self._link(id_, wanted[0], guess) :]
+        self._builder.add(
+            id_,
+            kernel.name,
+            kernel.op_type,
+            inputs,
+            outputs,
+            unlinked_inputs=len(unlinked),
+            unlinked_bytes=sum(tensor.bytes or 0 for tensor in unlinked),
+            obstacle=_obstacle(kernel, inputs, outputs),
+            time_ns=kernel.duration_ns,
+        )
+        self._recent.extendleft(_Result(id_, output, tensor) for output, tensor in enumerate(outputs or [Tensor()]))
+
+    def _unread(self, wanted: Tensor) -> _Result | None:
+        # With no axes to go by, only the kernel just before is likely.
+        candidates = self._recent if wanted.shape else list(self._recent)[:1]
+        return next((result for result in candidates if not result.is_read and result.looks_like(wanted)), None)
+
+    def _reshaped(self, wanted: Tensor) -> _Result | None:
+        """Return the result just before if it could be `wanted` in another shape, or if a shape is unknown."""
+        if not self._recent:
+            return None
+        previous = self._recent[0].tensor
+        if previous.shape is None or wanted.shape is None:
+            return self._recent[0]
+        sizes = {Tensor(shape, "byte").bytes for shape in (previous.shape, wanted.shape)}
+        return self._recent[0] if len(sizes) == 1 and previous.shape != wanted.shape else None
+
+    def _shared(self, wanted: Tensor, op_type: str) -> _Result | None:
+        """Return a result that another kernel has read too. That guess is too weak to base a saving on."""
+        if not wanted.shape or BUILT_IN_TYPES.instructions(op_type):
+            return None
+        return next((result for result in self._recent if result.looks_like(wanted)), None)
+
+    def _link(self, id_: int, tensor: Tensor, result: _Result | None) -> bool:
+        if result is None:
+            return False
+        result.is_read = True
+        self._builder.link(result.node, id_, tensor.bytes, result.output)
+        producer = self._builder.nodes[result.node]
+        if not result.output and not producer["dtype"] and result.tensor.shape is not None:
+            # Profiles do not say what a cast writes, but they do say what its reader reads.
+            result.tensor = Tensor(result.tensor.shape, tensor.dtype)
+            producer.update(dtype=tensor.dtype, written_bytes=result.tensor.bytes)
+        return True
+
+
+def _obstacle(kernel: Any, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> str:
+    if kernel.core == "AI_CPU":
+        return "runs on the AI CPU"
+    # PyTorch copies a contiguous tensor with memcpy, so a kernel that copies without casting gathers strides.
+    if kernel.op_type == "aten::copy_" and kernel.side == "device" and inputs and inputs == outputs:
+        return "copies a tensor that is not contiguous"
+    return ""
