@@ -19,6 +19,24 @@ _MODULES = {
     "readers.load": "load",
     "samples": "sample sample_path",
     "analysis.breakdown": "breakdown",
+    "analysis.stats": "duration_stats pool_stats diff_ratio",
+    "analysis.comparison": "compare Comparison",
+    "analysis.matching": "match_sequences",
+    "model.graph": "Graph",
+    "readers.graphs.load": "load_graph",
+    "analysis.fusion": "infer_graph fuse Fusion MergeError FUSIBLE_TYPES",
+    "analysis.ranks": "clock_offsets align_clocks collectives stragglers bandwidth link_matrix",
+    "surveying": "survey Survey",
+    "analysis.prediction": "what_if critical_path Scale Fuse EvenRanks OverlapCommunication RemoveLaunchOverhead "
+    "KernelTimesFrom",
+    "analysis.findings": "findings",
+    "widgets.comparison_table": "ComparisonTable",
+    "widgets.quantile_plot": "QuantilePlot",
+    "widgets.cluster_dag": "ClusterDag",
+    "widgets.timeline": "Timeline",
+    "widgets.rank_map": "RankMap",
+    "widgets.what_if": "WhatIf",
+    "report.perfetto": "export_trace",
 }
 _HOMES = {name: f"profwidgets.{module}" for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -1,7 +1,7 @@
 """Where each step's time goes."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,14 +38,16 @@ class RankWork:
 
 
 def work_by_rank(profile: Profile) -> Iterator[RankWork]:
-    """Yield each selected rank that has a step. Links in `events` still count from the start of the recording."""
+    """Yield each selected rank that has a step. Its `events` start at `first_row` of the recording."""
     require_times(profile)
     kinds = [profile.is_kind(kind, profile.recording) for kind in schema.WORK_KINDS]
     places = profile.windows.groupby("rank").indices
     for rank, rows in profile.rank_rows():
         if rank in places:
             steps = profile.windows.iloc[places[rank]]
-            yield RankWork(rank, rows.start, profile.recording.iloc[rows], steps, *(kind[rows] for kind in kinds))
+            yield RankWork(
+                rank, rows.start, schema.section(profile.recording, rows), steps, *(kind[rows] for kind in kinds)
+            )
 
 
 def has_times(profile: Profile) -> bool:
@@ -81,6 +83,11 @@ def step_times(profile: Profile) -> pd.DataFrame:
     """`breakdown` for callers that tell of cut-short steps in their own way."""
     tables = [_rank_times(work) for work in work_by_rank(profile)]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS, dtype=np.int64)
+
+
+def mean_times(profiles: Sequence[Profile], names: Sequence[str]) -> pd.DataFrame:
+    """Return a row per `run`, with the means of its breakdown."""
+    return pd.DataFrame([step_times(profile)[_COLUMNS[2:]].mean() for profile in profiles]).assign(run=list(names))
 
 
 def _rank_times(work: RankWork) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts, sum_by
 from profwidgets.model.intervals import previous_reaching
 
 
@@ -40,6 +40,19 @@ def outermost(parent: Ints, wanted: Mask) -> Mask:
     result = wanted.copy()
     result[wanted] = nearest(parent, wanted, parent[wanted]) < 0
     return result
+
+
+def subtree_sums(parent: Ints, values: Ints) -> Ints:
+    """Return for each row the sum of `values` over itself and all that it encloses."""
+    totals = values.copy()
+    rows = np.flatnonzero(values)
+    carried = values[rows]
+    while len(rows):
+        rising = parent[rows] >= 0
+        codes, rows = pd.factorize(parent[rows][rising])
+        carried = sum_by(codes, carried[rising], len(rows))
+        totals[rows] += carried
+    return totals
 
 
 def look_up(ids: Ints, times: Ints, *, known_ids: Ints, known_times: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """Script-free HTML for the end of a cell, and for viewers that have no kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 import pandas as pd
@@ -31,8 +31,22 @@ def heading(column: str) -> str:
     return words.removesuffix("_ns").removesuffix("_bytes").replace("_", " ").capitalize()
 
 
+def plain_name(name: str) -> str:
+    """Drop the prefix that all of autograd's nodes share, which would fill a label."""
+    return name.removeprefix("autograd::engine::evaluate_function: ")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Return the names of runs, with their places added where two are the same."""
+    return [
+        name if name and names.count(name) == 1 else f"{name or 'run'} ({place + 1})"
+        for place, name in enumerate(names)
+    ]
+
+
 def shorten(text: str, length: int = _LONGEST_NAME) -> str:
     """Cut a long name in the middle: kernels of one family differ at their ends."""
+    text = plain_name(text)
     return text if len(text) <= length else f"{text[: length * 2 // 3]}…{text[-(length // 3 - 1) :]}"
 
 
@@ -61,10 +75,10 @@ def summary_html(title: str, lines: Iterable[str] = (), frame: pd.DataFrame | No
     return f'<div class="tex2jax_ignore mathjax_ignore"><div><b>{escape(title)}</b></div>{text}{listing}</div>'
 
 
-def brief_list(numbers: list[int]) -> str:
+def brief_list(numbers: list[int], most: int | None = 6) -> str:
     """Return sorted numbers with their runs folded: `0–3, 7`."""
     known = set(numbers)
     firsts = [number for number in numbers if number - 1 not in known]
     lasts = [number for number in numbers if number + 1 not in known]
     runs = [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
-    return ", ".join(runs[:6] + ["…"] * (len(runs) > 6)) or "none"
+    return ", ".join(runs[:most] + ["…"] * (len(runs[:most]) < len(runs))) or "none"

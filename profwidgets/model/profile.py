@@ -55,6 +55,7 @@ class Profile:
         tables: The side tables of `schema.SIDE_TABLES`.
         selected: The rows of `recording` that `events` holds; all of them if None.
         assumptions: Not empty if the times are predicted, not recorded: what the prediction rests on.
+        code: The expression that gives this profile, where one is known.
     """
 
     recording: pd.DataFrame
@@ -66,6 +67,7 @@ class Profile:
     name: str = ""
     selected: Ints | None = None
     assumptions: tuple[str, ...] = ()
+    code: str = ""
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -97,6 +99,7 @@ class Profile:
         chosen = kept(self.recording)
         return replace(
             self,
+            code=self.code and f"{self.code}.select({', '.join(f'{key}s={value}' for key, value in wanted.items())})",
             selected=np.flatnonzero(chosen) if self.selected is None else self.selected[chosen[self.selected]],
             windows=self.windows[kept(self.windows)].reset_index(drop=True),
             tables={name: frame[kept(frame)].reset_index(drop=True) for name, frame in self.tables.items()},
@@ -133,11 +136,11 @@ class Profile:
         """
         recording = self.recording.assign(start_ns=start_ns, duration_ns=duration_ns)
         found = [
-            step_rules.windows(schema.take(recording, np.arange(first, stop))).assign(rank=rank)
+            step_rules.windows(schema.section(recording, slice(first, stop))).assign(rank=rank)
             for rank, first, stop in self.parts.itertuples(index=False)
         ]
         windows = self.windows.drop(columns=["start_ns", "end_ns"]).merge(pd.concat(found), on=["rank", "step"])
-        return replace(self, recording=recording, windows=windows[self.windows.columns], **changes)
+        return replace(self, recording=recording, windows=windows[self.windows.columns], **{"code": ""} | changes)
 
     def __repr__(self) -> str:
         return f"<Profile {self.name!r}: {self._outline()}>"

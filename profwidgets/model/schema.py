@@ -34,6 +34,7 @@ EVENTS = {
     "shapes": "category",
     "dtypes": "category",
     "output_shapes": "category",
+    "output_dtypes": "category",
     "core": "category",
     "group": "category",
     "bytes": "Int64",
@@ -115,6 +116,14 @@ def take(events: pd.DataFrame, rows: Ints) -> pd.DataFrame:
         column = events[name]
         columns[str(name)] = pick(new_rows, column.to_numpy()[rows]) if name in LINKS else column.array.take(rows)
     return pd.DataFrame(columns, copy=False)
+
+
+def section(events: pd.DataFrame, rows: slice) -> pd.DataFrame:
+    """Return consecutive rows that link only to each other, such as one rank's, as a table of their own."""
+    found = events.iloc[rows].reset_index(drop=True)
+    if not rows.start:
+        return found
+    return found.assign(**{name: np.maximum(found[name].to_numpy() - rows.start, NO_ROW) for name in LINKS})
 
 
 def starts(events: pd.DataFrame) -> Ints:

@@ -44,7 +44,7 @@ class Blocks:
                     yield block
         except OSError as error:
             raise ProfileError(f"{self.path} cannot be read: {error.strerror}. Check the file's permissions.") from None
-        except IsalError as error:
+        except IsalError as error:  # type: ignore[misc]  # its stub is no class
             raise ProfileError(f"{self.path} is a corrupt gzip file ({error}). Copy it again.") from None
 
     def _inflate(self, file: BinaryIO) -> Iterator[bytes]:

@@ -49,7 +49,14 @@ def load(
             f"Its commonest ranges are: {', '.join(ranges.value_counts().index[:8]) or 'none'}."
         )
     job.warn_of(problems)
-    return replace(profile, problems=problems, name=job.run_name(paths))
+    return replace(profile, problems=problems, name=job.run_name(paths), code=_code(paths, options))
+
+
+def _code(paths: Paths, options: job.Options) -> str:
+    given = os.fspath(paths) if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
+    ranks = f", ranks={sorted(map(int, options.ranks))}" if options.ranks else ""
+    marks = f", step_marks={options.step_marks.pattern!r}" if options.step_marks else ""
+    return f"pw.load({given!r}{ranks}{marks})"
 
 
 def compile_marks(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:

@@ -34,4 +34,4 @@ def sample(name: str) -> Profile:
     - `slow-rank`: four gloo ranks, of which rank 2 has slow storage.
     - `graph`: the one step that goes with `sample_path("execution-trace")`.
     """
-    return replace(load(sample_path(name), cache=False), name=name)
+    return replace(load(sample_path(name), cache=False), name=name, code=f"pw.sample({name!r})")

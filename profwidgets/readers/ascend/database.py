@@ -145,7 +145,7 @@ def _details(tasks: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
 
 def _tasks(database: Database) -> pd.DataFrame:
     rows = database.integers("TASK", "startNs endNs connectionId globalTaskId taskType streamId deviceId")
-    compute_columns = "globalTaskId name taskType opType inputShapes inputDataTypes outputShapes"
+    compute_columns = "globalTaskId name taskType opType inputShapes inputDataTypes outputShapes outputDataTypes"
     compute = _details(rows, database.integers("COMPUTE_TASK_INFO", compute_columns))
     communication = _details(
         rows, database.integers("COMMUNICATION_TASK_INFO", "globalTaskId taskType size opId planeId")
@@ -180,6 +180,7 @@ def _tasks(database: Database) -> pd.DataFrame:
         shapes=labels.relabel(database.strings(compute["inputShapes"]), tidy),
         dtypes=labels.relabel(database.strings(compute["inputDataTypes"]), tidy),
         output_shapes=labels.relabel(database.strings(compute["outputShapes"]), tidy),
+        output_dtypes=labels.relabel(database.strings(compute["outputDataTypes"]), tidy),
         bytes=pd.arrays.IntegerArray(size, size < 0),
         connection=rows["connectionId"],
         collective=communication["opId"],

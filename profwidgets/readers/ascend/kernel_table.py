@@ -34,7 +34,9 @@ _OPTIONAL = {
     "shapes": ["Input Shapes"],
     "dtypes": ["Input Data Types"],
     "output_shapes": ["Output Shapes"],
+    "output_dtypes": ["Output Data Types"],
 }
+TENSOR_COLUMNS = ("shapes", "dtypes", "output_shapes", "output_dtypes")
 _WHOLE = r"\d{1,15}(\.0*)?"
 
 
@@ -64,7 +66,7 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
         "duration_ns": cells["duration_ns"],
         "core": core,
         "group": labels.overlay(labels.constant("", len(cells)), is_collective, group),
-    } | {column: labels.relabel(cells[column], tidy) for column in ("shapes", "dtypes", "output_shapes")}
+    } | {column: labels.relabel(cells[column], tidy) for column in TENSOR_COLUMNS}
     events = schema.table(schema.EVENTS, {name: values for name, values in columns.items() if values is not None})
     is_rounded = _is_rounded(cells)
     if is_rounded:

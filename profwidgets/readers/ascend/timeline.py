@@ -14,6 +14,7 @@ from profwidgets.model.errors import Problem
 from profwidgets.model.profile import CUT_SHORT, Setup
 from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
+from profwidgets.readers.ascend.kernel_table import TENSOR_COLUMNS
 from profwidgets.readers.chrome.arguments import argument_text, size_of
 from profwidgets.readers.chrome.decode import Signature, whole_number
 from profwidgets.readers.chrome.trace import Meaning, Trace
@@ -23,7 +24,7 @@ _COMMUNICATION = ("HCCL", "Communication")
 _HOST_KINDS = {"cpu_op": "operator", "python_function": "python", "enqueue": "runtime", "dequeue": "runtime"}
 _GROUP_THREAD = re.compile(r"(?:Group (.*) )?Communication(?: Kernel)?")
 _ROUNDING_NS = 2
-_TABLE_COLUMNS = ("kind", "op_type", "shapes", "dtypes", "output_shapes", "core")
+_TABLE_COLUMNS = ("kind", "op_type", "core", *TENSOR_COLUMNS)
 
 
 def is_ascend(trace: Trace) -> bool:

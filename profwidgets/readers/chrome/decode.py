@@ -3,14 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
-from operator import attrgetter
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from profwidgets.model.arrays import Ints
+from profwidgets.model.arrays import Floats, Ints
 
 ABSENT = -(2**63)
 _NO_JSON = msgspec.Raw(b"")
@@ -49,7 +48,8 @@ _NUMBER_KEYS = {
     "allocated": "Bytes",
     "total_allocated": "Total Allocated",
 }
-NUMBERS = (*_NUMBER_KEYS, "flow")
+NUMBERS = (*_NUMBER_KEYS, "flow", "duration_ns")
+_LONGEST_MICROSECONDS = 2**43  # up to here a float holds every nanosecond
 
 
 class Signature(NamedTuple):
@@ -104,23 +104,26 @@ class Event(msgspec.Struct, gc=False):
     pid: int | str | float | None = None
     tid: int | str | float | None = None
     ts: msgspec.Raw = _NO_JSON
-    dur: msgspec.Raw = _NO_JSON
+    dur: Any = None
     id: Any = ABSENT
     args: Arguments | None = None  # type: ignore[valid-type]
 
 
 class Batch(NamedTuple):
-    """Events as columns. `starts` and `durations` are their digits, each followed by a NUL."""
+    """Events as columns.
 
+    Row `i` has the signature `signatures[codes[i]]`, cut down to the `fields` that this run of events uses.
+    `starts` are the digits of `ts`, each followed by a NUL.
+    """
+
+    fields: tuple[str, ...]
     signatures: list[tuple[Any, ...]]
     codes: Ints
     starts: bytes
-    durations: bytes
     numbers: dict[str, Ints]
 
 
 _DECODER = msgspec.json.Decoder(list[Event])
-_SHARED_FIELDS = attrgetter("ph", "cat", "name", "pid", "tid")
 
 
 def decode_events(text: bytes) -> list[Event] | None:
@@ -140,52 +143,60 @@ def decode_piece(text: bytes) -> Batch | None:
 def to_batch(events: list[Event]) -> Batch:
     """Keep the spans, names, memory samples and Ascend's launch flows; counters and other flows repeat them."""
     events = [e for e in events if e.ph in _TIMED_PHASES or e.cat == "async_npu" or e.name == "[memory]"]
-    rows = map(msgspec.structs.astuple, [event.args or _NO_ARGUMENTS for event in events])
-    columns = dict(zip(Arguments.__struct_fields__, zip(*rows, strict=True), strict=False))
-    if not events:
-        return Batch([], np.empty(0, dtype=np.int32), b"", b"", {})
-    used = [field for field in _ARGUMENT_KEYS if columns[field].count(None) < len(events)]
-    keys = zip(
-        map(_SHARED_FIELDS, events),
-        map(bytes, columns["dims"]),
-        map(bytes, columns["types"]),
-        *(_hashable(columns[field]) for field in used),
-        strict=True,
-    )
+    columns = _columns(events, Event.__struct_fields__)
+    columns |= _columns([found or _NO_ARGUMENTS for found in columns["args"]], Arguments.__struct_fields__)
+    shared = {field: columns[field] for field in ("ph", "cat", "name", "pid", "tid")}
+    shared |= {field: list(map(bytes, columns[field])) for field in ("dims", "types")}
+    shared |= {field: _hashable(columns[field]) for field in _ARGUMENT_KEYS if _has_other_than(None, columns[field])}
     seen: defaultdict[tuple[Any, ...], int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(seen.__getitem__, keys), dtype=np.int32, count=len(events))
-    blank = dict.fromkeys(_ARGUMENT_KEYS)
-    signatures = [
-        (
-            ph,
-            cat or "",
-            "" if name is None else str(name),
-            pid,
-            tid,
-            *(blank | dict(zip(used, values, strict=True))).values(),
-            dims,
-            types,
-        )
-        for (ph, cat, name, pid, tid), dims, types, *values in seen
-    ]
-    columns["flow"] = tuple(map(attrgetter("id"), events))
-    numbers = {name: _integers(columns[name]) for name in NUMBERS if columns[name].count(ABSENT) < len(events)}
-    return Batch(signatures, codes, _digits(events, "ts"), _digits(events, "dur"), numbers)
+    codes = np.fromiter(map(seen.__getitem__, zip(*shared.values(), strict=True)), dtype=np.int32, count=len(events))
+    columns["flow"] = columns["id"]
+    numbers = {
+        name: _integers(columns[name]) for name in (*_NUMBER_KEYS, "flow") if _has_other_than(ABSENT, columns[name])
+    }
+    numbers["duration_ns"] = _durations(columns["dur"])
+    return Batch(tuple(shared), list(seen), codes, b"\0".join([*columns["ts"], b""]).replace(b'"', b""), numbers)
 
 
-def _digits(events: list[Event], field: str) -> bytes:
-    return b"\0".join([*map(attrgetter(field), events), b""]).replace(b'"', b"")
+def to_signature(fields: tuple[str, ...], values: tuple[Any, ...]) -> Signature:
+    found = Signature(**dict.fromkeys(_ARGUMENT_KEYS) | dict(zip(fields, values, strict=True)))
+    return found._replace(cat=found.cat or "", name="" if found.name is None else str(found.name))
 
 
-def _hashable(values: tuple[Any, ...]) -> Sequence[Any]:
+def _columns(records: Sequence[Any], fields: tuple[str, ...]) -> dict[str, list[Any]]:
+    cells = list(chain.from_iterable(map(msgspec.structs.astuple, records)))
+    return {field: cells[place :: len(fields)] for place, field in enumerate(fields)}
+
+
+def _has_other_than(default: object, values: list[Any]) -> bool:
+    return values != [default] * len(values)
+
+
+def _durations(values: list[Any]) -> Ints:
     try:
-        hash(values)
+        microseconds: Floats = np.array(values, dtype=np.float64).reshape(len(values))
+    except (TypeError, ValueError, OverflowError):
+        microseconds = np.array([_real_number(value) for value in values], dtype=np.float64)
+    fraction, whole = np.modf(np.where(np.abs(microseconds) < _LONGEST_MICROSECONDS, microseconds, -1.0))
+    return whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64)
+
+
+def _real_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _hashable(values: list[Any]) -> list[Any]:
+    try:
+        hash(tuple(values))
     except TypeError:
         return [msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value for value in values]
     return values
 
 
-def _integers(values: tuple[Any, ...]) -> Ints:
+def _integers(values: list[Any]) -> Ints:
     try:
         return np.fromiter(values, dtype=np.int64, count=len(values))
     except (TypeError, ValueError, OverflowError):

@@ -48,7 +48,7 @@ class Meaning(NamedTuple):
 class Trace:
     """Row `i` has the signature `signatures[columns["code"][i]]`.
 
-    The other columns are `start_ns`, `duration_ns` and those of `decode.NUMBERS`, with `ABSENT` for no value.
+    The other columns are `start_ns` and those of `decode.NUMBERS`, with `ABSENT` for no value.
     `outside` is the text before and after the events.
     """
 
@@ -109,20 +109,35 @@ def header_value(text: str, key: str) -> Any:
 def read_trace(paths: Sequence[Path], executor: workers.Executor | None, progress: Progress) -> Trace:
     """Read the slices of one trace."""
     trace = Trace(str(paths[0]))
-    codes: dict[tuple[Any, ...], int] = {}
-    parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", "duration_ns", *decode.NUMBERS)}
+    codes = _SignatureCodes()
+    parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", *decode.NUMBERS)}
     for path in paths:
         for batch in _batches(path, trace, executor, progress):
-            known = np.array([codes.setdefault(key, len(codes)) for key in batch.signatures], dtype=np.int32)
-            parts["code"].append(known[batch.codes])
+            parts["code"].append(codes.of(batch))
             parts["start_ns"].append(_nanoseconds(batch.starts))
-            parts["duration_ns"].append(_nanoseconds(batch.durations))
             for name in decode.NUMBERS:
                 parts[name].append(batch.numbers.get(name, _absent(len(batch.codes))))
-    trace.signatures = [Signature(*key) for key in codes]
+    trace.signatures = list(codes.signatures)
     trace.columns = {name: _join(parts.pop(name)) for name in list(parts)}
     _pair_begins_with_ends(trace)
     return trace
+
+
+class _SignatureCodes:
+    """Numbers the signatures of a whole trace, which each batch has numbered for itself."""
+
+    def __init__(self) -> None:
+        self.signatures: dict[Signature, int] = {}
+        self._by_fields: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = {}
+
+    def of(self, batch: Batch) -> Ints:
+        known = self._by_fields.setdefault(batch.fields, {})
+        codes = list(map(known.get, batch.signatures))
+        for place, values in enumerate(batch.signatures):
+            if codes[place] is None:
+                signature = decode.to_signature(batch.fields, values)
+                codes[place] = known[values] = self.signatures.setdefault(signature, len(self.signatures))
+        return np.array(codes, dtype=np.int32)[batch.codes]
 
 
 def _absent(size: int) -> Ints:

@@ -1,0 +1,134 @@
+"""What counts as a call in each timing table, and what is measured on it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
+from profwidgets.analysis.grouping import combined_codes
+from profwidgets.analysis.host_activity import activities
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import Ints, pick, sum_by
+
+MODULE_SEPARATOR = " › "
+
+_MODULE = re.compile(r"nn\.Module: (.*?)(?:_(\d+))?")
+_TASK_QUEUE = re.compile(r"(En|De)queue\b")
+
+
+def kernels(side: Side) -> pd.DataFrame:
+    return side.calls(side.is_kind("kernel"))
+
+
+def copies(side: Side) -> pd.DataFrame:
+    return side.calls(side.is_kind("copy"))
+
+
+def host(side: Side) -> pd.DataFrame:
+    """The host events that idle time can be put down to, under the name of that cause."""
+    # Reversed, so that the name which explains most is written last.
+    layers = [
+        (found + rows.start, names)
+        for _, rows in side.profile.rank_rows()
+        for found, names in activities(schema.section(side.events, rows))
+    ][::-1]
+    places, names = zip(*layers, strict=True)
+    cause = labels.overlay(labels.constant("", len(side.events)), np.concatenate(places), labels.join(names))
+    calls = side.calls(~labels.among(cause, ""))
+    return calls.assign(op_type=labels.at(cause, calls["row"].to_numpy()))
+
+
+def runtime(side: Side) -> pd.DataFrame:
+    return side.calls(side.is_kind("runtime") & ~labels.matches(side.events["name"], _TASK_QUEUE.match))
+
+
+def communication(side: Side) -> pd.DataFrame:
+    """Collectives, and their tasks under the collective's type. A collective's shape is its size."""
+    events = side.events
+    parent = events["parent"].to_numpy()
+    is_task = side.is_kind("comm_task") & (parent >= 0)
+    calls = side.calls(side.is_kind("collective") | is_task)
+    rows = calls["row"].to_numpy()
+    owners = np.where(is_task[rows], parent[rows], rows)
+    sizes, distinct = pd.factorize(events["bytes"].array.take(owners))
+    return calls.assign(
+        op_type=labels.at(events["op_type"], owners),
+        task=labels.at(events["op_type"], np.where(is_task[rows], rows, -1)),
+        shapes=labels.from_codes(sizes, [f"{size:,} bytes" for size in distinct.tolist()]),
+        dtypes=labels.constant("", len(rows)),
+    )
+
+
+def operators(side: Side) -> pd.DataFrame:
+    """Self time leaves out the operators and runtime calls within, whatever annotations lie between."""
+    events, is_operator = side.events, side.is_kind("operator")
+    parent, counted = events["parent"].to_numpy(), is_operator | side.is_kind("runtime")
+    children = np.flatnonzero(counted)
+    owners = links.nearest(parent, counted, parent[children])
+    children, owners = children[owners >= 0], owners[owners >= 0]
+    # Children from two clocks can overlap, so each counts from where the one before it ended.
+    starts, ends = schema.starts(events)[children], schema.ends(events)[children]
+    reached = pd.Series(ends).groupby(owners).cummax().groupby(owners).shift(fill_value=np.iinfo(np.int64).min)
+    covered = sum_by(owners, np.maximum(ends - np.maximum(starts, reached.to_numpy()), 0), len(events))
+    calls = side.calls(is_operator)
+    rows = calls["row"].to_numpy()
+    return calls.assign(
+        self_ns=np.maximum(calls["duration_ns"] - covered[rows], 0),
+        device_ns=links.subtree_sums(parent, side.launched_ns)[rows],
+    )
+
+
+def modules(side: Side, *, on_device: bool) -> pd.DataFrame:
+    """A call of a module, lasting as long as its forward and backward work on the device, or else on the host."""
+    events = side.events
+    parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
+    is_module = side.is_kind("python") & labels.matches(events["name"], _MODULE.fullmatch)
+    calls = side.calls(is_module)
+    if calls.empty:
+        return calls.assign(module=calls["name"], forward_ns=0, backward_ns=0)
+    rows, is_operator, origin = calls["row"].to_numpy(), side.is_kind("operator"), events["origin"].to_numpy()
+    cost = links.subtree_sums(parent, side.launched_ns) if on_device else durations
+    # The engine's wrapper around a node also adds up gradients, so the outermost operator is what is credited.
+    nodes = np.flatnonzero(links.outermost(parent, is_operator & (origin >= 0)))
+    is_wrapper = labels.matches(events["name"], re.compile("autograd::engine::evaluate_function").match)
+    whole = np.where(pick(is_wrapper, parent[nodes], False) & ~is_wrapper[nodes], parent[nodes], nodes)
+    backward = links.subtree_sums(parent, sum_by(origin[nodes], cost[whole], len(events)))[rows]
+    frames = np.flatnonzero(is_module)
+    callers = np.searchsorted(frames, owner := links.nearest(parent, is_module, parent[frames]))
+    paths = _module_paths(labels.at(events["name"], frames), np.where(owner >= 0, callers, -1), side.name_map)
+    return calls.assign(
+        module=labels.at(paths, np.searchsorted(frames, rows)),
+        forward_ns=cost[rows],
+        backward_ns=backward,
+        duration_ns=cost[rows] + backward,
+        **dict.fromkeys(SHAPE_COLUMNS, labels.constant("", len(rows))),
+    )
+
+
+def _module_paths(names: pd.Categorical, callers: Ints, name_map: Mapping[str, str]) -> pd.Categorical:
+    """Number a module among its siblings of one class: PyTorch's own counter shifts when any layer is added."""
+    name_codes, texts = labels.split(names)
+    path_of = np.full(len(callers), -1)
+    paths: list[str] = []
+    level = np.flatnonzero(callers < 0)
+    while len(level):
+        above = pick(path_of, callers[level])
+        codes, size = combined_codes(above + 1, name_codes[level])
+        examples = np.zeros(size, dtype=np.int64)
+        examples[codes] = np.arange(len(level))
+        siblings = defaultdict(list)
+        for code, example in enumerate(examples):
+            kind, number = _MODULE.fullmatch(texts[name_codes[level[example]]]).groups("0")  # type: ignore[union-attr]
+            siblings[above[example], name_map.get(kind, kind)].append((int(number), code))
+        path_of[level] = codes + len(paths)
+        new_paths = {
+            code: (paths[caller] + MODULE_SEPARATOR if caller >= 0 else "") + kind + f" #{place + 1}" * (place > 0)
+            for (caller, kind), members in siblings.items()
+            for place, (_, code) in enumerate(sorted(members))
+        }
+        paths += [new_paths[code] for code in range(size)]
+        level = np.flatnonzero((path_of < 0) & (path_of[callers] >= 0))
+    return labels.from_codes(path_of, paths)

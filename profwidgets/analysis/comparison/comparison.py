@@ -1,0 +1,213 @@
+"""The object that holds a comparison's tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from profwidgets.analysis.breakdown import cut_short_steps, has_times
+from profwidgets.analysis.comparison import steps, tables, wording
+from profwidgets.analysis.comparison.sequence import sequence_table
+from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side, platform
+from profwidgets.analysis.comparison.timing import ROLES, PairedCalls, worst_first
+from profwidgets.analysis.grouping import plain
+from profwidgets.model import labels, markup
+from profwidgets.model.errors import ProfileError
+from profwidgets.model.profile import Profile
+
+TABLES = ("causes", "overview", "kernels", "communication", "operators", "modules", "runtime", "memory", "sequence")
+
+
+class Comparison:
+    """Two runs side by side. Get one from `compare`; each table is computed on first use.
+
+    Calls and totals are means per step and rank; mean, min and max are those of single calls.
+    docs/comparing.md lists the columns.
+    """
+
+    def __init__(
+        self,
+        base: Profile,
+        candidate: Profile,
+        *,
+        name_map: Mapping[str, str] | None = None,
+        match_shapes: bool = False,
+    ) -> None:
+        for role, profile in zip(ROLES, (base, candidate), strict=True):
+            if not isinstance(profile, Profile):
+                raise TypeError(f"The {role} is a {type(profile).__name__}, not a Profile. Open it with load first.")
+            if not profile.steps:
+                raise ProfileError(f"The {role} has no step among its selected ranks. Select others.")
+        self.base, self.candidate = base, candidate
+        self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
+        across_vendors = platform(base) != platform(candidate)
+        self._sides = [Side(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
+        self._calls: dict[str, list[pd.DataFrame]] = {}
+
+    @cached_property
+    def overview(self) -> pd.DataFrame:
+        """The step and its parts, each with a 95% interval for its change."""
+        return steps.overview_table(self._sides)
+
+    @property
+    def step_delta_ns(self) -> float:
+        """The candidate's mean step time minus the base's."""
+        return float(self.overview["delta_ns"].iloc[0])
+
+    @property
+    def step_delta_interval_ns(self) -> tuple[float, float]:
+        """The 95% interval of `step_delta_ns`; NaN unless both runs have two steps or more."""
+        return float(self.overview["delta_low_ns"].iloc[0]), float(self.overview["delta_high_ns"].iloc[0])
+
+    @cached_property
+    def causes(self) -> pd.DataFrame:
+        """Rows that add up to `step_delta_ns`, worst first."""
+        return steps.causes_table(
+            self._sides, self._timing("kernels", by_shape=False) if self.match_shapes else self.kernels
+        )
+
+    @cached_property
+    def kernels(self) -> pd.DataFrame:
+        """Kernel time by type, and how much of each change is from more calls, other shapes and slower calls."""
+        return self._timing("kernels", by_shape=self.match_shapes)
+
+    @cached_property
+    def communication(self) -> pd.DataFrame:
+        """Each type of collective, followed by its tasks."""
+        return self._timing("communication", by_shape=self.match_shapes)
+
+    @cached_property
+    def operators(self) -> pd.DataFrame:
+        """Host total, host self time and the device time launched beneath each operator."""
+        return self._timing("operators", by_shape=self.match_shapes)
+
+    @cached_property
+    def modules(self) -> pd.DataFrame:
+        """The nn.Module tree, with backward work credited to its forward module."""
+        return self._timing("modules", by_shape=False)
+
+    @cached_property
+    def runtime(self) -> pd.DataFrame:
+        """CUDA, HIP and CANN calls."""
+        return self._timing("runtime", by_shape=False)
+
+    @cached_property
+    def memory(self) -> pd.DataFrame:
+        """The peak, and the bytes that each operator allocates."""
+        found = tables.memory_table(self._sides)
+        return found if all(len(side.profile.tables["memory"]) for side in self._sides) else found.iloc[:0]
+
+    @cached_property
+    def sequence(self) -> pd.DataFrame:
+        """The top-level operators of a typical step of each run, matched as in a text diff."""
+        return sequence_table(self._sides, match_shapes=self.match_shapes)
+
+    @cached_property
+    def outliers(self) -> pd.DataFrame:
+        """Warm-up and outlier steps: `run`, `step`, `step_ns`, `typical_ns` and `reason`."""
+        return steps.outlier_steps(self._sides)
+
+    @cached_property
+    def summary(self) -> str:
+        """The answer in one sentence."""
+        if not self._has_times:
+            return "Step times are unknown, because start times were rounded; kernel durations still compare."
+        return wording.summary(self.overview.iloc[0], self.causes)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What could bias the result: differences in how the runs were recorded, damage, and outlier steps."""
+        given = zip(ROLES, (self.base, self.candidate), self._sides, strict=True)
+        losses = [loss for role, profile, side in given for loss in wording.losses(role, profile, side.profile)]
+        return [*wording.biases(self._sides), *losses, *wording.outliers(self.outliers)]
+
+    def by_shape(self, table: str, **key: str) -> pd.DataFrame:
+        """Split a row of a timing table by shapes and dtypes: `by_shape("kernels", op_type="aten::mm")`."""
+        calls = self._matching_calls(table, key)
+        paired = PairedCalls.of(self._sides, calls, [*tables.KEYS[table], *SHAPE_COLUMNS])
+        return worst_first(tables.timing_table(table, paired))
+
+    def calls(self, table: str, **key: str) -> pd.DataFrame:
+        """List the single calls behind a row of a timing table, longest first; `shapes` and `dtypes` narrow it."""
+        found = []
+        for role, side, calls in zip(ROLES, self._sides, self._matching_calls(table, key), strict=True):
+            events = side.events[["rank", "step", "lane", "start_ns"]].iloc[calls["row"]]
+            own = plain(calls[["name", *SHAPE_COLUMNS, "duration_ns"]])
+            found.append(plain(events).join(own).assign(run=role))
+        listing = pd.concat(found)[["run", "name", "duration_ns", "rank", "step", *SHAPE_COLUMNS, "lane", "start_ns"]]
+        return listing.sort_values("duration_ns", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def _has_times(self) -> bool:
+        return all(has_times(side.profile) for side in self._sides)
+
+    def _all_calls(self, table: str) -> list[pd.DataFrame]:
+        if table not in tables.KEYS:
+            raise ValueError(f"There is no timing table {table!r}. Choose from: {', '.join(tables.KEYS)}.")
+        if table not in self._calls:
+            calls = tables.calls_of(table, self._sides)
+            # A run that did not record operators, say, did not therefore stop running them.
+            is_unrecorded = table not in tables.BEHIND_CAUSES.values() and any(found.empty for found in calls)
+            self._calls[table] = [found.iloc[:0] for found in calls] if is_unrecorded else calls
+        return self._calls[table]
+
+    def _matching_calls(self, table: str, key: Mapping[str, str]) -> list[pd.DataFrame]:
+        calls = self._all_calls(table)
+        if unknown := set(key) - {*tables.KEYS[table], *SHAPE_COLUMNS}:
+            raise TypeError(
+                f"{table} has no key {unknown.pop()!r}. Choose from: {', '.join(tables.KEYS[table] + SHAPE_COLUMNS)}."
+            )
+        for column, value in key.items():
+            calls = [found[labels.among(found[column], value)] for found in calls]
+        return calls
+
+    def _timing(self, table: str, *, by_shape: bool) -> pd.DataFrame:
+        keys = tables.KEYS[table] + SHAPE_COLUMNS * by_shape
+        return tables.timing_table(table, PairedCalls.of(self._sides, self._all_calls(table), keys))
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.base.name!r} with {self.candidate.name!r}: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        table = (
+            self.causes.iloc[:, :5]
+            if self._has_times
+            else self.kernels[["op_type", "delta_ns", "base_total_ns", "candidate_total_ns"]]
+        )
+        largest = table.loc[table["delta_ns"].abs().sort_values(ascending=False, kind="stable").index]
+        lines = [f"Base: {self.base.name}. Candidate: {self.candidate.name}.", *(f"⚠ {text}" for text in self.warnings)]
+        return markup.summary_html(self.summary, lines, largest, rows=8)
+
+
+def compare(
+    base: Profile, candidate: Profile, *, name_map: Mapping[str, str] | None = None, match_shapes: bool = False
+) -> Comparison:
+    """Compare two runs.
+
+    Args:
+        name_map: Declares names equal: each key, a type or a name in either run, is shown as its value.
+        match_shapes: Make shapes and dtypes part of the key of kernels, operators, collectives and the sequence.
+    """
+    return Comparison(base, candidate, name_map=name_map, match_shapes=match_shapes)
+
+
+def aligned_profiles(comparison: Comparison) -> list[Profile]:
+    """Return both runs with the steps that are compared, and with `op_type` as the tables have it."""
+    return [replace(side.profile, recording=side.events) for side in comparison._sides]
+
+
+def _whole_steps(profile: Profile) -> Profile:
+    whole = set(profile.steps) - set(cut_short_steps(profile))
+    return profile.select(steps=whole) if whole and len(whole) < len(profile.steps) else profile
+
+
+def _resolved(name_map: Mapping[str, str]) -> dict[str, str]:
+    """Follow chains, so that a to b and b to c make all three equal; a cycle ends at its first name."""
+    resolved = {}
+    for name in name_map:
+        trail = [name]
+        while trail[-1] in name_map and name_map[trail[-1]] not in trail:
+            trail.append(name_map[trail[-1]])
+        resolved[name] = min(trail[trail.index(name_map[trail[-1]]) :]) if trail[-1] in name_map else trail[-1]
+    return resolved

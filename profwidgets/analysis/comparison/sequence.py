@@ -1,0 +1,84 @@
+"""A typical step of each run, operator by operator, like a text diff."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
+from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.host_activity import driving_lanes
+from profwidgets.analysis.matching import match_sequences
+from profwidgets.model import labels, links, names, schema
+from profwidgets.model.arrays import sum_by
+
+_KERNELS_NAMED = 6
+
+
+def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame:
+    by_operators = all(side.is_kind("operator").any() for side in sides)
+    listed = [_top_level(_typical_step(side), side, by_operators=by_operators) for side in sides]
+    keys = [
+        found["name"] + "\0" + found["shapes"] + "\0" + found["dtypes"] if match_shapes else found["name"]
+        for found in listed
+    ]
+    pairs = match_sequences(*keys)
+    status = np.select([pairs["base"] < 0, pairs["candidate"] < 0], ["added", "removed"], "matched")
+    columns = {"status": pd.Series(status, dtype="str")}
+    on_device = all(found["device_ns"].any() for found in listed)
+    for role, found in zip(ROLES, listed, strict=True):
+        rows = found.drop(columns="dtypes").reindex(pairs[role]).reset_index(drop=True)
+        rows = rows.fillna(dict.fromkeys(["name", "shapes", "kernels"], "")).astype(
+            {"host_ns": float, "device_ns": float}
+        )
+        columns |= {f"{role}_{name}": rows[name] for name in rows}
+    measure = "device_ns" if on_device else "host_ns"
+    delta = columns[f"candidate_{measure}"].fillna(0) - columns[f"base_{measure}"].fillna(0)
+    table = pd.DataFrame({**columns, "delta_ns": delta})
+    table.attrs.update(pairs.attrs)
+    return table
+
+
+def typical_window(side: Side) -> tuple[int, int]:
+    """Return the rank and step of median duration, on the first rank: ranks of a pipeline run different layers."""
+    windows = side.profile.windows
+    windows = windows[windows["rank"] == windows["rank"].min()]
+    middle = np.argsort((windows["end_ns"] - windows["start_ns"]).to_numpy(), kind="stable")[(len(windows) - 1) // 2]
+    return int(windows["rank"].iloc[middle]), int(windows["step"].iloc[middle])
+
+
+def _typical_step(side: Side) -> pd.DataFrame:
+    rank, step = typical_window(side)
+    rows = np.flatnonzero((side.events["rank"].to_numpy() == rank) & (side.events["step"].to_numpy() == step))
+    return schema.take(side.events, rows[np.argsort(schema.starts(side.events)[rows], kind="stable")])
+
+
+def _top_level(events: pd.DataFrame, side: Side, *, by_operators: bool) -> pd.DataFrame:
+    parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
+    is_work = labels.among(events["kind"], *schema.WORK_KINDS) & labels.among(events["side"], "device")
+    if by_operators:
+        is_top = links.outermost(parent, labels.among(events["kind"], "operator")) & driving_lanes(events)
+        work = np.flatnonzero(is_work)
+        owners = links.nearest(parent, is_top, events["launcher"].to_numpy()[work])
+        work, owners = work[owners >= 0], owners[owners >= 0]
+    else:
+        is_top = is_work | side.profile.is_kind("kernel", events)
+        work = owners = np.flatnonzero(is_work)
+    rows = np.flatnonzero(is_top)
+    kernel_names = pd.Series(labels.relabel(labels.at(events["name"], work), names.bare_kernel_name), dtype="str")
+    return pd.DataFrame(
+        {
+            "name": labels.at(events["op_type"], rows).astype("str"),
+            **{column: labels.at(events[column], rows).astype("str") for column in SHAPE_COLUMNS},
+            "host_ns": np.where(is_work[rows], np.nan, durations[rows]),
+            "device_ns": sum_by(owners, durations[work], len(events))[rows],
+            "kernels": kernel_names.groupby(owners).agg(_listing).reindex(rows, fill_value="").astype("str").array,
+        }
+    )
+
+
+def _listing(kernels: pd.Series) -> str:
+    counts = Counter(kernels.tolist())
+    named = [name + f" ×{count}" * (count > 1) for name, count in counts.items()]
+    return ", ".join(named[:_KERNELS_NAMED] + ["…"] * (len(named) > _KERNELS_NAMED))

@@ -1,0 +1,74 @@
+"""The tables of a comparison that are made of whole steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.attribution import step_causes
+from profwidgets.analysis.breakdown import PARTS, has_times, step_times
+from profwidgets.analysis.comparison.side import Side
+from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.comparison.verdict import Difference, Estimate
+from profwidgets.analysis.stats import diff_ratio
+
+_METRICS = ["step_ns", *PARTS, "communication_ns"]
+_SOURCES = ["from_calls_ns", "from_shapes_ns", "from_speed_ns"]
+_FEWEST_STEPS_FOR_OUTLIERS = 3
+_OUTLIER_DEVIATIONS = 5 * 1.4826  # five standard deviations, estimated from the median absolute deviation
+_OUTLIER_SHARE = 0.2
+
+
+def overview_table(sides: Sequence[Side]) -> pd.DataFrame:
+    times = [step_times(side.profile) for side in sides]
+    base, candidate = (found[_METRICS].mean().to_numpy() for found in times)
+    # The ranks of one step wait for each other, so only steps are independent samples.
+    samples = [Estimate.of_samples(found.groupby("step")[_METRICS].mean().to_numpy().T) for found in times]
+    difference = Difference.of(
+        *(replace(estimate, mean=mean) for estimate, mean in zip(samples, (base, candidate), strict=True))
+    )
+    return pd.DataFrame(
+        {
+            "metric": [metric.removesuffix("_ns").replace("_", " ") for metric in _METRICS],
+            "base_ns": base,
+            "candidate_ns": candidate,
+            "delta_ns": difference.delta,
+            "delta_low_ns": difference.delta - difference.margin,
+            "delta_high_ns": difference.delta + difference.margin,
+            "ratio": diff_ratio(base, candidate),
+            "verdict": difference.verdicts(jointly=False),
+        }
+    )
+
+
+def causes_table(sides: Sequence[Side], kernels: pd.DataFrame) -> pd.DataFrame:
+    """`kernels` is the table by `op_type` alone, which says where a kernel type's change came from."""
+    totals = {
+        f"{role}_ns": step_causes(side.profile, pd.Categorical(side.events["op_type"]))
+        .groupby(["category", "name"])["time_ns"]
+        .sum()
+        / side.size
+        for role, side in zip(ROLES, sides, strict=True)
+    }
+    table = pd.DataFrame(totals).fillna(0.0).reset_index()
+    table.insert(2, "delta_ns", table["candidate_ns"] - table["base_ns"])
+    sources = kernels.set_index("op_type")[_SOURCES].reindex(table["name"], fill_value=0.0).reset_index(drop=True)
+    sources["from_overlap_ns"] = (table["delta_ns"] - sources.sum(axis="columns")).round(6) + 0.0
+    table = table.join(sources[table["category"] == "compute"])
+    return table.sort_values(["delta_ns", "category", "name"], ascending=[False, True, True], ignore_index=True)
+
+
+def outlier_steps(sides: Sequence[Side]) -> pd.DataFrame:
+    found = []
+    for role, side in zip(ROLES, sides, strict=True):
+        windows = side.profile.windows
+        times = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean()
+        if len(times) >= _FEWEST_STEPS_FOR_OUTLIERS and has_times(side.profile):
+            typical = times.median()
+            allowed = max(_OUTLIER_DEVIATIONS * (times - typical).abs().median(), _OUTLIER_SHARE * typical)
+            recorded = set(np.unique(side.events["step"]).tolist())
+            for step, time in times[(times - typical).abs() > allowed].items():
+                is_warm_up = time > typical and int(step) - 1 not in recorded - {-1}  # type: ignore[call-overload]
+                found.append((role, step, time, typical, "warm-up" if is_warm_up else "outlier"))
+    return pd.DataFrame(found, columns=["run", "step", "step_ns", "typical_ns", "reason"])

@@ -1,0 +1,87 @@
+"""The timing table that kernels, collectives, operators, modules and runtime calls share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.comparison import verdict
+from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
+from profwidgets.analysis.grouping import combined_codes, group
+from profwidgets.analysis.stats import diff_ratio
+from profwidgets.model import labels, schema
+from profwidgets.model.arrays import Ints, sum_by
+
+ROLES = ("base", "candidate")
+
+
+@dataclass(frozen=True)
+class PairedCalls:
+    """The calls of both runs, as `Side.calls` gives them, with their row of `keys`."""
+
+    sides: Sequence[Side]
+    calls: Sequence[pd.DataFrame]
+    keys: pd.DataFrame
+    codes: Sequence[Ints]
+
+    @classmethod
+    def of(cls, sides: Sequence[Side], calls: Sequence[pd.DataFrame], by: Sequence[str]) -> "PairedCalls":
+        codes, keys = group(schema.concat([found[list(by)] for found in calls]), by)
+        return cls(sides, calls, keys, np.split(codes, [len(calls[0])]))
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per key, in the order of `keys`."""
+        table, size, estimates = self.keys.copy(), len(self.keys), []
+        for role, side, calls, codes in zip(ROLES, self.sides, self.calls, self.codes, strict=True):
+            durations = calls["duration_ns"].to_numpy()
+            count, total = np.bincount(codes, minlength=size), sum_by(codes, durations, size)
+            table[f"{role}_calls"] = count / side.size
+            table[f"{role}_total_ns"] = total / side.size
+            table[f"{role}_mean_ns"] = total / np.where(count > 0, count, np.nan)
+            for name, extreme in (("min", np.fmin), ("max", np.fmax)):
+                found = np.full(size, np.nan)
+                extreme.at(found, codes, durations.astype(np.float64))
+                table[f"{role}_{name}_ns"] = found
+            estimates.append(verdict.of_calls(calls, codes, size, side.profile.windows, side.resolution_ns))
+        present = [table[f"{role}_calls"].to_numpy() > 0 for role in ROLES]
+        return table.assign(
+            delta_ns=table["candidate_total_ns"] - table["base_total_ns"],
+            ratio=diff_ratio(table["base_total_ns"], table["candidate_total_ns"]),
+            verdict=pd.array(verdict.Difference.of(*estimates).verdicts(*present), dtype="str"),
+        )
+
+    def totals(self, *measures: str) -> pd.DataFrame:
+        """Return further columns of the calls as means per step and rank, for each run and as a change."""
+        table = pd.DataFrame(index=self.keys.index)
+        for measure in measures:
+            for role, side, calls, codes in zip(ROLES, self.sides, self.calls, self.codes, strict=True):
+                table[f"{role}_{measure}"] = sum_by(codes, calls[measure].to_numpy(), len(table)) / side.size
+            table[f"delta_{measure}"] = table[f"candidate_{measure}"] - table[f"base_{measure}"]
+        return table
+
+    def sources_of_change(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Split each `delta_ns` of `table` into more calls, other shapes, and slower calls on the same shapes."""
+        shapes = [labels.join([calls[name] for calls in self.calls]) for name in SHAPE_COLUMNS]
+        rows, size = np.concatenate(self.codes), len(self.keys)
+        # Shapes tell nothing about a row unless both runs recorded them.
+        recorded = np.split(~labels.among(shapes[0], ""), [len(self.codes[0])])
+        known = np.logical_and(*(np.bincount(c, r, size) > 0 for c, r in zip(self.codes, recorded, strict=True)))
+        variants, variant_count = combined_codes(rows, *(np.where(known[rows], column.codes, 0) for column in shapes))
+        counts, means = [], []
+        for calls, codes in zip(self.calls, np.split(variants, [len(self.codes[0])]), strict=True):
+            counts.append(np.bincount(codes, minlength=variant_count))
+            means.append(np.bincount(codes, calls["duration_ns"], variant_count) / np.maximum(counts[-1], 1))
+        slowdown = np.where(counts[0] > 0, counts[1] * (means[1] - means[0]), 0) / self.sides[1].size
+        row_of_variant = np.zeros(variant_count, dtype=np.int64)
+        row_of_variant[variants] = rows
+        from_speed = np.bincount(row_of_variant, slowdown, size)
+        from_calls = (table["candidate_calls"] - table["base_calls"]) * table["base_mean_ns"].fillna(
+            table["candidate_mean_ns"]
+        )
+        from_shapes = (table["delta_ns"] - from_calls - from_speed).round(6) + 0.0
+        return pd.DataFrame({"from_calls_ns": from_calls, "from_shapes_ns": from_shapes, "from_speed_ns": from_speed})
+
+
+def worst_first(table: pd.DataFrame, column: str = "delta_ns") -> pd.DataFrame:
+    return table.sort_values([column, table.columns[0]], ascending=[False, True], ignore_index=True)

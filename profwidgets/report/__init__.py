@@ -1,0 +1,1 @@
+"""Files made from the same tables and figures as the widgets."""

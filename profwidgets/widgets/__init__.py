@@ -1,0 +1,1 @@
+"""Thin classes that hold state, and call the analyses and the figures."""

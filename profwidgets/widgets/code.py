@@ -1,0 +1,12 @@
+"""The Python that reproduces a view."""
+
+from collections.abc import Callable, Sequence
+
+from profwidgets.model.profile import Profile
+
+
+def python_for(profiles: Sequence[Profile], view: Callable[[str], str]) -> str:
+    """Return the lines that open `profiles`, and then `view` of their variable names joined by commas."""
+    names = {1: ["profile"], 2: ["base", "candidate"]}.get(len(profiles)) or [f"run{n}" for n in range(len(profiles))]
+    opening = [f"{name} = {p.code or f'...  # {p.name!r}'}" for name, p in zip(names, profiles, strict=True)]
+    return "\n".join(["import profwidgets as pw", "", *opening, view(", ".join(names))])

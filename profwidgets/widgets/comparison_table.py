@@ -1,0 +1,224 @@
+"""Two runs side by side: the answer, the waterfall of causes, and a tab per table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ipywidgets
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import traitlets
+
+from profwidgets.analysis.breakdown import has_times, mean_times
+from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
+from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.comparison.wording import describe_steps
+from profwidgets.figures import causes as figures
+from profwidgets.model import markup
+from profwidgets.model.profile import Profile
+from profwidgets.widgets import controls
+from profwidgets.widgets.base import Text, View, row, show
+from profwidgets.widgets.chart import Chart
+from profwidgets.widgets.code import python_for
+from profwidgets.widgets.comparison_layouts import NOTES, layout
+from profwidgets.widgets.data_table import DataTable
+from profwidgets.widgets.drill_down import DrillDown
+from profwidgets.widgets.run_filter import RunFilter
+
+_NAME_COLUMNS = ("task", "op_type", "name", "module", "metric", "candidate_name", "base_name")
+
+
+class ComparisonTable(View):
+    """Show a `Comparison`; or compare profiles, each of the later ones against the first.
+
+    Args:
+        table: The tab to open: `causes`, `overview`, `kernels`, `communication`, `operators`, `modules`,
+            `runtime`, `memory` or `sequence`.
+        name_map, match_shapes: As for `compare`, where profiles are given.
+
+    Attributes:
+        selection: The name in the selected row, or None. Setting a name that this tab lacks opens a tab that has it.
+        table: The open tab.
+        comparison: The `Comparison` in view, of the chosen ranks and steps.
+    """
+
+    selection = traitlets.Unicode(None, allow_none=True)
+    table = traitlets.Enum(TABLES, "causes")
+    comparison = traitlets.Instance(Comparison)
+
+    def __init__(
+        self,
+        *runs: Comparison | Profile,
+        table: str | None = None,
+        name_map: Mapping[str, str] | None = None,
+        match_shapes: bool = False,
+    ) -> None:
+        super().__init__()
+        self.comparison, self._profiles = _first_comparison(runs, name_map, match_shapes)
+        self._names = markup.distinct_names([profile.name for profile in self._profiles])
+        self._chosen, self._is_filling = self._profiles, False
+        self._headline, self._steps, self._warnings, self._note = (
+            Text("headline"),
+            Text("note"),
+            Text("warning"),
+            Text("note"),
+        )
+        self._candidate = controls.dropdown("Candidate", {name: run for run, name in enumerate(self._names) if run})
+        self._filter = RunFilter(self, self._profiles, self._names, self._compare_again)
+        self._drop = controls.button("Leave out the outlier steps")
+        self._tabs = controls.tabs({name.capitalize(): name for name in TABLES}, table or self._first_tab())
+        self._series, self._chart, self._rows, self._drill_down = Chart(), Chart(), DataTable(), DrillDown(self)
+        choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
+        self.table = self._tabs.value
+        traitlets.link((self._tabs, "value"), (self, "table"))
+        for details in (self._drill_down.shapes, self._drill_down.calls):
+            traitlets.link((self._rows, "unit"), (details, "unit"))
+        self.on(self, self._show_table, "table")
+        self.on(self, self._follow_selection, "selection")
+        self.on(self._rows, self._follow_row, "selected")
+        self.on(self._candidate, self._compare_again)
+        self.on(choose, lambda: show(self._filter, choose.value))
+        self._drop.on_click(self.guarded(lambda _: self._drop_outliers()))
+        self._chart.on_click(self.guarded(self._select_bar))
+        self._series.on_click(self.guarded(lambda point: setattr(self._candidate, "value", point["customdata"] or 1)))
+        show(self._filter, False)
+        show(self._candidate, len(self._profiles) > 2)
+        self._show_comparison()
+        self.arrange(
+            *(self._headline, self._steps, self._warnings, row(self._candidate, choose, self._drop), self._filter),
+            *(self._series, self._tabs, self._note, self._chart, self._rows, self._drill_down),
+        )
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The open table, as it is searched and sorted."""
+        return self._rows.data
+
+    @property
+    def figure(self) -> go.Figure:
+        """The waterfall of causes; on the overview tab, the parts of each run's step."""
+        return self._chart.figure if self.table in ("causes", "overview") else figures.waterfall(self.comparison.causes)
+
+    def link(self, view: View) -> None:
+        """Keep `selection` the same here and in another view, such as a `QuantilePlot`."""
+        view.selection = self.selection
+        traitlets.dlink((self, "selection"), (view, "selection"))
+        view.observe(lambda change: isinstance(change.new, int) or setattr(self, "selection", change.new), "selection")
+
+    def _first_tab(self) -> str:
+        return "causes" if all(map(has_times, self._profiles)) else "kernels"
+
+    def _compare_again(self) -> None:
+        self._chosen = self._filter.selected()
+        options: dict[str, Any] = {"name_map": self.comparison.name_map, "match_shapes": self.comparison.match_shapes}
+        self.comparison = Comparison(self._chosen[0], self._chosen[self._candidate.value], **options)
+        self._show_comparison()
+
+    def _drop_outliers(self) -> None:
+        outliers = self.comparison.outliers
+        runs = dict(zip(ROLES, (0, self._candidate.value), strict=True))
+        self._filter.drop_steps({runs[str(role)]: rows["step"].tolist() for role, rows in outliers.groupby("run")})
+
+    def _show_comparison(self) -> None:
+        is_timed = all(map(has_times, self._chosen))
+        self._headline.say(self.comparison.summary)
+        names = self._names[0], self._names[self._candidate.value]
+        self._steps.say(*[describe_steps(self.comparison.overview.iloc[0], *names)] if is_timed else [])
+        self._warnings.say(*self.comparison.warnings)
+        show(self._drop, len(self.comparison.outliers) > 0)
+        show(self._series, is_timed and len(self._chosen) > 2)
+        if is_timed and len(self._chosen) > 2:
+            self._series.figure = figures.step_parts(
+                mean_times(self._chosen, self._names), selected=self._candidate.value
+            )
+        self._show_table()
+
+    def _show_table(self) -> None:
+        self._is_filling = True
+        try:
+            show(self._chart, False)
+            self._rows.show(pd.DataFrame(), empty="")
+            table = getattr(self.comparison, self.table)
+            self._note.say(*[NOTES[self.table]] if len(table) else [])
+            self._rows.show(table, **layout(self.table, table))
+            self._rows.selected = _row_named(table, self.selection)
+        finally:
+            self._is_filling = False
+        self._show_details()
+
+    def _follow_row(self) -> None:
+        if not self._is_filling:
+            place = self._rows.selected
+            self.selection = None if place is None else _names_of(self._rows.frame).iloc[place]
+            self._show_details()
+
+    def _follow_selection(self) -> None:
+        place, table = self._rows.selected, self._rows.frame
+        if place is not None and _names_of(table).iloc[place] == self.selection:
+            return
+        if self.selection is not None and _row_named(table, self.selection) is None:
+            having = (
+                t
+                for t in ("kernels", "communication", "operators", "runtime")
+                if _row_named(getattr(self.comparison, t), self.selection) is not None
+            )
+            self.table = next(having, self.table)
+        self._is_filling = True
+        self._rows.selected = _row_named(self._rows.frame, self.selection)
+        self._is_filling = False
+        self._show_details()
+
+    def _select_bar(self, point: dict[str, Any]) -> None:
+        if self.table == "causes" and point["customdata"] is not None:
+            self._rows.selected = point["customdata"]
+
+    def _show_details(self) -> None:
+        place, table = self._rows.selected, self._rows.frame
+        if self.table == "causes":
+            self._chart.figure = figures.waterfall(table, selected=place)
+        elif self.table == "overview":
+            pair = [0, self._candidate.value]
+            self._chart.figure = figures.step_parts(
+                mean_times(aligned_profiles(self.comparison), [self._names[run] for run in pair])
+            )
+        show(self._chart, self.table in ("causes", "overview"))
+        self._drill_down.explain(self.comparison, self.table, None if place is None else table.iloc[place].to_dict())
+
+    def _title(self) -> str:
+        return self.comparison.summary
+
+    def _preview(self) -> pd.DataFrame:
+        return self.data[list(layout(self.table, self.data)["columns"])]
+
+    def _python(self) -> str:
+        options = "".join(
+            f", {key}={value!r}" for key in ("name_map", "match_shapes") if (value := getattr(self.comparison, key))
+        )
+        view = f"table = pw.ComparisonTable(diff, table={self.table!r})\ntable.selection = {self.selection!r}\ntable"
+        return python_for(
+            [self.comparison.base, self.comparison.candidate],
+            lambda runs: f"diff = pw.compare({runs}{options})\n{view}",
+        )
+
+
+def _first_comparison(
+    runs: tuple[Comparison | Profile, ...], name_map: Mapping[str, str] | None, match_shapes: bool
+) -> tuple[Comparison, list[Profile]]:
+    profiles = [run for run in runs if isinstance(run, Profile)]
+    if len(runs) == 1 and isinstance(runs[0], Comparison) and not (name_map or match_shapes):
+        return runs[0], [runs[0].base, runs[0].candidate]
+    if len(profiles) == len(runs) > 1:
+        return Comparison(*profiles[:2], name_map=name_map, match_shapes=match_shapes), profiles
+    raise TypeError("ComparisonTable takes the result of compare alone, or two or more profiles and compare's options.")
+
+
+def _names_of(table: pd.DataFrame) -> pd.Series:
+    names = pd.Series("", index=table.index, dtype="str")
+    for column in reversed([column for column in _NAME_COLUMNS if column in table]):
+        names = table[column].where(table[column] != "", names)
+    return names
+
+
+def _row_named(table: pd.DataFrame, name: str | None) -> int | None:
+    places = np.flatnonzero(_names_of(table) == name)
+    return int(places[0]) if len(places) else None

@@ -1,0 +1,180 @@
+"""A real JupyterLab, driven by a real Chromium."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import suppress
+from itertools import count
+from urllib.parse import urlsplit
+
+import nbformat
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support import unavailable
+
+TIMEOUT_MS = 90_000
+_QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_numbers = count()
+expect.set_options(timeout=TIMEOUT_MS // 2)
+
+
+class Notebook:
+    """An open notebook. `page` is Playwright's."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def command(self, name, arguments=None):
+        self.page.evaluate(
+            "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments or {}]
+        )
+
+    def wait_for_kernel(self):
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+        )
+
+    def run_all(self):
+        self.wait_for_kernel()
+        self.command("notebook:run-all-cells")
+        assert (
+            self.page.locator(".jp-RenderedText[data-mime-type$='stderr']:has-text('Traceback')").all_inner_texts()
+            == []
+        )
+
+    def python(self, code):
+        """Run `code` in the notebook's kernel, and return the repr of its last expression."""
+        return self.page.evaluate(
+            """async (code) => {
+                const future = jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code });
+                let result = null;
+                future.onIOPub = ({ content }) => { result = content.data?.["text/plain"] ?? content.evalue ?? result };
+                await future.done;
+                return result;
+            }""",
+            code,
+        )
+
+    def use_dark_theme(self):
+        self.command("apputils:change-theme", {"theme": "JupyterLab Dark"})
+        self.page.wait_for_selector("body[data-jp-theme-light=false]", state="attached")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def screenshot(self, path, view=0):
+        """Save a picture of the n-th outermost view."""
+        self.page.wait_for_timeout(700)
+        self.page.locator(".pw-view:not(.pw-view .pw-view)").nth(view).screenshot(path=path)
+
+
+@pytest.fixture(scope="session")
+def jupyter(tmp_path_factory):
+    """The server's address, its token and its folder."""
+    folder = tmp_path_factory.mktemp("jupyter")
+    settings = folder / "settings/@jupyterlab/notebook-extension"
+    settings.mkdir(parents=True)
+    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token = secrets.token_hex(16)
+    options = [
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", f"--IdentityProvider.token={token}"),
+        *("--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"),
+        *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    homes = {
+        "JUPYTER_CONFIG_DIR": "config",
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
+    }
+    environment = os.environ | {name: str(folder / home) for name, home in homes.items()}
+    with (folder / "server.log").open("w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stdout=log, stderr=log
+        )
+    try:
+        _wait_for(f"http://127.0.0.1:{port}/api", server, folder / "server.log")
+        yield f"http://127.0.0.1:{port}", token, folder
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _wait_for(url, server, log):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + TIMEOUT_MS / 1000
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), direct.open(url):
+            return
+        time.sleep(0.2)
+    pytest.fail(f"JupyterLab did not start:\n{log.read_text()}")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not program:
+        unavailable("needs Chromium on the PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=_QUIET_CHROMIUM)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which a console error, or a request to another machine, fails the test."""
+    page = browser.new_page(viewport={"width": 1200, "height": 1600})
+    page.set_default_timeout(TIMEOUT_MS)
+    faults = []
+    page.on("console", lambda message: message.type == "error" and faults.append(f"{message.text} {message.location}"))
+    page.on("pageerror", lambda error: faults.append(f"{error} {error.stack}"))
+
+    def is_remote(url):
+        return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname != "127.0.0.1"
+
+    page.route(is_remote, lambda route: (faults.append(f"request to {route.request.url}"), route.abort()))
+    yield page
+    seen = list(faults)
+    page.close()
+    assert seen == []
+
+
+@pytest.fixture
+def open_notebook(page, jupyter):
+    """Open a notebook of the given cells of code, or an existing one, and run it. `app` is `lab` or `notebook`."""
+    address, token, folder = jupyter
+    opened = []
+
+    def open_it(*cells, path=None, app="lab"):
+        name = f"test{next(_numbers)}"
+        if path:
+            shutil.copy(path, folder / f"{name}.ipynb")
+        else:
+            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+            content = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
+            nbformat.write(content, folder / f"{name}.ipynb")
+        shutil.rmtree(folder / "settings/@jupyterlab/apputils-extension", ignore_errors=True)
+        route = f"lab/workspaces/{name}/tree" if app == "lab" else "notebooks"
+        page.goto(f"{address}/{route}/{name}.ipynb?token={token}")
+        opened.append(Notebook(page))
+        opened[-1].wait_for_kernel()
+        if app == "lab":
+            page.evaluate("jupyterapp.shell.collapseLeft()")
+        opened[-1].run_all()
+        return opened[-1]
+
+    yield open_it
+    for notebook in opened[-1:]:
+        notebook.page.request.delete(
+            f"{address}/api/sessions/{notebook.page.evaluate('jupyterapp.shell.currentWidget.sessionContext.session.id')}?token={token}"
+        )
