@@ -10,6 +10,7 @@ MAD_TO_DEVIATION = 1.4826
 _MEDIAN_INEFFICIENCY = 1.2533
 _FEWEST_FOR_DRIFT = 6
 _DRIFT_SIGNIFICANCE = 4
+_LEAST_DRIFT_NS = 4_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ def fit_line(first: Ints, second: Ints) -> Line:
     if len(times) >= _FEWEST_FOR_DRIFT and (spans := times[-half:] - times[:half]).min() > 0:
         drift = median((ahead[-half:] - ahead[:half]) / spans)
         drift_error = 2 * _standard_error(ahead - drift * times) / median(spans)
-        drift *= abs(drift) > _DRIFT_SIGNIFICANCE * drift_error
+        # The spread of a few points is itself a poor estimate, so they must show more.
+        is_clear = abs(drift) > _DRIFT_SIGNIFICANCE * (1 + 20 / len(times)) * drift_error
+        drift = drift if is_clear and abs(drift) * np.ptp(times) > _LEAST_DRIFT_NS else 0.0
     level = ahead - drift * times
     return Line(at, base + round(median(level)), drift, _standard_error(level), drift_error)
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -144,21 +143,33 @@ class _Matcher:
             if len(own := channel.rows[self._between_two[channel.rows]]):
                 rows[channel.rank] = np.union1d(rows.get(channel.rank, own), own)
         ranks = list(pool.group.ranks) or sorted(rows)
-        for ours, theirs in pairwise(ranks + ranks[:1] * (len(ranks) > 2)):
-            if len(rows.get(ours, ())) and len(rows.get(theirs, ())):
-                answers = self._all[rows[theirs]]
-                mirrored = np.where(answers.signatures % 4 <= _RECV, answers.signatures ^ 1, answers.signatures)
-                pairing = pair_up(self._all[rows[ours]], replace(answers, signatures=mirrored))
-                if len(pairing) and (pool.group.ranks or len(ranks) == 2 or pairing.jitter <= 4 * TIGHT_NS):
+        is_listed = bool(pool.group.ranks) or len(ranks) == 2
+        # With no list of members, several pipelines can lie interleaved; the next stage is then a fixed stride away.
+        strides = [1] if is_listed else [stride for stride in range(1, len(ranks)) if len(ranks) % stride == 0]
+        for place, ours in enumerate(ranks):
+            for stride in strides:
+                pairing = self._pair_transfers(rows, ours, theirs := ranks[(place + stride) % len(ranks)])
+                if pairing and (is_listed or _leaves_no_doubt(pairing)):
                     self._join(pairing)
-                    rows[ours], rows[theirs] = (
-                        np.delete(rows[ours], pairing.left),
-                        np.delete(rows[theirs], pairing.right),
-                    )
+                    rows[ours] = np.delete(rows[ours], pairing.left)
+                    rows[theirs] = np.delete(rows[theirs], pairing.right)
+                    strides.insert(0, strides.pop(strides.index(stride)))
+                    break
+
+    def _pair_transfers(self, rows: Mapping[int, Ints], ours: int, theirs: int) -> Pairing | None:
+        if ours == theirs or not len(rows.get(ours, ())) or not len(rows.get(theirs, ())):
+            return None
+        answers = self._all[rows[theirs]]
+        mirrored = np.where(answers.signatures % 4 <= _RECV, answers.signatures ^ 1, answers.signatures)
+        return pair_up(self._all[rows[ours]], replace(answers, signatures=mirrored))
 
     def _join(self, pairing: Pairing) -> None:
         leaders, rows = pairing.first.rows[pairing.left], pairing.second.rows[pairing.right]
         self.leader[rows], self.turn[rows] = leaders, self.turn[leaders]
+
+
+def _leaves_no_doubt(pairing: Pairing) -> bool:
+    return pairing.jitter <= 2 * TIGHT_NS and 4 * len(pairing) >= 3 * min(len(pairing.first), len(pairing.second))
 
 
 def _keeping_time(pool: Pool, series: list[Series], leader: int, others: list[int]) -> list[int]:
@@ -171,7 +182,7 @@ def _keeping_time(pool: Pool, series: list[Series], leader: int, others: list[in
     best = min((found.jitter for found in pairings.values() if found.jitter >= 0), default=0)
     chosen: dict[int, int] = {}
     for place, found in sorted(pairings.items(), key=lambda item: (-len(item[1]), np.nan_to_num(item[1].jitter))):
-        is_off = found.jitter > max(10 * best, 2 * TIGHT_NS, found.transfer / 20)
+        is_off = found.jitter > max(6 * best, 2 * TIGHT_NS, found.transfer / (4 if is_presumed else 20))
         is_far_off = found.jitter > max(4 * TIGHT_NS, found.transfer / 4)
         if not is_off and (is_presumed or not is_far_off):
             chosen.setdefault(pool.channels[place].rank, place)

@@ -1,0 +1,57 @@
+"""The public questions about the ranks of a profile."""
+
+import pandas as pd
+
+from profwidgets.analysis.ranks import transfers
+from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.matching import match_collectives
+from profwidgets.model.profile import Profile
+
+
+def collectives(profile: Profile) -> pd.DataFrame:
+    """Return a row per collective and rank, by rank and start.
+
+    `group` and `ordinal` identify the call on all ranks. `duration_ns` is `transfer_ns`, the shortest duration among
+    the members, plus `wait_ns`; `late_rank` came last. The split is exact only if the call is `complete`, that is,
+    `members_seen` reaches `group_size`: otherwise the late rank may be an unrecorded one, and `transfer_ns` includes
+    the wait for it. Where no file gives a group's size, `group_size` is the least that it can be.
+
+    The other columns are `op_type`, `role` (`dp`, `tp`, `pp`, `ep`, `world`… where known), `step`, `name`, `start_ns`,
+    `bytes`, and `transit_ns`: Ascend's own account of how long data moved.
+    """
+    return transfers.collective_table(_selected_calls(profile))
+
+
+def stragglers(profile: Profile) -> pd.DataFrame:
+    """Return a row per `rank`, by the waiting that it caused, most first.
+
+    `caused_wait_ns` is the waiting of all ranks, in all steps, that began with this rank; `wait_ns` is its own.
+    `excess_ns` is how much longer than its typical peer it works per step. It `is_straggler` if that is more than
+    chance explains and others wait for it. `cause` then says on what the time goes; for any rank, it also says if the
+    late one may be unrecorded.
+    """
+    return Job.of(profile).stragglers
+
+
+def bandwidth(profile: Profile) -> pd.DataFrame:
+    """Return a row per `group`, `op_type` and message size in `bytes`, for the calls whose size was recorded.
+
+    `algorithm_gb_per_s` is the whole buffer over `transfer_ns`, the median of the `calls`. `bus_gb_per_s` scales it by
+    the share that crosses each link, as nccl-tests does. A GB is 10⁹ bytes. `basis` is `transfer` if all members were
+    recorded, else Ascend's `transit` time, else `lower bound`. There are also `role` and `group_size`.
+    """
+    return transfers.bandwidth_table(_selected_calls(profile), profile.setups)
+
+
+def link_matrix(profile: Profile) -> pd.DataFrame:
+    """Return a row per `group` and link from `source` to `target`, from Ascend's matrix; empty for other devices.
+
+    The columns are also `transport`, `bytes`, `transit_ns`, `gb_per_s`, and `is_slow`: under 70% of the median link of
+    its group and transport. The ends are ranks, unless `by_position`: then they are positions in the group.
+    """
+    return transfers.link_table(profile.tables["links"], match_collectives(profile), profile.setups)
+
+
+def _selected_calls(profile: Profile) -> pd.DataFrame:
+    calls = transfers.completed(match_collectives(profile), profile.tables["transits"])
+    return calls if profile.selected is None else calls[calls["row"].isin(profile.selected)]

@@ -1,0 +1,69 @@
+"""The few small tables to which a rank is reduced before ranks are compared."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.attribution import step_causes
+from profwidgets.analysis.breakdown import work_by_rank
+from profwidgets.analysis.ranks.calls import calls_of
+from profwidgets.model import labels, schema
+from profwidgets.model.intervals import Intervals
+from profwidgets.model.profile import Profile, Setup
+
+# On the CPU these operators stand among the kernels, but they only wait for a collective.
+_WAITING_OPERATOR = re.compile(r"_?c10d(_functional)?::|record_param_comms")
+_TABLES = ("transits", "links")
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What comparing ranks needs of them. Its size does not depend on the number of kernels or operators.
+
+    Attributes:
+        calls: `calls_of`, with `exposed_ns`: the part of each call in which nothing was computed.
+        steps: The profile's `windows`, with `blocked_ns`: the time in which there was communication only.
+    """
+
+    calls: pd.DataFrame
+    steps: pd.DataFrame
+    setups: Mapping[int, Setup]
+    tables: Mapping[str, pd.DataFrame]
+
+    @classmethod
+    def of(cls, profile: Profile) -> Digest:
+        calls = calls_of(profile)
+        spans, places = Intervals(schema.starts(calls), schema.ends(calls)), calls.groupby("rank").indices
+        is_waiting = labels.matches(profile.recording["name"], _WAITING_OPERATOR.match) & (not profile.has_device_work)
+        exposed, blocked = calls["duration_ns"].to_numpy().copy(), np.zeros(len(profile.windows), dtype=np.int64)
+        for work in work_by_rank(profile):
+            if (rows := places.get(work.rank)) is not None:
+                own = Intervals(spans.starts[rows], spans.ends[rows])
+                computing = work.kernels & ~is_waiting[work.first_row : work.first_row + len(work.kernels)]
+                compute, windows = Intervals.of(work.events, computing).union(), work.windows
+                exposed[rows] -= compute.length_within(own)
+                blocked[work.steps.index] = (compute | own).length_within(windows) - compute.length_within(windows)
+        tables = {name: profile.tables[name] for name in _TABLES}
+        return cls(calls.assign(exposed_ns=exposed), profile.windows.assign(blocked_ns=blocked), profile.setups, tables)
+
+    @classmethod
+    def join(cls, digests: Sequence[Digest]) -> Digest:
+        calls = schema.concat([digest.calls for digest in digests])
+        return cls(
+            calls.sort_values(["rank", "start_ns"], kind="stable", ignore_index=True),
+            pd.concat([digest.steps for digest in digests]).sort_values(["rank", "step"], ignore_index=True),
+            {rank: setup for digest in digests for rank, setup in digest.setups.items()},
+            {name: schema.concat([digest.tables[name] for digest in digests]) for name in _TABLES},
+        )
+
+
+def own_work(profile: Profile) -> pd.DataFrame:
+    """Return `rank`, `category`, `name` and `time_ns` over all steps, for all but communication."""
+    causes = step_causes(profile)
+    is_own = (causes["category"] != "communication") & ~causes["name"].str.match(_WAITING_OPERATOR.pattern)
+    return causes[is_own].groupby(["rank", "category", "name"], as_index=False)[["time_ns"]].sum()

@@ -1,0 +1,171 @@
+"""All ranks together, solved from their digests: the one path behind a profile's and a survey's answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.ranks import blame, transfers
+from profwidgets.analysis.ranks.causes import cause_of
+from profwidgets.analysis.ranks.clock_fit import fit_clocks, shifts
+from profwidgets.analysis.ranks.digest import Digest, own_work
+from profwidgets.analysis.ranks.matching import match_calls
+from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
+from profwidgets.model.arrays import Floats, Mask
+from profwidgets.model.profile import Profile
+
+CAVEAT_SEPARATOR = " — "
+_MAY_BE_UNRECORDED = "members of its groups are missing, so the late rank may be an unrecorded one"
+_PEERS_COMPARED = 7
+_LEAST_SHARE_OF_STEP = 0.01
+_LEAST_WAIT_PER_EXCESS = 0.25
+
+
+@dataclass(frozen=True)
+class Job:
+    """`work_of` gives `own_work` for some ranks. It is dear, and is asked only for stragglers and a few peers."""
+
+    digest: Digest
+    work_of: Callable[[list[int]], pd.DataFrame]
+
+    @classmethod
+    def of(cls, profile: Profile) -> Job:
+        return cls(Digest.of(profile), lambda ranks: own_work(profile.select(ranks=ranks)))
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        return sorted(self.digest.setups)
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        digest = self.digest
+        return transfers.completed(match_calls(digest.calls, digest.setups, digest.tables), digest.tables["transits"])
+
+    @cached_property
+    def offsets(self) -> pd.DataFrame:
+        return fit_clocks(self.calls, self.ranks, self.ranks[0])
+
+    @cached_property
+    def peers(self) -> Mapping[int, Peers]:
+        return {rank: peers for peers in self._peer_sets for rank in peers.judged}
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """`rank`, `step`, `own_ns` (not blocked by collectives), `wait_ns` and `caused_wait_ns`."""
+        waits = self.calls[["rank", "step", "wait_ns"]].assign(caused_wait_ns=self._caused)
+        steps = self.digest.steps.join(waits.groupby(["rank", "step"]).sum(), on=["rank", "step"])
+        steps = steps.assign(own_ns=steps["end_ns"] - steps["start_ns"] - steps["blocked_ns"])
+        return steps[["rank", "step", "own_ns", "wait_ns", "caused_wait_ns"]].fillna(0).round().astype("int64")
+
+    @cached_property
+    def stragglers(self) -> pd.DataFrame:
+        waits = pd.DataFrame({"caused_wait_ns": self._caused, "wait_ns": self.calls["wait_ns"] * self.counted})
+        table = waits.groupby(self.calls["rank"]).sum().reindex(self.ranks, fill_value=0).round().astype("int64")
+        table = table.join(self._excess).fillna({"excess_ns": 0})
+        is_straggler = (table["excess_ns"] > table["notable_ns"]) & ~table.index.isin(self._overshadowed())
+        is_straggler &= table["caused_wait_ns"] > _LEAST_WAIT_PER_EXCESS * table["excess_ns"] * table["steps"]
+        causes = self._causes(table.index[is_straggler].tolist())
+        for rank in self.calls["rank"][self.counted & self.lacks_members].unique().tolist():
+            causes[rank] = (
+                causes[rank] + CAVEAT_SEPARATOR + _MAY_BE_UNRECORDED if rank in causes else _MAY_BE_UNRECORDED
+            )
+        table = table.assign(
+            rank=table.index.astype("int64"),
+            is_straggler=is_straggler,
+            cause=pd.array([causes.get(rank, "") for rank in self.ranks], dtype="str"),
+            excess_ns=table["excess_ns"].round().astype("int64"),
+        )
+        table = table.reset_index(drop=True).sort_values(["caused_wait_ns", "rank"], ascending=[False, True])
+        return table[["rank", "caused_wait_ns", "is_straggler", "cause", "wait_ns", "excess_ns"]].reset_index(drop=True)
+
+    def median_peer(self, rank: int, step: int | None = None) -> int | None:
+        """Return the peer of `rank` with the middle own time, in `step` or in all steps."""
+        steps = self.steps if step is None else self.steps[self.steps["step"] == step]
+        steps = steps[steps["rank"].isin(self.peers[rank].ranks) & (steps["rank"] != rank)]
+        ranks = steps.groupby("rank")["own_ns"].mean().sort_values(kind="stable").index
+        return int(ranks[(len(ranks) - 1) // 2]) if len(ranks) else None
+
+    @cached_property
+    def _peer_sets(self) -> list[Peers]:
+        return peer_sets(self.calls[self.counted], self.ranks)
+
+    @cached_property
+    def counted(self) -> Mask:
+        """Mark the calls of the selected steps."""
+        return transfers.in_steps(self.calls, self.digest.steps)
+
+    @cached_property
+    def lacks_members(self) -> Mask:
+        """Mark the calls of groups with unrecorded ranks, unlike those that one recording began too late for."""
+        recorded = self.calls.groupby("circle")["rank"].transform("nunique")
+        is_whole_job = self.digest.setups[self.ranks[0]].world_size == len(self.ranks)
+        return np.asarray((recorded < self.calls["group_size"]) & (not is_whole_job))
+
+    @cached_property
+    def _caused(self) -> Floats:
+        calls = self.calls
+        stage = calls["rank"].map({rank: peers.ranks[0] for rank, peers in self.peers.items() if peers.one_stage})
+        point = [stage, calls["step"], calls.groupby(["rank", "step"]).cumcount()]
+        usual = pd.Series(blame.held_times(calls)).groupby(point).transform("median").fillna(0)
+        return blame.caused_waits(calls, self.counted, usual.to_numpy())
+
+    @cached_property
+    def _late_starts(self) -> pd.Series:
+        """How long after its peers' each step opens, where the step before is not there to account for it."""
+        steps = self.digest.steps
+        is_first = steps["step"] != steps.groupby("rank")["step"].shift() + 1
+        is_placed = steps["rank"].isin(self.offsets["rank"][self.offsets["offset_ns"].notna()])
+        opens = steps["start_ns"] - shifts(self.offsets, steps["rank"].to_numpy(), steps["start_ns"].to_numpy())
+        known = opens[is_placed]
+        peers = [steps["rank"].map({rank: peers.ranks[0] for rank, peers in self.peers.items()}), steps["step"]]
+        late = known - known.groupby(peers).transform("min")
+        late = (late - late.groupby(peers).transform("median")).reindex(steps.index)
+        return late.where(is_first).fillna(0)
+
+    @cached_property
+    def _excess(self) -> pd.DataFrame:
+        """By rank: `excess_ns`, the `notable_ns` that it must pass, and the number of `steps` behind it."""
+        steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts)
+        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & (steps["flaw"] == "")
+        own = steps[shared].pivot(index="rank", columns="step", values="own_ns").reindex(self.ranks)
+        least = _LEAST_SHARE_OF_STEP * float((steps["end_ns"] - steps["start_ns"]).median())
+        tables = []
+        for peers in self._peer_sets:
+            excess, notable = excess_times(own.loc[peers.ranks], len(self.ranks))
+            tables.append(pd.DataFrame({"excess_ns": excess.reindex(peers.judged), "notable_ns": max(notable, least)}))
+        return pd.concat(tables).assign(steps=own.count(axis=1))
+
+    def _overshadowed(self) -> pd.Index:
+        """Return the ranks that, by Ascend's transit times, mostly waited longer for an unrecorded rank themselves."""
+        calls = self.calls
+        unexplained = (calls["transfer_ns"] - calls["transit_ns"]).fillna(0)
+        in_shadow = self.lacks_members & (unexplained > calls.groupby("call")["wait_ns"].transform("max")).to_numpy(
+            bool
+        )
+        balance = pd.Series(np.where(in_shadow, self._caused, -self._caused)).groupby(calls["rank"]).sum()
+        return balance.index[balance > 0]
+
+    def _causes(self, stragglers: list[int]) -> dict[int, str]:
+        if not stragglers:
+            return {}
+        compared = {rank: self._healthy_peers(rank, set(stragglers)) for rank in stragglers}
+        work = self.work_of(sorted(set(stragglers).union(*compared.values())))
+        steps = self.digest.steps["rank"]
+        per_step = work.pivot(index=["category", "name"], columns="rank", values="time_ns").fillna(0)
+        per_step /= steps.value_counts()[per_step.columns]
+        late_starts = self._late_starts.groupby(steps).mean()
+        on_device = bool((self.calls["side"] == "device").any())
+        return {
+            rank: cause_of(per_step[rank], per_step[peers].median(axis=1), late_starts[rank], on_device=on_device)
+            for rank, peers in compared.items()
+        }
+
+    def _healthy_peers(self, rank: int, stragglers: set[int]) -> list[int]:
+        """Return a few peers from the middle of the field."""
+        excess = self._excess["excess_ns"][self.peers[rank].ranks].dropna().drop(rank)
+        healthy = excess[~excess.index.isin(stragglers)]
+        return (healthy if len(healthy) else excess).abs().nsmallest(_PEERS_COMPARED).index.tolist()

@@ -1,0 +1,28 @@
+"""What a worker keeps of a recording."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from profwidgets.analysis.breakdown import step_times
+from profwidgets.analysis.ranks.digest import Digest, own_work
+from profwidgets.analysis.stats import Spread
+from profwidgets.model.profile import Profile
+from profwidgets.surveying.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Its size follows the numbers of steps, collectives and operator types, and not the number of events."""
+
+    breakdown: pd.DataFrame
+    stats: pd.DataFrame
+    sketch: Sketch
+    digest: Digest
+    own_work: pd.DataFrame
+
+
+def reduce(profile: Profile) -> Reduction:
+    spread = Spread.of(profile, "kernel", "op_type")
+    sketch = Sketch.of(spread.stats.sort_index()["op_type"].tolist(), spread.durations)
+    return Reduction(step_times(profile), spread.stats, sketch, Digest.of(profile), own_work(profile))

@@ -1,0 +1,122 @@
+"""The public way to look at a job without loading it."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.ranks import transfers
+from profwidgets.analysis.ranks.digest import Digest
+from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.verdict import caveats, verdict
+from profwidgets.analysis.stats import pool_stats
+from profwidgets.model import markup
+from profwidgets.model.errors import Problem
+from profwidgets.model.profile import Profile
+from profwidgets.readers import job as reading
+from profwidgets.readers import workers
+from profwidgets.readers.discover import Paths
+from profwidgets.readers.load import compile_marks, load
+from profwidgets.surveying.reduction import Reduction, reduce
+from profwidgets.surveying.sketch import merged_quantiles
+
+
+class Survey:
+    """The answers about a job whose events stay on disk. Get one from `survey`.
+
+    `breakdown`, `collectives`, `stragglers`, `clock_offsets`, `bandwidth` and `link_matrix` are the tables that the
+    functions of those names give for the loaded job. `ranks`, `steps`, `problems` and `name` are as a profile's.
+
+    Attributes:
+        stats: `duration_stats` of all ranks' kernels. Its three quartiles are within 1%; the rest is exact.
+    """
+
+    def __init__(
+        self, parts: Sequence[Reduction], loader: Callable[..., Profile], problems: Sequence[Problem], name: str
+    ) -> None:
+        self.name, self.problems, self._loader = name, problems, loader
+        self.breakdown = pd.concat([part.breakdown for part in parts]).sort_values(["rank", "step"], ignore_index=True)
+        self.stats = _pooled(parts)
+        work = pd.concat([part.own_work for part in parts], ignore_index=True)
+        self.job = Job(Digest.join([part.digest for part in parts]), partial(_work_of, work))
+
+    @property
+    def ranks(self) -> list[int]:
+        return list(self.job.ranks)
+
+    @property
+    def steps(self) -> list[int]:
+        return sorted(set(self.breakdown["step"].tolist()))
+
+    @cached_property
+    def collectives(self) -> pd.DataFrame:
+        return transfers.collective_table(self.job.calls)
+
+    @cached_property
+    def stragglers(self) -> pd.DataFrame:
+        return self.job.stragglers.copy()
+
+    @cached_property
+    def clock_offsets(self) -> pd.DataFrame:
+        return self.job.offsets.copy()
+
+    @cached_property
+    def bandwidth(self) -> pd.DataFrame:
+        return transfers.bandwidth_table(self.job.calls, self.job.digest.setups)
+
+    @cached_property
+    def link_matrix(self) -> pd.DataFrame:
+        return transfers.link_table(self.job.digest.tables["links"], self.job.calls, self.job.digest.setups)
+
+    def load(self, ranks: int | Iterable[int]) -> Profile:
+        """Read the events of some ranks, on this machine."""
+        return self._loader(ranks=ranks)
+
+    def __repr__(self) -> str:
+        return f"<Survey {self.name!r}: {self._outline()}>"
+
+    def _outline(self) -> str:
+        return f"ranks {markup.brief_list(self.ranks)}; steps {markup.brief_list(self.steps)}"
+
+    def _repr_html_(self) -> str:
+        lines = [self._outline(), verdict(self.job), *caveats(self.job), *(f"⚠ {p}" for p in self.problems)]
+        return markup.summary_html(self.name or "Survey", lines, self.stragglers, rows=5)
+
+
+def survey(
+    path: Paths, *, executor: workers.Executor | None = None, step_marks: str | re.Pattern[str] | None = None
+) -> Survey:
+    """Reduce a job rank by rank, so that no process holds more than one rank's events.
+
+    Args:
+        path: As for `load`. Workers on other machines must see the files under the same paths.
+        executor: A `dask.distributed.Client` or a `concurrent.futures.Executor`, in place of this machine's cores.
+        step_marks: As for `load`.
+    """
+    given = [path] if isinstance(path, str | os.PathLike) else list(path)
+    # Workers, and a later `Survey.load`, may have another working folder.
+    paths = [os.path.abspath(os.path.expanduser(one)) for one in given]
+    # A job of this size would only push everything else out of the cache.
+    options = reading.Options(step_marks=compile_marks(step_marks), cache=False)
+    with reading.discovered(paths) as discovery:
+        if executor is None and len(discovery.sources) > 1:
+            executor = workers.local_pool()
+        outcomes, problems = reading.read_job(discovery, reduce, options, executor)
+    reading.warn_of(problems)
+    parts = [outcome.result for outcome in outcomes.values()]
+    return Survey(parts, partial(load, paths, step_marks=step_marks), problems, reading.run_name(paths))
+
+
+def _pooled(parts: Sequence[Reduction]) -> pd.DataFrame:
+    stats = pool_stats(part.stats for part in parts)
+    quartiles = merged_quantiles([part.sketch for part in parts], pd.Index(stats["op_type"]), [0.25, 0.5, 0.75])
+    for column, values in zip(("q1_ns", "median_ns", "q3_ns"), quartiles.T, strict=True):
+        stats.insert(list(stats).index("max_ns"), column, np.clip(values, stats["min_ns"], stats["max_ns"]))
+    return stats
+
+
+def _work_of(work: pd.DataFrame, ranks: list[int]) -> pd.DataFrame:
+    return work[work["rank"].isin(ranks)].groupby(["rank", "category", "name"], as_index=False)[["time_ns"]].sum()
