@@ -87,7 +87,7 @@ class Graph:
 
     def rows(self, ids: pd.Series | Sequence[int]) -> Ints:
         """Return the rows of `nodes` that have these ids; -1 for an id that none has."""
-        return pd.Index(self.nodes["id"]).get_indexer(pd.Index(ids))
+        return np.asarray(pd.Index(self.nodes["id"]).get_indexer(pd.Index(ids)))
 
     @property
     def _title(self) -> str:

@@ -32,10 +32,9 @@ def infer_graph(profile: Profile) -> Graph:
     if len(rows) > MAX_KERNELS:
         notes.append(f"The graph has the first {MAX_KERNELS:,} of the step's {len(rows):,} kernels.")
         rows = rows[:MAX_KERNELS]
-    columns = ["lane", "side", "name", "op_type", "shapes", "dtypes", "output_shapes", "core", "duration_ns"]
     builder = GraphBuilder()
     streams: dict[str, _Stream] = {}
-    for id_, kernel in enumerate(profile.recording[columns].iloc[rows].itertuples(index=False)):
+    for id_, kernel in enumerate(profile.recording.iloc[rows].itertuples(index=False)):
         streams.setdefault(str(kernel.lane), _Stream(builder)).add(id_, kernel)
     kernels = pd.DataFrame({"node": np.arange(len(rows)), "row": rows})
     return builder.build(name=profile.name, is_inferred=True, notes=notes, profile=profile, kernels=kernels)
@@ -77,7 +76,9 @@ class _Stream:
         self._recent: deque[_Result] = deque(maxlen=REACH)
 
     def add(self, id_: int, kernel: Any) -> None:
-        inputs, outputs = operands(kernel.op_type, kernel.shapes, kernel.dtypes, kernel.output_shapes)
+        inputs, outputs = operands(
+            kernel.op_type, kernel.shapes, kernel.dtypes, kernel.output_shapes, kernel.output_dtypes
+        )
         # Beside a real tensor, a scalar is nearly always a constant.
         wanted = [tensor for tensor in inputs if tensor.shape] or list(inputs[:1])
         if not (kernel.shapes or kernel.dtypes or kernel.output_shapes):
@@ -127,7 +128,7 @@ class _Stream:
         self._builder.link(result.node, id_, tensor.bytes, result.output)
         producer = self._builder.nodes[result.node]
         if not result.output and not producer["dtype"] and result.tensor.shape is not None:
-            # Profiles do not say what a cast writes, but they do say what its reader reads.
+            # PyTorch does not record what type a cast writes, but it does record what its reader reads.
             result.tensor = Tensor(result.tensor.shape, tensor.dtype)
             producer.update(dtype=tensor.dtype, written_bytes=result.tensor.bytes)
         return True

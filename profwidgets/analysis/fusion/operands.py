@@ -19,8 +19,8 @@ class Operands(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def operands(op_type: str, shapes: str, dtypes: str, output_shapes: str) -> Operands:
-    """Ascend records the shapes of outputs. PyTorch does not, so they are derived for the types that allow it."""
+def operands(op_type: str, shapes: str, dtypes: str, output_shapes: str, output_dtypes: str) -> Operands:
+    """Ascend records a kernel's outputs. PyTorch does not, so they are derived for the types that allow it."""
     plain, inputs = plain_type(op_type), _tensors(shapes, dtypes)
     if not inputs:
         outputs: tuple[Tensor, ...] = ()
@@ -34,9 +34,7 @@ def operands(op_type: str, shapes: str, dtypes: str, output_shapes: str) -> Oper
         outputs = _product(plain, inputs[_PRODUCTS[plain] :])
     else:
         outputs = ()
-    if output_shapes:
-        dtype = outputs[0].dtype if outputs else ""
-        outputs = tuple(Tensor(parse_shape(text) or (), dtype) for text in output_shapes.split(";"))
+    outputs = _tensors(output_shapes, output_dtypes) or outputs
     return Operands(() if plain in FILL_TYPES else inputs, outputs)
 
 

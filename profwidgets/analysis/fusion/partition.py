@@ -88,7 +88,7 @@ class Partition:
                     return
 
     def path_text(self, path: list[int]) -> str:
-        return chain_text([f"{self.op_types[id_]} #{id_}" for id_ in path])
+        return chain_text([f"{self.op_types[id_].removeprefix('aten::')} #{id_}" for id_ in path])
 
 
 def _both_fusible(_: Partition, producer: Cluster, consumer: Cluster) -> str:

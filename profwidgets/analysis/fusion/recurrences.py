@@ -25,9 +25,10 @@ def recurrences(graph: Graph, members: pd.DataFrame, profile: Profile) -> pd.Dat
     keys = wanted.merge(_keyed(measured, op_types), on="row")[["cluster", *_KEY]]
     keys = keys.assign(needed=keys.groupby("cluster")["cluster"].transform("size"))
     found = _keyed(profile.recording, op_types).merge(profile.windows[["rank", "step"]]).merge(keys, on=_KEY)
-    found = found[found.groupby(["rank", "step", "cluster"])["row"].transform("size") == found["needed"]]
     # A graph of several steps has each cluster several times, and all of them fit every step.
-    return found.drop_duplicates("row").sort_values("row", ignore_index=True)[["rank", "step", "cluster", "row"]]
+    found = found.sort_values(["row", "cluster"]).drop_duplicates("row")
+    is_whole = found.groupby(["rank", "step", "cluster"])["row"].transform("size") == found["needed"]
+    return found.loc[is_whole, ["rank", "step", "cluster", "row"]].reset_index(drop=True)
 
 
 def _keyed(events: pd.DataFrame, op_types: set[str]) -> pd.DataFrame:

@@ -109,7 +109,8 @@ class Fusion:
         table = table.join(savings.estimate(self.graph, self._owner, is_out_node, len(clusters)))
         fused = table.assign(form=savings.forms(self.graph, self._owner, len(clusters)))[table["size"] > 1]
         ranking = savings.best_first(savings.summed(fused, "form")).index
-        return table.assign(pattern=pd.Series(ranking.get_indexer(fused["form"]) + 1, fused.index, dtype="Int64"))
+        ranks = {form: rank for rank, form in enumerate(ranking, start=1)}
+        return table.assign(pattern=fused["form"].map(ranks).astype("Int64"))
 
     @cached_property
     def patterns(self) -> pd.DataFrame:
@@ -125,7 +126,7 @@ class Fusion:
 
     @cached_property
     def edges(self) -> pd.DataFrame:
-        """A row per pair of linked clusters: `source`, `target`, `bytes`, and the `rule` and `reason` that part them."""
+        """A row per linked pair of clusters: `source`, `target`, `bytes`, and the `rule` and `reason` between them."""
         ids, edges = self.nodes["cluster"].to_numpy(), self.graph.edges
         ends = {end: ids[self.graph.rows(edges[end])] for end in ("source", "target")}
         pairs = edges.assign(**ends)[ends["source"] != ends["target"]].groupby(["source", "target"])
@@ -138,7 +139,7 @@ class Fusion:
                 table["source"].tolist(), table["target"].tolist(), pairs["is_control"].all().tolist(), strict=True
             )
         ]
-        return table.join(pd.DataFrame(refusals, columns=["rule", "reason"], dtype="str"))
+        return pd.concat([table, pd.DataFrame(refusals, columns=["rule", "reason"], dtype="str")], axis=1)
 
     @property
     def notes(self) -> tuple[str, ...]:
