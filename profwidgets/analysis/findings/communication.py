@@ -1,0 +1,77 @@
+"""Ways in which communication, or waiting for it, holds a step up."""
+
+import numpy as np
+
+from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.prediction import EvenRanks, OverlapCommunication
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.ranks import stragglers
+from profwidgets.model import markup
+from profwidgets.model.units import format_bytes, format_share, format_time
+
+_SMALL_BYTES = 256 * 1024
+"""Below about this size, a collective's time is its latency and not its bandwidth."""
+_FEWEST_TO_MERGE = 3
+
+
+def slow_ranks(run: Run) -> Suspicion | None:
+    if len(run.profile.ranks) < 2 or not run.events.of_kind("collective").any():
+        return None
+    table = stragglers(run.profile)
+    slow = table[table["is_straggler"]]
+    if slow.empty:
+        return None
+    ranks = sorted(slow["rank"].tolist())
+    causes = " ".join(f"Rank {rank}: {cause.rstrip('.')}." for rank, cause in slow[["rank", "cause"]].values[:3])
+    evidence = f"The other ranks wait for rank {markup.brief_list(ranks)}. {causes}"
+    advice = (
+        "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels to "
+        "throttling or a faulty device, and more work to uneven batches."
+    )
+    return Suspicion("Stragglers", evidence, advice, EvenRanks(ranks=ranks))
+
+
+def exposed(run: Run) -> Suspicion | None:
+    rows, times = run.rows(run.events.of_kind("collective")), run.mean_times
+    if not len(rows) or not times["exposed_communication_ns"] or not times["compute_ns"]:
+        return None
+    edges = run.graph.edges
+    moving = edges.work_ns[edges.have_role(Role.TRANSFER) & run.counted[edges.owner]].sum()
+    transfer = moving / max(run.durations[rows].sum(), 1)
+    evidence = (
+        f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "
+        f"communication in a step runs beside no compute. The most is {run.largest(rows)}. "
+        "The gain is an upper bound: that of perfect overlap."
+    )
+    advice = (
+        "Start collectives earlier and wait for them later: smaller gradient buckets, async_op=True, prefetched "
+        "all-gathers. Or send less: bf16 gradients, or no_sync() while accumulating."
+    )
+    if transfer < 0.5:
+        evidence += (
+            f" Only {format_share(transfer)} of the collectives' time moves data; the rest waits for other ranks."
+        )
+        advice = f"First find the rank that comes late, with all ranks recorded. Then: s{advice[1:]}"
+    return Suspicion("Exposed communication", evidence, advice, OverlapCommunication())
+
+
+def small_messages(run: Run) -> Suspicion | None:
+    frame = run.profile.recording
+    small = run.events.of_kind("collective") & (frame["bytes"] < _SMALL_BYTES).to_numpy(dtype=bool, na_value=False)
+    keys = ["rank", "step", "group", "op_type"]
+    calls = frame.loc[small, [*keys, "bytes"]]
+    calls = calls[calls.groupby(keys)["bytes"].transform("size") >= _FEWEST_TO_MERGE]
+    rows = calls.index.to_numpy()
+    if not len(rows := rows[run.counted[rows]]):
+        return None
+    # One message stays for as many as fit into the size at which bandwidth begins to count.
+    calls["message"] = calls.groupby(keys)["bytes"].cumsum() // _SMALL_BYTES
+    merged = np.isin(np.arange(len(frame)), calls.index[calls.duplicated([*keys, "message"], keep="last")])
+    evidence = (
+        f"{run.count(rows)} collectives a step carry under {format_bytes(_SMALL_BYTES)} each, typically "
+        f"{format_bytes(float(frame['bytes'].iloc[rows].median()))}, and take {run.time(rows)}: {run.largest(rows)}."
+    )
+    advice = (
+        "Send them together: flatten the tensors into one buffer, raise the bucket size, or reduce metrics less often."
+    )
+    return Suspicion("Small messages", evidence, advice, Cure(lambda replay: replay.scaled_events(merged, 0.0)))

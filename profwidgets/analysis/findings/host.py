@@ -1,0 +1,93 @@
+"""Ways in which the host holds a step up."""
+
+import numpy as np
+
+from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.prediction import Scale
+from profwidgets.analysis.prediction.moments import runs
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.scheduling import launch_overhead
+from profwidgets.analysis.prediction.threads import DATA_LOADING
+from profwidgets.model import links, schema
+from profwidgets.model.arrays import Floats, Ints
+from profwidgets.model.intervals import Intervals
+from profwidgets.model.units import format_share, format_time
+
+
+def data_loading(run: Run) -> Suspicion | None:
+    events = run.events
+    rows = run.rows(links.outermost(events.parent, events.named(DATA_LOADING) & events.on_host))
+    if not len(rows):
+        return None
+    if events.named("_SingleProcessDataLoaderIter").any():
+        how = "It runs in the training process, with no workers."
+        advice = "Give the DataLoader workers (num_workers=4 or more, persistent_workers=True) and pin_memory=True."
+    else:
+        how = "Its workers do not keep up." if events.named("_MultiProcessingDataLoaderIter").any() else ""
+        advice = (
+            "Raise num_workers and prefetch_factor, decode and augment ahead of time, or move the data to local disks."
+        )
+    share = format_share(run.per_step(float(run.durations[rows].sum())) / run.mean_times["step_ns"])
+    evidence = f"The DataLoader takes {run.time(rows)} a step, {share} of it. {how}".strip()
+    return Suspicion("Data loading", evidence, advice, Scale(0, name=DATA_LOADING))
+
+
+def launch_bound(run: Run) -> Suspicion | None:
+    """Only the launching that the device sat idle for is removed, so the gain is not that of hiding other host work."""
+    events, edges = run.events, run.graph.edges
+    overhead = np.flatnonzero(launch_overhead(run.graph))
+    if not len(overhead):
+        return None
+    factors = np.ones(len(edges.target))
+    factors[overhead] = _busy_share(run, overhead)
+    rows = run.graph.rows_at(edges.target)
+    # Ascend's task queue launches beside the thread that feeds it; its time is not counted twice.
+    counted = edges.have_role(Role.THREAD) & (run.counted & ~events.with_contents(events.is_dequeue))[rows]
+    starved = (edges.work_ns * (1 - factors))[counted].sum()
+    kernels = run.rows(events.of_kind("kernel"))
+    evidence = (
+        f"The device has nothing to run for {format_time(run.per_step(starved))} a step while the host launches. "
+        f"A step has {run.count(kernels)} kernels, half of them shorter than "
+        f"{format_time(float(np.median(run.durations[kernels])) if len(kernels) else 0)}."
+    )
+    capture = (
+        "Capture the step with torch.npu.graph or TorchAir, and set TASK_QUEUE_ENABLE=2"
+        if run.is_ascend
+        else "Capture the step as a graph (torch.cuda.graph, or torch.compile with mode='reduce-overhead')"
+    )
+    advice = f"{capture}; or use a larger batch, and foreach or fused optimizers."
+    if events.of_kind("python").any():
+        advice += " Recording Python stacks slows the host, so first confirm this without with_stack."
+    return Suspicion("Launch-bound stretches", evidence, advice, Cure(lambda replay: replay.scaled(factors)))
+
+
+def _busy_share(run: Run, chosen: Ints) -> Floats:
+    """Return the share of each edge's time during which its rank's device had work."""
+    events, edges = run.events, run.graph.edges[chosen]
+    ends = events.times[run.graph.moments[edges.target]]
+    busy, work = np.zeros(len(chosen)), events.of_kind(*schema.WORK_KINDS) & events.on_device
+    part = events.part[run.graph.rows_at(edges.target)]
+    order = np.argsort(part, kind="stable")
+    for own in runs(order, part[order]):
+        running = Intervals.of(events.frame, events.rows(events.parts[part[own[0]]], work))
+        busy[own] = running.length_within(Intervals(ends[own] - edges.work_ns[own], ends[own]))
+    return busy / np.maximum(edges.work_ns, 1)
+
+
+def blocking_calls(run: Run) -> Suspicion | None:
+    events = run.events
+    waits = run.graph.edges.have_role(Role.SYNC, Role.BLOCKING_COPY)
+    calls = np.unique(run.graph.rows_at(run.graph.edges.target[waits]))
+    if not len(calls := calls[run.counted[calls]]):
+        return None
+    evidence = (
+        f"The host blocks on the device {run.count(calls)} times a step, for {run.time(calls)}, and cannot queue work "
+        f"meanwhile. The longest are in {run.largest(calls, events.outermost_operator[calls])}."
+    )
+    advice = (
+        "Read values back (.item(), .cpu(), printing, nonzero) only every few steps, drop explicit synchronize() calls, "
+        "and copy from pinned memory with non_blocking=True."
+    )
+    return Suspicion(
+        "Blocking synchronisations and copies", evidence, advice, Cure(lambda replay: replay.without(waits))
+    )

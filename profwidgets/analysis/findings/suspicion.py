@@ -1,0 +1,74 @@
+"""What the checks share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.breakdown import step_times
+from profwidgets.analysis.prediction.predict import Change
+from profwidgets.analysis.prediction.replay import Replay, replay_of
+from profwidgets.model import markup, schema
+from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.profile import Profile
+from profwidgets.model.units import format_count, format_time
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """It becomes a finding if the run, replayed with `cure`, is notably faster."""
+
+    title: str
+    evidence: str
+    advice: str
+    cure: Change
+
+
+@dataclass(frozen=True)
+class Cure(Change):
+    """A change that only a check makes."""
+
+    edit: Callable[[Replay], Replay]
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        return self.edit(replay), ""
+
+
+class Run:
+    """A profile, with figures per selected step and rank put into words."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.graph = replay_of(profile).graph
+        self.events = self.graph.events
+        self.durations = profile.recording["duration_ns"].to_numpy()
+        self.is_ascend = any(setup.is_ascend for setup in profile.setups.values())
+        self.counted = np.isin(self.events.rank, profile.ranks) & np.isin(self.events.step, profile.steps)
+        self.counted &= self.events.step != schema.NO_STEP
+
+    @cached_property
+    def mean_times(self) -> "pd.Series[float]":
+        return step_times(self.profile).mean()
+
+    def rows(self, mask: Mask) -> Ints:
+        """Return the rows of `mask` that are in the selected steps."""
+        return np.flatnonzero(mask & self.counted)
+
+    def per_step(self, total: float) -> float:
+        return total / len(self.profile.windows)
+
+    def count(self, rows: Ints) -> str:
+        return format_count(round(self.per_step(len(rows)), 1))
+
+    def time(self, rows: Ints) -> str:
+        return format_time(self.per_step(float(self.durations[rows].sum())))
+
+    def largest(self, rows: Ints, named_by: Ints | None = None) -> str:
+        """Name the types that take the most time in `rows`; the types are those of `named_by`, if given."""
+        types = self.profile.recording["op_type"].iloc[rows if named_by is None else named_by].astype("str")
+        totals = pd.Series(self.durations[rows]).groupby(types.to_numpy()).sum().nlargest(3)
+        return ", ".join(
+            f"{markup.shorten(str(name), 50)} ({format_time(self.per_step(total))})" for name, total in totals.items()
+        )

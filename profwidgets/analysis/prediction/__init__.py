@@ -1,0 +1,19 @@
+"""What a change would gain, found by replaying the recorded events through their dependencies."""
+
+from profwidgets.analysis.prediction.even_ranks import EvenRanks
+from profwidgets.analysis.prediction.kernel_changes import Fuse, KernelTimesFrom
+from profwidgets.analysis.prediction.path import critical_path
+from profwidgets.analysis.prediction.predict import what_if
+from profwidgets.analysis.prediction.scale import Scale
+from profwidgets.analysis.prediction.scheduling import OverlapCommunication, RemoveLaunchOverhead
+
+__all__ = [
+    "EvenRanks",
+    "Fuse",
+    "KernelTimesFrom",
+    "OverlapCommunication",
+    "RemoveLaunchOverhead",
+    "Scale",
+    "critical_path",
+    "what_if",
+]

@@ -1,0 +1,116 @@
+"""Host calls that wait for the device."""
+
+import numpy as np
+
+from profwidgets.analysis.prediction.moments import Events, end_of
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
+from profwidgets.analysis.prediction.streams import ROUNDING_NS, Device, last_before, last_done
+from profwidgets.model import links
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+
+_SYNC = r"Synchronize|^ur(QueueFinish|EventWait)$"
+_DEVICE_SYNC = r"(Device|Ctx|Thread)Synchronize|SynchronizeDevice"
+_EVENT_SYNC = r"EventSynchronize|SynchronizeEvent|EventWait"
+_EVENT_RECORD = r"EventRecord|RecordEvent"
+_FREE = r"^(cuda|hip)(Free|FreeHost|HostFree)$|aclrtFree$"
+_READS_DEVICE = r"^aten::(_local_scalar_dense|copy_|nonzero|equal)$|^<built-in .*synchronize"
+"""At level 0 Ascend records no synchronisation, only the operators that hold one."""
+_ALWAYS_BLOCKING_COPY = r"DtoH.*Pageable"
+
+# The host's clock and the device's can disagree, so that a call seems to return before the work has ended.
+_SKEW_NS = 20_000
+_DEVICE_SYNC_SKEW_NS = 1_000_000
+_LONG_CALL_NS = 50_000
+_FULL_QUEUE = 500
+"""Drivers hold about a thousand tasks. A slow launch with fewer than this pending has another cause."""
+
+
+def is_sync(events: Events) -> Mask:
+    return links.outermost(events.parent, events.of_kind("runtime") & events.named(_SYNC))
+
+
+def link_blocking_calls(needs: Needs, device: Device, part: slice, syncs: Mask) -> Ints:
+    """Add what each blocking call of `part` waits for, and return those calls."""
+    events = device.events
+    calls = events.rows(part, syncs)
+    if not len(calls) and events.is_dequeue[part].any():
+        _link_if_seen_waiting(needs, device, events.rows(part, events.named(_READS_DEVICE), events.on_host))
+    return np.concatenate(
+        [
+            _link_syncs(needs, device, part, calls),
+            _link_if_seen_waiting(needs, device, events.rows(part, events.named(_FREE), events.of_kind("runtime"))),
+            _link_copies(needs, device),
+            _link_full_queue(needs, device),
+        ]
+    )
+
+
+def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
+    events = device.events
+    whole, on_event = events.named(_DEVICE_SYNC)[calls], events.named(_EVENT_SYNC)[calls]
+    described = _description(events, part, calls)
+    stream_lane = np.where(pick(events.named("^Stream Sync$"), described, False), events.lane[described], NO_ROW)
+    for stream in device.streams:
+        sure = calls[whole | (stream_lane == events.lane[stream.tasks[0]])]
+        task, _ = last_done(stream, events.start[sure], events.end[sure] + _DEVICE_SYNC_SKEW_NS)
+        needs.add_after(task, end_of(sure), Role.SYNC, WAKE_NS)
+
+    unnamed = calls[~whole & ~on_event & (stream_lane < 0)]
+    task = device.awaited(events.start[unnamed], events.end[unnamed] + _SKEW_NS, drained_first=True)
+    needs.add_after(task, end_of(unnamed), Role.SYNC, WAKE_NS)
+
+    waits = calls[on_event]
+    records = events.rows(part, events.named(_EVENT_RECORD), events.of_kind("runtime"))
+    record = links.either(
+        pick(events.origin, described[on_event]), last_before(events, records, events.start[waits]), waits
+    )
+    task = device.awaited(events.start[record], events.end[waits] + ROUNDING_NS)
+    needs.add_after(task, end_of(waits), Role.SYNC, WAKE_NS)
+    return calls
+
+
+def _description(events: Events, part: slice, calls: Ints) -> Ints:
+    """Return the row in which Kineto says what each call waited for, or -1."""
+    rows = events.rows(part, events.named("^(Stream|Event) Sync$"), events.on_device)
+    found = links.look_up(calls, events.start[calls], known_ids=events.launcher[rows], known_times=events.start[rows])
+    return pick(rows, found)
+
+
+def _link_if_seen_waiting(needs: Needs, device: Device, calls: Ints) -> Ints:
+    """Link those of `calls`, which wait only at times, during which a stream ran dry."""
+    events = device.events
+    task = device.awaited(events.end[calls], events.end[calls], drained_first=True)
+    is_last = events.end[task] == events.end[device.awaited(events.end[calls], events.end[calls])]
+    waited = (task >= 0) & is_last & (events.end[task] > events.start[calls] + _LONG_CALL_NS)
+    needs.add_after(task[waited], end_of(calls[waited]), Role.SYNC, WAKE_NS)
+    return calls[waited]
+
+
+def _link_copies(needs: Needs, device: Device) -> Ints:
+    """Whatever its name says, a call that copies pageable memory returns only when the copy is nearly done."""
+    events = device.events
+    wanted = events.of_kind("copy")[device.tasks] & (device.calls >= 0) & events.named("(?i)memcpy")[device.calls]
+    copies, calls = device.tasks[wanted], device.calls[wanted]
+    is_long = events.end[calls] - events.start[calls] > _LONG_CALL_NS
+    by_name = events.named(_ALWAYS_BLOCKING_COPY)[copies] | ~events.named("Async")[calls]
+    blocks = (is_long & (events.start[copies] < events.end[calls])) | (
+        by_name & (events.end[copies] <= events.end[calls] + _SKEW_NS) & ~events.named("DtoD")[copies]
+    )
+    needs.add_after(copies[blocks], end_of(calls[blocks]), Role.BLOCKING_COPY, WAKE_NS)
+    return calls[blocks]
+
+
+def _link_full_queue(needs: Needs, device: Device) -> Ints:
+    """When the driver's queue is full, a launch returns only once the device has made room."""
+    events = device.events
+    calls = np.unique(device.calls[device.calls >= 0])
+    calls = calls[events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.named("Graph")[calls]]
+    if len(device.tasks) < _FULL_QUEUE or not len(calls):
+        return calls[:0]
+    by_end = device.tasks[np.argsort(events.end[device.tasks], kind="stable")]
+    ends, durations = events.end[by_end], events.end[calls] - events.start[calls]
+    done_before, done_after = np.searchsorted(ends, events.start[calls]), np.searchsorted(ends, events.end[calls])
+    pending = np.searchsorted(np.sort(device.issued), events.start[calls]) - done_before
+    held = (pending >= _FULL_QUEUE) & (done_after > done_before) & (durations > 3 * np.quantile(durations, 0.1))
+    needs.add_after(by_end[done_after[held] - 1], end_of(calls[held]), Role.FULL_QUEUE, WAKE_NS)
+    return calls[held]

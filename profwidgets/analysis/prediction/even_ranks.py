@@ -1,0 +1,99 @@
+"""Bringing slow ranks to the pace of the others."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.host_activity import driving_lanes
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.predict import Change, NoMatchError
+from profwidgets.analysis.prediction.replay import Replay
+from profwidgets.analysis.prediction.scale import of_ranks, rank_list
+from profwidgets.model import labels, markup, schema
+from profwidgets.model.arrays import pick
+from profwidgets.model.profile import Profile
+
+_SLOW_THROUGHOUT = 1.03
+_SLOW_IN_ONE_STEP = 1.2
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class EvenRanks(Change):
+    """In each step, cut each type of a slow rank's own work down to what the median rank spends on it.
+
+    A rank is slow if its host or its device works 3% longer than the median rank's over the run, or 20% longer in one
+    step. Waiting is not work. Of two middle ranks, the faster is the median.
+
+    Args:
+        ranks: The ranks to treat as slow, in place of that rule.
+    """
+
+    ranks: tuple[int, ...] | None
+
+    def __init__(self, *, ranks: int | Iterable[int] | None = None) -> None:
+        object.__setattr__(self, "ranks", rank_list(ranks))
+
+    def __repr__(self) -> str:
+        return "EvenRanks()" if self.ranks is None else f"EvenRanks(ranks={list(self.ranks)})"
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        events = replay.graph.events
+        of_ranks(events, self.ranks)
+        if len(events.ranks) < 2:
+            raise NoMatchError("EvenRanks matches nothing: there is only one rank. Load the folder that holds all.")
+        work = _own_work(replay)
+        if work.empty:
+            raise NoMatchError("EvenRanks matches nothing: the profile has only collectives, and no work of the ranks.")
+        by_type = work.groupby(["step", "side", "op_type", "rank"])
+        totals = by_type["work_ns"].sum()
+        if self.ranks is None:
+            slow = _slow_steps(totals).reindex(pd.MultiIndex.from_frame(work[["step", "rank"]])).to_numpy(dtype=bool)
+        else:
+            slow = work["rank"].isin(self.ranks).to_numpy()
+        if not slow.any():
+            raise NoMatchError("EvenRanks matches nothing: no rank works notably longer than the median rank.")
+        factors = np.ones(len(replay.work_ns))
+        factors[work.index[slow]] = np.minimum(1 / _against_median(totals).to_numpy(), 1)[by_type.ngroup()][slow]
+        listed = markup.brief_list(sorted(set(work["rank"][slow].tolist())))
+        return replay.scaled(factors), (
+            f"Where it was slow, rank {listed} spends no longer on any type of work than the median rank did."
+        )
+
+
+def _own_work(replay: Replay) -> pd.DataFrame:
+    """Return the edges that are work within a step, indexed by edge."""
+    graph = replay.graph
+    events, edges = graph.events, graph.edges
+    own = np.flatnonzero(edges.have_role(Role.THREAD, Role.HANDOVER, Role.TASK) & (replay.work_ns > 0))
+    own = own[(edges.slack_ns[own] == 0) | edges.have_role(Role.THREAD)[own]]
+    owner = edges.owner[own]
+    # A thread that only polls, or holds a Python frame open, keeps nothing waiting.
+    counts = driving_lanes(events.frame) | (events.on_device & events.of_kind("kernel", "copy"))
+    rows = graph.rows_at(edges.target[own])
+    columns = {
+        "rank": events.rank[rows],
+        "step": np.where(pick(events.step, owner) == schema.NO_STEP, events.step[rows], events.step[owner]),
+        "side": events.on_device[rows],
+        "op_type": pick(labels.split(events.frame["op_type"])[0], owner),
+        "work_ns": replay.work_ns[own],
+    }
+    work = pd.DataFrame(columns, index=own)
+    return work[counts[rows] & (work["step"] != schema.NO_STEP)]
+
+
+def _against_median(totals: "pd.Series[float]") -> "pd.Series[float]":
+    """Divide each rank's total by the median rank's. A rank that has the step but not the work counts as 0."""
+    table = totals.unstack("rank")
+    if "step" in table.index.names:
+        table = table.fillna(0).where(table.notna().groupby("step").transform("any"))
+    median = table.quantile(0.5, axis=1, interpolation="lower")
+    return totals / median.reindex(totals.index.droplevel("rank")).to_numpy()
+
+
+def _slow_steps(totals: "pd.Series[float]") -> "pd.Series[bool]":
+    by_side = totals.groupby(["step", "side", "rank"]).sum()
+    ratio = _against_median(by_side)
+    throughout = ratio.groupby(["side", "rank"]).transform("median") > _SLOW_THROUGHOUT
+    return (throughout | (ratio > _SLOW_IN_ONE_STEP)).groupby(["step", "rank"]).any()

@@ -1,0 +1,143 @@
+"""Changes that take kernel times from elsewhere: from an estimate of fusion, or from another profile."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.comparison.comparison import aligned_profiles, compare
+from profwidgets.analysis.fusion import Fusion
+from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.prediction.moments import start_of
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.predict import Change, NoMatchError
+from profwidgets.analysis.prediction.replay import Replay
+from profwidgets.model import markup, schema
+from profwidgets.model.arrays import Floats, Ints, Mask
+from profwidgets.model.profile import Profile
+from profwidgets.model.units import format_share
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Fuse(Change):
+    """Run each cluster of `fusion` as one kernel, wherever it recurs.
+
+    Its kernels lose the time that `fusion` estimates, and the host launches only the first of them.
+
+    Args:
+        clusters: The ids of the clusters to fuse; all if None.
+    """
+
+    fusion: Fusion
+    clusters: tuple[int, ...] | None
+
+    def __init__(self, fusion: Fusion, *, clusters: Iterable[int] | None = None) -> None:
+        if not isinstance(fusion, Fusion):
+            raise TypeError(f"Fuse takes the result of fuse(graph), not {type(fusion).__name__}.")
+        object.__setattr__(self, "fusion", fusion)
+        object.__setattr__(self, "clusters", None if clusters is None else tuple(map(int, clusters)))
+
+    def __repr__(self) -> str:
+        return "Fuse(fusion)" if self.clusters is None else f"Fuse(fusion, clusters={list(self.clusters)})"
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        kernels = self._kernels(profile).sort_values("row").drop_duplicates("row")
+        graph, rows = replay.graph, kernels["row"].to_numpy()
+        events, edges = graph.events, graph.edges
+        fused = np.isin(np.arange(len(events)), rows)
+        replay = replay.scaled_events(fused, 1 - kernels["saved_share"].to_numpy())
+        absorbed = rows[kernels.duplicated(["rank", "step", "cluster"]).to_numpy() & events.on_device[rows]]
+        replay = replay.scaled_events(_launching_only(replay, absorbed), 0.0)
+        gaps = edges.have_role(Role.STREAM) & np.isin(graph.moments[edges.target], start_of(absorbed))
+        count = kernels.groupby(["rank", "step", "cluster"]).ngroups
+        return replay.scaled(np.where(gaps, 0.0, 1.0)), (
+            f"{len(rows):,} kernels run as {count:,} fused ones, in the time that the fusion estimates."
+        )
+
+    def _kernels(self, profile: Profile) -> pd.DataFrame:
+        kernels = self.fusion.kernels(profile)
+        if kernels.empty:
+            raise NoMatchError(
+                "Fuse matches nothing: no cluster of several nodes has kernels in this profile. "
+                "Fuse infer_graph(profile), or a graph loaded with profile=."
+            )
+        if set(self.clusters or ()) - set(kernels["cluster"]) or self.clusters == ():
+            known = markup.brief_list(sorted(set(kernels["cluster"].tolist())))
+            raise NoMatchError(
+                f"Fuse matches no kernels for clusters={list(self.clusters or ())}. Choose from: {known}."
+            )
+        return kernels if self.clusters is None else kernels[kernels["cluster"].isin(self.clusters)]
+
+
+def _launching_only(replay: Replay, kernels: Ints) -> Mask:
+    """Mark the outermost host events that do nothing but launch `kernels`."""
+    events, calls = replay.graph.events, replay.graph.calls
+    others = events.of_kind("kernel", "collective") & (calls >= 0)
+    others[kernels] = False
+    found = np.zeros(len(events), dtype=bool)
+    for launches in (events.launcher, calls):
+        for tasks, is_gone in ((kernels, True), (np.flatnonzero(others), False)):
+            rows = launches[tasks]
+            found[events.outermost_operator[rows[rows >= 0]]] = is_gone
+    return found
+
+
+@dataclass(frozen=True, repr=False)
+class KernelTimesFrom(Change):
+    """Give the kernels the times that the same work takes in `other`, a recording of the same step on other hardware.
+
+    Work is matched as `compare` does: by type, and by shapes where both have them. Kernels with no counterpart keep
+    their time. The host, collectives and copies do not change.
+    """
+
+    other: Profile
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.other, Profile):
+            raise TypeError(f"KernelTimesFrom takes a profile, not {type(self.other).__name__}. Open it with load.")
+
+    def __repr__(self) -> str:
+        return f"KernelTimesFrom({self.other.code or 'other'})"
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        ours, theirs = (_kernel_table(one) for one in aligned_profiles(compare(profile, self.other)))
+        factor = _factors(ours, theirs)
+        if np.isnan(factor).all():
+            ours_types, their_types = (
+                ", ".join(table.groupby("op_type")["share_ns"].sum().nlargest(3).index) or "none"
+                for table in (ours, theirs)
+            )
+            raise NoMatchError(
+                f"KernelTimesFrom matches nothing: the main kernel types are {ours_types} here and {their_types} there."
+            )
+        matched = ours["share_ns"][~np.isnan(factor)].sum() / max(ours["share_ns"].sum(), 1)
+        return replay.scaled_events(replay.graph.events.is_kernel, np.nan_to_num(factor, nan=1.0)), (
+            f"Kernels take as long as their counterparts in {self.other.name or 'the other profile'}. "
+            f"{format_share(matched)} of the kernel time has one; the rest stays."
+        )
+
+
+def _kernel_table(profile: Profile) -> pd.DataFrame:
+    """Return all recorded kernels. `share_ns` adds up to the mean selected step's kernel time."""
+    events = profile.recording
+    rows = np.flatnonzero(profile.is_kind("kernel", events))
+    table = plain(events[["rank", "step", "op_type", "name", "shapes", "duration_ns"]].iloc[rows])
+    keys = ["rank", "step"]
+    counted = pd.MultiIndex.from_frame(table[keys]).isin(pd.MultiIndex.from_frame(profile.windows[keys]))
+    return table.assign(share_ns=table["duration_ns"] * counted / max(len(profile.windows), 1))
+
+
+def _factors(ours: pd.DataFrame, theirs: pd.DataFrame) -> Floats:
+    """Return for each of `ours` the ratio of the two sides' time per step, or NaN."""
+    factor = pd.Series(np.nan, index=ours.index)
+    for keys in (["op_type", "shapes"], ["op_type"]):
+        totals = [
+            table[table["share_ns"] > 0].groupby(keys)["share_ns"].sum() for table in (ours[factor.isna()], theirs)
+        ]
+        ratio = (totals[1] / totals[0]).dropna().rename("ratio")
+        factor = factor.fillna(ours.join(ratio, on=keys)["ratio"])
+        theirs = theirs[theirs.join(ratio, on=keys)["ratio"].isna()]
+    # The backlog of an unrecorded step has no operator to take a type from, but the same kernel names.
+    is_backlog = ours["step"] == schema.NO_STEP
+    return factor.fillna(factor.groupby(ours["name"]).transform("median").where(is_backlog)).to_numpy()

@@ -1,0 +1,56 @@
+"""Dependencies between moments, as they are found, before it is known which of them held anything up."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from profwidgets.analysis.prediction.moments import Events, end_of, start_of
+from profwidgets.model.arrays import NO_ROW, Ints
+
+WAKE_NS = 5_000
+"""What a host call or hand-over is taken to cost when it has nothing to wait for."""
+
+
+class Role(IntEnum):
+    """Why one moment follows another."""
+
+    THREAD = 0  # the next moment on a host thread
+    HANDOVER = 1  # from one host thread to another
+    LAUNCH = 2
+    TASK = 3  # from the start to the end of a device task
+    STREAM = 4  # the next task on a stream
+    STREAM_WAIT = 5
+    SYNC = 6
+    BLOCKING_COPY = 7
+    FULL_QUEUE = 8
+    STEP_END = 9  # a host collective ends within its step
+    ARRIVAL = 10  # of one rank at a collective
+    TRANSFER = 11
+    IMPLIED = 12  # follows from the others, until a change cuts them
+
+
+@dataclass
+class Needs:
+    """Each entry says that `target` comes after `source`: by `usual_ns`, unless the recording shows how long.
+
+    The time between the two is the work of the row `owner`, and scales with it.
+    """
+
+    events: Events
+    _batches: list[list[Ints]] = field(default_factory=list)
+
+    def add(self, source: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0, owner: Ints | int = NO_ROW) -> None:
+        columns = np.broadcast_arrays(source, target, np.int8(role), usual_ns, owner)
+        known = (source >= 0) & (target >= 0)
+        self._batches.append([column[known] for column in columns])
+
+    def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
+        """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""
+        ended = self.events.end[rows] <= self.events.times[target]
+        source = np.where(ended, end_of(rows), start_of(rows))
+        self.add(source, target, role, usual_ns, np.where(ended, NO_ROW, rows))
+
+    def columns(self) -> list[Ints]:
+        """Return `source`, `target`, `role`, `usual_ns` and `owner`."""
+        return [np.concatenate(column) for column in zip(*self._batches, strict=True)]

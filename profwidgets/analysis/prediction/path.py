@@ -1,0 +1,133 @@
+"""The chain of events that bounds each step."""
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.prediction.moments import end_of
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.replay import Replay, replay_of
+from profwidgets.analysis.prediction.threads import DATA_LOADING
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import NO_ROW, Ints, pick
+from profwidgets.model.profile import Profile
+
+_UNRECORDED = "before the recording began"
+_GAP_NAMES = dict.fromkeys(Role, "gap between device tasks") | {
+    Role.THREAD: "untraced host time",
+    Role.LAUNCH: "launch latency",
+    **dict.fromkeys([Role.HANDOVER, Role.STEP_END], "hand-over between threads"),
+}
+_GAPS = [*dict.fromkeys(_GAP_NAMES.values()), _UNRECORDED]
+_GAP_OF_ROLE = np.array([_GAPS.index(_GAP_NAMES[role]) for role in Role])
+_CATEGORIES = {"kernel": "compute", "collective": "communication", "copy": "copy"}
+_EVENT_COLUMNS = ["side", "lane", "kind", "name", "op_type"]
+
+
+def critical_path(profile: Profile) -> pd.DataFrame:
+    """Return the events that bound each step, in the order in which the path first meets them.
+
+    Of the selected ranks, the one whose step is longest is followed; the path can lead through others. `on_path_ns` is
+    an event's own time on the path, without that of events inside it, and adds up to the step's time.
+
+    The columns are `step`, `rank`, `category` (`compute`, `communication`, `copy`, `data loading`, `host` or `gap`),
+    the event's `side`, `lane`, `kind`, `name`, `op_type`, `start_ns` and `duration_ns`, `on_path_ns`, and the event's
+    `row` in the unselected `events`. Time in no event has one row per step, rank and cause, with `row` -1.
+    """
+    replay = replay_of(profile)
+    pieces = _Walker(replay).walk(profile)
+    pieces["rank"] = replay.graph.events.rank[pieces["near"]].astype(np.int64)
+    found = pieces.groupby(["step", "rank", "row", "gap"], sort=False, as_index=False).agg(
+        on_path_ns=("on_path_ns", "sum"), near=("near", "first")
+    )
+    return _described(found, profile, replay)
+
+
+class _Walker:
+    """Follows tight edges backwards, a run of one lane at a time."""
+
+    def __init__(self, replay: Replay) -> None:
+        graph, solver, solution = replay.graph, replay.solver, replay.solution
+        edges, delay = graph.edges, solution.delay_ns
+        self.graph, self.solver = graph, solver
+        self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns
+        tight = np.flatnonzero(delay[edges.source] + solution.change_ns == delay[edges.target])
+        # Where several are tight, the last one written wins: let that be the one with work of its own.
+        tight = tight[np.argsort(-edges.role[tight], kind="stable")]
+        self.edge_into = np.full(len(delay), NO_ROW)
+        self.edge_into[edges.target[tight]] = tight
+        self.elapsed = np.cumsum(pick(self.lengths, self.edge_into, 0))
+
+    def walk(self, profile: Profile) -> pd.DataFrame:
+        """Return the pieces of each step's path in order of time: each is of a `row`, or a `gap` `near` one."""
+        windows = profile.windows.assign(step_ns=profile.windows["end_ns"] - profile.windows["start_ns"])
+        longest = windows.loc[windows.groupby("step")["step_ns"].idxmax()]
+        paths = [np.empty((0, 5), dtype=np.int64)]
+        for step, step_ns, last in zip(longest["step"], longest["step_ns"], _closers(profile, longest), strict=True):
+            path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
+            edges = self.graph.edges[path]
+            near = np.append(links.either(edges.owner, self.graph.rows_at(edges.target)), last)
+            near[-1] = near[max(len(path) - 1, 0)]
+            gap = np.append(np.where(edges.owner >= 0, NO_ROW, _GAP_OF_ROLE[edges.role]), _GAPS.index(_UNRECORDED))
+            covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(self.lengths[path]))), step_ns)
+            columns = [
+                np.full(len(gap), step),
+                np.append(edges.owner, NO_ROW),
+                gap,
+                near,
+                np.diff(covered, append=step_ns),
+            ]
+            paths.append(np.column_stack(columns)[columns[-1] > 0][::-1])
+        return pd.DataFrame(np.concatenate(paths), columns=["step", "row", "gap", "near", "on_path_ns"])
+
+    def _back_from(self, point: int, remaining: int) -> Ints:
+        found = [self.edge_into[:0]]
+        joins, join_of, source = self.solver.joins, self.solver.join_of, self.graph.edges.source
+        while remaining > 0:
+            join = joins[join_of[point]]
+            found.append(self.edge_into[join : point + 1][::-1])
+            if (edge := self.edge_into[join]) < 0:
+                return np.concatenate(found)[:-1]
+            remaining -= self.elapsed[point] - self.elapsed[join] + self.lengths[edge]
+            point = source[edge]
+        return np.concatenate(found)
+
+
+def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:
+    """Return the event whose end closes each of `windows`, or else the last to end before that."""
+    events = replay_of(profile).graph.events
+    ends = schema.ends(profile.recording)
+    closing = events.is_kernel | events.of_kind(*schema.WORK_KINDS) | (events.is_mark & events.on_host)
+    rows = np.flatnonzero(closing if closing.any() else ~closing)
+    known = pd.DataFrame({"rank": events.rank[rows], "end_ns": ends[rows], "row": rows}).sort_values("end_ns")
+    asked = windows[["rank", "end_ns"]].astype(known.dtypes[:2]).reset_index().sort_values("end_ns")
+    found = pd.merge_asof(asked, known, on="end_ns", by="rank", direction="nearest").set_index("index")
+    return found.loc[windows.index, "row"].fillna(0).to_numpy(dtype=np.int64)
+
+
+def _described(found: pd.DataFrame, profile: Profile, replay: Replay) -> pd.DataFrame:
+    events, rows, near = replay.graph.events, found["row"].to_numpy(), found["near"].to_numpy()
+    is_gap, frame = rows < 0, profile.recording
+    texts = plain(frame[_EVENT_COLUMNS].iloc[near])
+    names = pd.Series(np.array(_GAPS)[found["gap"]], dtype="str")
+    texts = texts.assign(
+        kind=texts["kind"].mask(is_gap, "other"),
+        name=texts["name"].mask(is_gap, names),
+        op_type=texts["op_type"].mask(is_gap, names),
+    )
+    category = np.select(
+        [
+            names.eq(_UNRECORDED) & is_gap,
+            events.with_contents(events.named(DATA_LOADING))[near] & ~is_gap,
+            events.with_contents(events.is_kernel)[near] & ~is_gap,
+        ],
+        ["gap", "data loading", "compute"],
+        labels.relabel(texts["kind"], lambda kind: _CATEGORIES.get(kind, "host")).to_numpy(dtype=str),
+    )
+    category[(category == "host") & events.on_device[near]] = "gap"
+    return pd.concat([found[["step", "rank"]].assign(category=pd.array(category, dtype="str")), texts], axis=1).assign(
+        start_ns=schema.starts(frame)[near],
+        duration_ns=np.where(is_gap, found["on_path_ns"], frame["duration_ns"].to_numpy()[near]),
+        on_path_ns=found["on_path_ns"],
+        row=rows,
+    )

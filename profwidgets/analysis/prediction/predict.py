@@ -1,0 +1,93 @@
+"""From a profile and changes to the predicted profile."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.prediction.graph import Graph
+from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.replay import Replay, remember, replay_of
+from profwidgets.model.errors import ProfileError
+from profwidgets.model.profile import Profile
+
+_TRANSIT_KEYS = {"transits": ["rank", "step", "name"], "links": ["rank", "step", "op_type"]}
+
+
+class NoMatchError(ProfileError):
+    """A change finds nothing in the profile to act on."""
+
+
+class Change(ABC):
+    """Something that could be done differently."""
+
+    @abstractmethod
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        """Return `replay` with the change made, and a sentence that says what was assumed."""
+
+    def _code(self) -> str:
+        """Return the expression that makes this change."""
+        return f"pw.{self!r}"
+
+
+def what_if(profile: Profile, *changes: Change) -> Profile:
+    """Return `profile` as it would have run with `changes`. Its `assumptions` say what that rests on.
+
+    The recorded events are replayed through their dependencies, so a change gains only what the step was waiting for.
+    Changes apply in the order given. With none, every event keeps its time. One that matches nothing raises
+    `ProfileError`. The graph is built on the first call and kept with the profile.
+    """
+    if not isinstance(profile, Profile):
+        raise TypeError(f"what_if takes a profile first, not {type(profile).__name__}. Open a path with load first.")
+    replay, assumed = replay_of(profile), []
+    for change in changes:
+        if not isinstance(change, Change):
+            raise TypeError(f"{change!r} is not a change. Pass each on its own, such as Scale(0.5, kind='kernel').")
+        replay, assumption = change._apply(replay, profile)
+        assumed.append(assumption)
+    start, end = replay.times()
+    predicted = profile.retimed(
+        start,
+        end - start,
+        name=profile.name if profile.assumptions else f"{profile.name} (predicted)".strip(),
+        assumptions=(*assumed, *(profile.assumptions or _grounds(replay.graph))),
+        tables=_with_new_transits(profile, replay),
+        code=profile.code and f"pw.what_if({', '.join([profile.code, *(change._code() for change in changes)])})",
+    )
+    return remember(predicted, replay)
+
+
+def mean_step_ns(profile: Profile) -> float:
+    """Return the mean over the selected ranks and steps; NaN if there are none."""
+    return float((profile.windows["end_ns"] - profile.windows["start_ns"]).mean())
+
+
+def _grounds(graph: Graph) -> list[str]:
+    events, edges = graph.events, graph.edges
+    unseen_ranks = edges.fixed_ns[edges.have_role(Role.TRANSFER)].any()
+    conditions = {
+        "All other work takes as long as recorded, the profiler's own overhead and untraced host time included.": True,
+        "Waits between streams were not recorded, so they are inferred from timing.": (
+            edges.have_role(Role.STREAM_WAIT).any() and not events.named("^Stream Wait Event$|^EVENT_WAIT").any()
+        ),
+        "No launches were recorded, so gaps on the device keep their length. If the host is the limit, "
+        "the gain is overstated.": events.on_device.any() and not (graph.calls >= 0).any(),
+        "Time that collectives spent waiting for ranks that were not recorded keeps its length.": unseen_ranks,
+    }
+    return [sentence for sentence, holds in conditions.items() if holds]
+
+
+def _with_new_transits(profile: Profile, replay: Replay) -> dict[str, pd.DataFrame]:
+    """Return the side tables, with Ascend's times in transit scaled as the transfers were."""
+    tables, edges = dict(profile.tables), replay.graph.edges
+    moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
+    before = replay_of(profile).gained_ns[moving] + edges.work_ns[moving]
+    after = replay.gained_ns[moving] + edges.work_ns[moving]
+    for name, keys in _TRANSIT_KEYS.items():
+        if len(tables[name]) and (before != after).any():
+            calls = plain(profile.recording[keys].iloc[edges.owner[moving]]).assign(before=before, after=after)
+            sums = plain(tables[name][keys]).join(calls.groupby(keys).sum(), on=keys)
+            factor = (sums["after"] / sums["before"].where(sums["before"] > 0)).fillna(1).to_numpy()
+            tables[name] = tables[name].assign(transit_ns=np.rint(tables[name]["transit_ns"] * factor).astype(np.int64))
+    return tables

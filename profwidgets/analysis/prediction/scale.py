@@ -1,0 +1,166 @@
+"""Making chosen events faster or slower."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+from rapidfuzz import fuzz, process
+
+from profwidgets.analysis.prediction.moments import Events
+from profwidgets.analysis.prediction.predict import Change, NoMatchError
+from profwidgets.analysis.prediction.replay import Replay
+from profwidgets.model import labels, markup, schema
+from profwidgets.model.arrays import Mask
+from profwidgets.model.profile import Profile
+
+_SCALABLE_KINDS = [kind for kind in schema.KINDS if kind != "comm_task"]
+_NOUNS = {
+    "kernel": "kernel",
+    "collective": "collective's transfer",
+    "copy": "copy",
+    "annotation": "host range",
+    "python": "Python call",
+    "operator": "operator on the host",
+    "runtime": "runtime call",
+    "other": "other event",
+}
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Scale(Change):
+    """Multiply by `factor` the duration of the events that match every selector given; 0 removes them.
+
+    A collective scales in its transfer alone. A host range scales with all inside it but its waiting, and without the
+    device work that it launches. If `name` or `op_type` matches both device work and host events, as `aten::mm` does,
+    the device work is meant, unless `kind` says otherwise. With no selector but `ranks`, everything scales.
+
+    Args:
+        name: A regular expression to search for in the events' names.
+        op_type: An operator type, exactly, or several.
+        kind: `kernel`, `collective`, `copy`, `operator`, `annotation`, `python` or `runtime`.
+        ranks: One rank or several; all if None.
+    """
+
+    factor: float
+    name: str | None
+    op_type: str | tuple[str, ...] | None
+    kind: str | None
+    ranks: tuple[int, ...] | None
+
+    def __init__(
+        self,
+        factor: float,
+        *,
+        name: str | None = None,
+        op_type: str | Iterable[str] | None = None,
+        kind: str | None = None,
+        ranks: int | Iterable[int] | None = None,
+    ) -> None:
+        if not isinstance(factor, Real) or not 0 <= factor <= 1e6 or math.isnan(factor):
+            raise ValueError(f"The factor must be a number from 0 to a million, not {factor!r}. 0.5 halves a duration.")
+        if kind is not None and kind not in _SCALABLE_KINDS:
+            raise ValueError(f"Events of kind {kind!r} cannot be scaled. Choose from: {', '.join(_SCALABLE_KINDS)}.")
+        try:
+            re.compile(name or "")
+        except re.error as error:
+            raise ValueError(f"{name!r} is no regular expression: {error}. Pass it through re.escape.") from None
+        types = op_type if op_type is None or isinstance(op_type, str) else tuple(op_type)
+        for field, value in zip(fields(self), (float(factor), name, types, kind, rank_list(ranks)), strict=True):
+            object.__setattr__(self, field.name, value)
+
+    def __repr__(self) -> str:
+        return f"Scale({', '.join([f'{self.factor:.15g}', *self._selectors()])})"
+
+    def _selectors(self) -> list[str]:
+        given = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return [
+            f"{name}={list(value) if isinstance(value, tuple) else value!r}"
+            for name, value in given.items()
+            if value is not None
+        ]
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        graph = replay.graph
+        on_ranks = of_ranks(graph.events, self.ranks)
+        times = "no time" if self.factor == 0 else f"{self.factor:g} times as long"
+        if self.name is None and self.op_type is None and self.kind is None:
+            factors = np.where(on_ranks[graph.rows_at(graph.edges.target)], self.factor, 1.0)
+            return replay.scaled(factors), f"All work{_on(self.ranks)} takes {times}."
+        chosen = self._choose(graph.events, on_ranks)
+        counts = graph.events.frame["kind"][chosen].value_counts()
+        what = " and ".join(f"each {_NOUNS[str(kind)]} ({count:,})" for kind, count in counts[counts > 0].items())
+        selectors = [selector for selector in self._selectors() if selector.startswith(("name", "op_type"))]
+        matching = f" with {' and '.join(selectors)}" * bool(selectors)
+        return replay.scaled_events(chosen, self.factor), f"E{what[1:]}{matching}{_on(self.ranks)} takes {times}."
+
+    def _choose(self, events: Events, on_ranks: Mask) -> Mask:
+        if self.kind is None:
+            eligible = on_ranks & events.of_kind(*_SCALABLE_KINDS)
+        else:
+            eligible = on_ranks & (events.is_kernel if self.kind == "kernel" else events.of_kind(self.kind))
+        chosen = eligible & self._matches(events)
+        if not chosen.any():
+            raise NoMatchError(f"{self!r} matches no event. {self._advice(events, eligible)}")
+        work = chosen & events.of_kind(*schema.WORK_KINDS)
+        return work if work.any() else chosen
+
+    def _types(self) -> tuple[str, ...]:
+        return (self.op_type,) if isinstance(self.op_type, str) else self.op_type or ()
+
+    def _matches(self, events: Events) -> Mask:
+        found = np.ones(len(events), dtype=bool)
+        if self.name is not None:
+            found &= labels.matches(events.frame["name"], re.compile(self.name).search)
+        if self.op_type is not None:
+            found &= labels.among(events.frame["op_type"], *self._types())
+        return found
+
+    def _advice(self, events: Events, eligible: Mask) -> str:
+        frame, elsewhere = events.frame, self._matches(events) & events.of_kind(*_SCALABLE_KINDS)
+        if elsewhere.any():
+            kinds, ranks = (sorted(set(frame[column][elsewhere].tolist())) for column in ("kind", "rank"))
+            return f"There are such events of kind {', '.join(kinds)}, on rank {markup.brief_list(ranks)}."
+        if self.name is not None and labels.matches(frame["name"], lambda name: self.name in name).any():
+            if not events.named(self.name).any():
+                return f"The name is a regular expression: write name={re.escape(self.name)!r}."
+        wanted = self.name if self.name is not None and not events.named(self.name).any() else " ".join(self._types())
+        eligible = eligible if eligible.any() else ~eligible
+        near = [
+            f"{column}={text!r}"
+            for column in (("name", "op_type") if wanted == self.name else ("op_type", "name"))
+            for text in _near(wanted, frame[column][eligible])
+        ]
+        return f"Near to it are: {', '.join(near[:5])}."
+
+
+def _near(wanted: str, known: pd.Series) -> list[str]:
+    texts = [text for text in known.unique().tolist() if text]
+    found = process.extract(wanted, texts, scorer=fuzz.WRatio, processor=str.lower, limit=3)
+    return [markup.shorten(text) for text, _, _ in found]
+
+
+def _on(ranks: tuple[int, ...] | None) -> str:
+    return "" if ranks is None else f" on rank {markup.brief_list(list(ranks))}"
+
+
+def rank_list(ranks: int | Iterable[int] | None) -> tuple[int, ...] | None:
+    if ranks is None:
+        return None
+    given = list(ranks) if isinstance(ranks, Iterable) else [ranks]
+    if not given or not all(isinstance(rank, Integral) for rank in given):
+        raise ValueError(f"ranks takes one rank's number or several, not {ranks!r}. Leave it out for all ranks.")
+    return tuple(sorted({int(rank) for rank in given}))
+
+
+def of_ranks(events: Events, ranks: tuple[int, ...] | None) -> Mask:
+    if ranks is None:
+        return np.ones(len(events), dtype=bool)
+    if missing := sorted(set(ranks) - set(events.ranks)):
+        raise NoMatchError(
+            f"The profile has no rank {markup.brief_list(missing)}. Choose from: {markup.brief_list(events.ranks)}."
+        )
+    return np.isin(events.rank, ranks)

@@ -1,0 +1,167 @@
+"""What host threads wait for: their own past, each other, and collectives that run on the host."""
+
+import numpy as np
+
+from profwidgets.analysis.prediction.moments import FAR_AHEAD, Events, both_ends, end_of, runs, start_of
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
+from profwidgets.analysis.prediction.streams import last_before
+from profwidgets.model import links
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
+
+DATA_LOADING = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
+_BACKWARD = r"^autograd::engine::|Backward\d*$"
+_SUBMIT = r"^c10d::"
+_COMPUTING = rf"^aten::|{DATA_LOADING}"
+_NEEDS_GRADIENTS = r"^Optimizer\.step"
+
+_SHORTEST_WAIT_NS = 100_000
+_SLOWEST_WAKE_NS = 1_000_000
+_EVENTS_PER_TURN = 8
+
+
+class Thread:
+    """The moments of a host lane in order. `owners[i]` is the innermost event just before `moments[i]`, or -1."""
+
+    def __init__(self, events: Events, rows: Ints) -> None:
+        self.rows, self.lane = rows, int(events.lane[rows[0]])
+        moments = both_ends(rows)
+        # At equal times, events close from the inside out before others open; one of no length opens first.
+        closes = (moments % 2 == 1) & np.repeat(events.end[rows] > events.start[rows], 2)
+        self.moments = moments[np.lexsort((np.where(closes, -moments, moments), events.times[moments]))]
+        self.times = events.times[self.moments]
+        before = self.moments[:-1]
+        self.owners = np.append(NO_ROW, np.where(before % 2 == 0, before // 2, events.parent[before // 2]))
+
+    def at(self, places: Ints) -> Ints:
+        """Return the moments at `places`, and -1 beyond either end."""
+        return pick(self.moments, np.where(places < len(self.moments), places, NO_ROW))
+
+
+def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[Thread]:
+    """Add the needs of all host threads. `calls` put work on a stream, and the `waiting` ones wait for it."""
+    events = needs.events
+    launches = np.zeros(len(events), dtype=bool)
+    launches[calls[calls >= 0]] = True
+    direct, found = (launches | waiting) & uncarried & events.of_kind("runtime"), []
+    for part in events.parts:
+        if threads := [Thread(events, rows) for rows in events.by_lane(events.rows(part, events.on_host, uncarried))]:
+            _link_threads(needs, threads, part, launches, events.rows(part, direct))
+        found += threads
+    return found
+
+
+def _link_threads(needs: Needs, threads: list[Thread], part: slice, launches: Mask, direct_calls: Ints) -> None:
+    events = needs.events
+    for thread in threads:
+        needs.add(thread.moments[:-1], thread.moments[1:], Role.THREAD, WAKE_NS, thread.owners[1:])
+    main = max(threads, key=lambda thread: _claim_to_lead(events, thread))
+    dequeues = events.rows(part, events.is_dequeue)
+    needs.add_after(events.origin[dequeues], start_of(dequeues), Role.HANDOVER, WAKE_NS)
+    for thread in threads:
+        if thread.lane in events.lane[dequeues]:
+            continue
+        _link_queue_drains(needs, thread, dequeues, direct_calls[events.lane[direct_calls] == thread.lane])
+        if thread is not main:
+            _link_side_thread(needs, main, thread, launches)
+    _link_host_collectives(needs, main, threads, part)
+
+
+def _claim_to_lead(events: Events, thread: Thread) -> tuple[bool, bool, int, int]:
+    """The main thread has the step marks; failing that it runs forward operators, or else it began first."""
+    operators = thread.rows[events.of_kind("operator")[thread.rows]]
+    works = events.of_kind("operator", "runtime")[thread.rows].any() and not events.is_dequeue[thread.rows].any()
+    forward = len(operators) * (not events.named(_BACKWARD)[events.outermost_operator[operators[:1]]].any())
+    return bool(events.is_mark[thread.rows].any()), bool(works), forward, -int(thread.times[0])
+
+
+def _link_queue_drains(needs: Needs, thread: Thread, dequeues: Ints, calls: Ints) -> None:
+    """On Ascend, an operator that talks to the device itself first waits, untraced, for the task queue to empty."""
+    events = needs.events
+    enqueued = np.maximum.accumulate(events.start[events.origin[dequeues]])
+    last = pick(dequeues, np.searchsorted(enqueued, events.start[calls]) - 1)
+    drained = (last >= 0) & (events.end[last] <= events.start[calls])
+    last, calls = last[drained], calls[drained]
+    resumes = np.searchsorted(
+        thread.times, np.maximum(events.end[last], events.start[events.outermost_operator[calls]])
+    )
+    needs.add(end_of(last), thread.at(resumes), Role.HANDOVER, WAKE_NS)
+
+
+def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask) -> None:
+    """A side thread acts when the main thread gets that far. If the two take turns, the main one waits for it."""
+    events = needs.events
+    busy = events.of_kind("operator", "runtime")
+    rows = thread.rows[busy[thread.rows]]
+    rows = rows[links.nearest(events.parent, busy, events.parent[rows]) < 0]
+    if not len(rows):
+        return
+    behind = np.searchsorted(main.times, events.start[rows], side="right") - 1
+    first = run_starts(behind)
+    last = np.append(first[1:], True)
+    takes_turns = events.named(_BACKWARD)[rows].any() or (
+        launches[thread.rows].any() and len(rows) >= _EVENTS_PER_TURN * first.sum() and behind[0] < len(main.times) - 1
+    )
+    if takes_turns or events.is_mark[main.rows].any():
+        needs.add(main.at(behind[first]), start_of(rows[first]), Role.HANDOVER, WAKE_NS)
+    if takes_turns:
+        resumes, rows = main.at(behind[last] + 1), rows[last]
+        waited = (behind[last] >= 0) & (events.end[rows] <= events.times[resumes])
+        needs.add(end_of(rows[waited]), resumes[waited], Role.HANDOVER, WAKE_NS)
+
+
+def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], part: slice) -> None:
+    """Gloo's workers run a collective once it is submitted. Whoever needs it waits outside any event."""
+    events = needs.events
+    rows = events.rows(part, events.of_kind("collective"), events.on_host)
+    rows = rows[events.lane[rows] != main.lane]
+    if not len(rows):
+        return
+    submits = _submits(events, part, rows)
+    needs.add_after(submits, start_of(rows), Role.HANDOVER, WAKE_NS)
+    unsubmitted = rows[submits < 0]
+    behind = np.searchsorted(main.times, events.start[unsubmitted], side="right") - 1
+    needs.add(main.at(behind), start_of(unsubmitted), Role.HANDOVER, WAKE_NS)
+
+    callers = pick(events.lane, submits, main.lane)
+    order = np.argsort(callers, kind="stable")
+    for own in runs(order, callers[order]):
+        _link_resumptions(needs, next(thread for thread in threads if thread.lane == callers[own[0]]), rows[own])
+    for deadlines, role in (
+        (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Role.HANDOVER),
+        (end_of(events.rows(part, events.is_mark, events.on_host)), Role.STEP_END),
+    ):
+        deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.times[deadlines], events.end[rows])]
+        same_step = events.step[deadline // 2] == events.step[rows]
+        needs.add(end_of(rows[same_step]), deadline[same_step], role, WAKE_NS)
+
+
+def _submits(events: Events, part: slice, collectives: Ints) -> Ints:
+    """Pair collectives with the calls that submitted them: first in, first out."""
+    calls = events.rows(part, events.named(_SUBMIT), events.of_kind("operator"))
+    turn = np.arange(len(collectives))
+    latest = np.searchsorted(events.start[calls], events.start[collectives], side="right") - 1
+    in_order = pick(calls, np.maximum(np.minimum.accumulate((latest - turn)[::-1])[::-1] + turn, NO_ROW))
+    # One call can start several collectives, which would push the pairing back into an earlier step.
+    plausible = (in_order >= 0) & (events.step[in_order] == events.step[collectives])
+    return np.where(plausible, in_order, last_before(events, calls, events.start[collectives]))
+
+
+def _link_resumptions(needs: Needs, thread: Thread, collectives: Ints) -> None:
+    """Find the silences of `thread` that each of `collectives` ended."""
+    events = needs.events
+    ends, lengths = events.end[collectives], events.end[collectives] - events.start[collectives]
+    times = np.append(thread.times, FAR_AHEAD)
+    linked = np.zeros(len(collectives), dtype=bool)
+    # A worker wakes its caller before it closes its own event, so the silence can also end a little earlier.
+    for early_ns in (0, _SHORTEST_WAIT_NS // 4, _SHORTEST_WAIT_NS, 4 * _SHORTEST_WAIT_NS):
+        place = np.maximum(np.searchsorted(thread.times, ends - early_ns), 1)
+        waited = np.minimum(ends, times[place]) - np.maximum(times[place - 1], events.start[collectives])
+        owner = np.append(thread.owners, NO_ROW)[place]
+        found = (
+            ~linked
+            & (waited >= np.maximum(np.minimum(_SHORTEST_WAIT_NS, lengths // 2), 2 * early_ns))
+            & (times[place] - ends <= np.maximum(waited, _SLOWEST_WAKE_NS))
+            & ~pick(events.named(_COMPUTING), owner, False)
+        )
+        needs.add(end_of(collectives[found]), thread.at(place[found]), Role.HANDOVER, WAKE_NS)
+        linked |= found

@@ -1,0 +1,69 @@
+"""How much of each collective is moving data, and how much is waiting for other ranks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.prediction.moments import LONG_AGO, Events, end_of, start_of
+from profwidgets.analysis.prediction.needs import Needs, Role
+from profwidgets.analysis.ranks.matching import match_collectives
+from profwidgets.analysis.ranks.transfers import completed
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import Ints, pick
+from profwidgets.model.intervals import Intervals
+from profwidgets.model.profile import Profile, Setup
+
+_SIGNALLING = r"(?i)notify|wait|write value"
+
+
+def transfers(profile: Profile, events: Events) -> pd.DataFrame:
+    """Return a row per collective: its `row`, the `call` it shares with other ranks, and three parts of its duration.
+
+    `wait_ns` is spent waiting for recorded ranks, `unseen_ns` for others, and `transfer_ns` is the rest.
+    """
+    columns = ["row", "call", "wait_ns", "unseen_ns", "transfer_ns"]
+    if not events.of_kind("collective").any():
+        return pd.DataFrame(columns=columns, dtype=np.int64)
+    # Ranks that are not selected still hold up those that are.
+    unselected = dict.fromkeys(profile.parts["rank"].tolist(), Setup())
+    calls = match_collectives(replace(profile, setups=unselected | dict(profile.setups)))
+    shared = calls["transfer_ns"].to_numpy()
+    transit = completed(calls, profile.tables["transits"])["transit_ns"].astype(np.float64)
+    moving = transit.fillna(_time_in_data_tasks(events, calls)).fillna(_fastest_alike(calls))
+    all_seen = calls["complete"] & calls["size_known"]
+    transfer = np.fmin(moving.mask(all_seen).to_numpy(dtype=np.float64), shared).astype(np.int64)
+    return calls.assign(unseen_ns=shared - transfer, transfer_ns=transfer)[columns]
+
+
+def _time_in_data_tasks(events: Events, calls: pd.DataFrame) -> "pd.Series[float]":
+    moved = np.full(len(calls), np.nan)
+    rows: Ints = calls["row"].to_numpy()
+    is_task = events.of_kind("comm_task") & (events.parent >= 0)
+    if is_task.any():
+        moves = is_task & ~events.named(_SIGNALLING)
+        for number, part in enumerate(events.parts):
+            tasks = events.rows(part, moves)
+            here = (events.part[rows] == number) & np.isin(rows, events.parent[tasks])
+            moved[here] = Intervals.of(events.frame, tasks).length_within(Intervals.of(events.frame, rows[here]))
+    return pd.Series(moved)
+
+
+def _fastest_alike(calls: pd.DataFrame) -> "pd.Series[float]":
+    """A message of the same size in the same group needs no longer than the fastest such call took."""
+    keys = [calls["circle"], labels.split(calls["op_type"])[0], calls["bytes"]]
+    return calls["transfer_ns"].groupby(keys).transform("min").astype(np.float64)
+
+
+def link_transfers(needs: Needs, rows: Ints) -> None:
+    """Give the collectives `rows` their duration, and their step's start as the earliest they could ever begin."""
+    events = needs.events
+    on_device = rows[events.on_device[rows]]
+    needs.add(start_of(on_device), end_of(on_device), Role.TRANSFER, owner=on_device)
+    marks = events.is_mark & events.on_host
+    openers = np.flatnonzero(marks if marks.any() else events.of_kind(*schema.WORK_KINDS))
+    steps = events.part * (int(events.step.max()) + 2) + events.step + 1
+    first = links.look_up(
+        steps[rows], np.full(len(rows), LONG_AGO), known_ids=steps[openers], known_times=events.start[openers]
+    )
+    needs.add(start_of(pick(openers, first)), start_of(rows), Role.IMPLIED)

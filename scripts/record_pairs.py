@@ -1,0 +1,287 @@
+"""Record real jobs before and after a change, to test predictions against.
+
+    pip install torch numpy
+    python scripts/record_pairs.py tests/prediction/pairs
+
+Needs an otherwise idle machine with eight cores or more. The CUDA pairs are recorded where a GPU is found.
+Each pair's `change.json` is written from its design below, before anything has been timed.
+"""
+
+import argparse
+import itertools
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from record_samples import free_port
+from scrub import publish
+from torch import Tensor, distributed, nn
+from torch.profiler import ProfilerActivity, profile, schedule
+from torch.utils.data import DataLoader, IterableDataset
+
+Step = Callable[[], object]
+SIDES = ("before", "after")
+# The two sides take turns, so that a drift in the machine's speed falls on both.
+TURNS = 3
+UNRECORDED_STEPS, RECORDED_STEPS = 6, 4
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`build(changed)` makes the job's step. `subtracted` picks the time that a plain subtraction would take off."""
+
+    build: Callable[[bool], Step]
+    story: str
+    change: dict[str, object]
+    subtracted: dict[str, object] | None = None
+    ranks: int = 1
+
+    @property
+    def name(self) -> str:
+        return self.build.__name__.replace("_", "-")
+
+
+PAIRS: list[Pair] = []
+
+
+def pair(story: str, change: dict[str, object], **options):
+    return lambda build: PAIRS.append(Pair(build, story, change, **options))
+
+
+def scale(factor: float, **selection: object) -> dict[str, object]:
+    return {"change": "Scale", "factor": factor, **selection}
+
+
+class Storage(IterableDataset[Tensor]):
+    def __init__(self, batch: Tensor, milliseconds: float) -> None:
+        self.batch, self.seconds = batch, milliseconds / 1000
+
+    def __iter__(self) -> Iterator[Tensor]:
+        while True:
+            time.sleep(self.seconds)
+            yield self.batch
+
+
+def loader(batch: Tensor, milliseconds: float) -> Iterator[Tensor]:
+    return iter(DataLoader(Storage(batch, milliseconds), batch_size=None))
+
+
+def trainer(width: int, depth: int, device: str = "cpu", *, data_parallel: bool = False) -> Callable[[Tensor], Tensor]:
+    """Return a function that trains a perceptron on one batch and gives the loss."""
+    torch.manual_seed(0)
+    layers = [part for _ in range(depth) for part in (nn.Linear(width, width, bias=False), nn.Tanh())]
+    model: nn.Module = nn.Sequential(*layers).to(device, torch.bfloat16 if device == "cuda" else torch.float32)
+    if data_parallel:
+        model = nn.parallel.DistributedDataParallel(model)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, foreach=True)
+
+    def train(batch: Tensor) -> Tensor:
+        optimizer.zero_grad()
+        loss = model(batch).sum()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return train
+
+
+def on_gpu(*shape: int) -> Tensor:
+    return torch.randn(*shape, device="cuda", dtype=torch.bfloat16)
+
+
+def loading_job(milliseconds: float, rows: int = 1024) -> Step:
+    train = trainer(512, 3, data_parallel=distributed.is_initialized())
+    batches = loader(torch.randn(rows, 512), milliseconds)
+    return lambda: train(next(batches))
+
+
+@pair("Storage answers in 5 ms, not 20", scale(0.25, name="DataLoader"))
+def faster_loader(changed: bool) -> Step:
+    return loading_job(5 if changed else 20)
+
+
+@pair("A batched product does half the work", scale(0.5, op_type="aten::bmm"))
+def faster_operator(changed: bool) -> Step:
+    count = 4 if changed else 8
+    left, right, product = torch.randn(count, 512, 512), torch.randn(count, 512, 512), torch.empty(count, 512, 512)
+    train = trainer(512, 3)
+    return lambda: train(torch.bmm(left, right, out=product)[0])
+
+
+@pair(
+    "The one rank with slow storage gets the others'",
+    {"change": "EvenRanks"},
+    subtracted=scale(2 / 25, name="DataLoader", ranks=[2]),
+    ranks=3,
+)
+def slow_rank_removed(changed: bool) -> Step:
+    return loading_job(25 if distributed.get_rank() == 2 and not changed else 2)
+
+
+@pair(
+    "The one rank with twice the rows gets the others' share",
+    {"change": "EvenRanks"},
+    subtracted=scale(0.5, kind="kernel", ranks=[1]),
+    ranks=3,
+)
+def uneven_batches_evened(changed: bool) -> Step:
+    return loading_job(2, rows=2048 if distributed.get_rank() == 1 and not changed else 1024)
+
+
+@pair("The second slowest rank gets fast storage", scale(0.1, name="DataLoader", ranks=[1]), ranks=3)
+def hidden_behind_slower_rank(changed: bool) -> Step:
+    return loading_job([2, 2 if changed else 20, 30][distributed.get_rank()])
+
+
+@pair("The slowest rank gets fast storage; the next takes over", scale(1 / 15, name="DataLoader", ranks=[2]), ranks=3)
+def next_rank_takes_over(changed: bool) -> Step:
+    return loading_job([2, 20, 2 if changed else 30][distributed.get_rank()])
+
+
+def reducing_job(changed: bool, *, overlapped: bool) -> Step:
+    message, batch, train = torch.zeros(2**21 if changed else 2**22), torch.randn(1024, 512), trainer(512, 3)
+
+    def step() -> None:
+        pending = distributed.all_reduce(message, async_op=overlapped)
+        train(batch)
+        if overlapped:
+            pending.wait()
+
+    return step
+
+
+@pair("A blocking all-reduce sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2)
+def smaller_all_reduce(changed: bool) -> Step:
+    return reducing_job(changed, overlapped=False)
+
+
+@pair("An all-reduce that runs beside compute sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2)
+def hidden_all_reduce(changed: bool) -> Step:
+    return reducing_job(changed, overlapped=True)
+
+
+def gpu_job(rows: int, width: int, depth: int) -> Step:
+    train, batch = trainer(width, depth, "cuda"), on_gpu(rows, width)
+    return lambda: train(batch).item()
+
+
+@pair("Host-bound: the batch is halved", scale(0.5, kind="kernel"))
+def cuda_host_bound(changed: bool) -> Step:
+    return gpu_job(2048 if changed else 4096, 1024, 16)
+
+
+@pair("Device-bound: the batch is halved", scale(0.5, kind="kernel"))
+def cuda_device_bound(changed: bool) -> Step:
+    return gpu_job(32768 if changed else 65536, 2048, 6)
+
+
+@pair("Storage answers in 2 ms, not 8, while the device waits", scale(0.25, name="DataLoader"))
+def cuda_faster_loader(changed: bool) -> Step:
+    train, batch = trainer(2048, 6, "cuda"), on_gpu(32768, 2048)
+    orders = loader(torch.randperm(32768), 2 if changed else 8)
+    return lambda: train(batch[next(orders).to("cuda")]).item()
+
+
+@pair("Storage answers in 2 ms, not 8, while the device works", scale(0.25, name="DataLoader"))
+def cuda_hidden_loader(changed: bool) -> Step:
+    train, batch = trainer(2048, 6, "cuda"), on_gpu(65536, 2048)
+    orders = loader(torch.randperm(65536), 2 if changed else 8)
+    return lambda: train(batch[next(orders).to("cuda")])
+
+
+@pair("A prefetch on a second stream copies half the bytes", scale(0.5, op_type="host_to_device"))
+def cuda_hidden_copy(changed: bool) -> Step:
+    train, batch, side = trainer(2048, 6, "cuda"), on_gpu(65536, 2048), torch.cuda.Stream()
+    source = torch.zeros(2**25 if changed else 2**26).pin_memory()
+    target = torch.empty_like(source, device="cuda")
+
+    def step() -> None:
+        with torch.cuda.stream(side):
+            target.copy_(source, non_blocking=True)
+        loss = train(batch)
+        torch.cuda.current_stream().wait_stream(side)
+        loss.item()
+
+    return step
+
+
+@pair(
+    "Host-bound: the step is captured as a CUDA graph",
+    {"change": "RemoveLaunchOverhead"},
+    subtracted=scale(0, name="LaunchKernel"),
+)
+def cuda_graph_capture(changed: bool) -> Step:
+    train, batch, graph = trainer(1024, 16, "cuda"), on_gpu(8192, 1024), torch.cuda.CUDAGraph()
+    if not changed:
+        return lambda: train(batch).item()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        train(batch)
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph):
+        loss = train(batch)
+    # The graph reads the weights and the batch by address, so the step must keep them alive.
+    return lambda keep=(train, batch): (graph.replay(), loss.item())
+
+
+def drop_arrows(trace: Path) -> None:
+    """Flow events only draw arrows in a viewer, and take room."""
+    document = json.loads(trace.read_text(encoding="utf-8"))
+    document["traceEvents"] = [event for event in document["traceEvents"] if event["ph"] not in ("s", "f")]
+    trace.write_text(json.dumps(document), encoding="utf-8")
+
+
+def record(job: Pair, folder: Path, rank: int = 0) -> None:
+    torch.set_num_threads(1)
+    steps, turns = [job.build(changed) for changed in (False, True)], itertools.count()
+
+    def save(done: profile) -> None:
+        turn, side = divmod(next(turns), 2)
+        with tempfile.TemporaryDirectory() as scratch:
+            trace = Path(scratch, "trace.json")
+            done.export_chrome_trace(str(trace))
+            drop_arrows(trace)
+            publish(trace, folder / SIDES[side] / f"rank{rank}.{turn}.json.gz")
+
+    for step in steps * UNRECORDED_STEPS:
+        step()
+    with profile(
+        activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * job.name.startswith("cuda"),
+        schedule=schedule(wait=UNRECORDED_STEPS - 3, warmup=3, active=RECORDED_STEPS, repeat=2 * TURNS),
+        on_trace_ready=save,
+    ) as profiler:
+        for step in steps * TURNS:
+            for _ in range(UNRECORDED_STEPS + RECORDED_STEPS):
+                step()
+                profiler.step()
+
+
+def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
+    job = PAIRS[number]
+    if job.ranks > 1:
+        distributed.init_process_group("gloo", init_method=f"tcp://127.0.0.1:{port}", rank=rank, world_size=job.ranks)
+    record(job, folder, rank)
+    if job.ranks > 1:
+        distributed.destroy_process_group()
+
+
+def main(folder: Path, names: list[str]) -> None:
+    for number, job in enumerate(PAIRS):
+        if (names and job.name not in names) or (job.name.startswith("cuda") and not torch.cuda.is_available()):
+            continue
+        design = {"story": job.story, "change": job.change, "subtracted": job.subtracted or job.change}
+        (folder / job.name).mkdir(parents=True, exist_ok=True)
+        (folder / job.name / "change.json").write_text(json.dumps(design, indent=1) + "\n")
+        torch.multiprocessing.spawn(record_rank, args=(number, free_port(), folder / job.name), nprocs=job.ranks)
+        print("recorded", job.name, flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="the pairs to record; all if none is named")
+    arguments = parser.parse_args()
+    main(arguments.folder, arguments.names)
