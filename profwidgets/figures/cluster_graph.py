@@ -208,9 +208,19 @@ def _colour_scale(title: str, colour: str, largest: str) -> go.Scatter:
     bar = {
         "title": {"text": title, "side": "top", "font": {"size": 11}},
         "orientation": "h",
-        "x": 1, "xanchor": "right", "xpad": 30, "y": 0, "yanchor": "top", "ypad": 0,
-        "len": 170, "lenmode": "pixels", "thickness": 6, "outlinewidth": 0,
-        "tickvals": [0, 1], "ticktext": ["0", largest], "tickfont": {"size": 10},
+        "x": 1,
+        "xanchor": "right",
+        "xpad": 30,
+        "y": 0,
+        "yanchor": "top",
+        "ypad": 0,
+        "len": 170,
+        "lenmode": "pixels",
+        "thickness": 6,
+        "outlinewidth": 0,
+        "tickvals": [0, 1],
+        "ticktext": ["0", largest],
+        "tickfont": {"size": 10},
     }
     colours = [[0, _tint(colour, _PALEST)], [1, _tint(colour, _DEEPEST)]]
     marker = {"color": [0], "cmin": 0, "cmax": 1, "colorscale": colours, "colorbar": bar}

@@ -12,12 +12,16 @@ from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
 from profwidgets.model.arrays import Ints
 from profwidgets.model.graph import Graph, GraphBuilder
 from profwidgets.model.profile import CUT_SHORT, Profile
-from profwidgets.model.tensors import Tensor
+from profwidgets.model.tensors import FILL_TYPES, Tensor, plain_type
 
 REACH = 16
 """How many results back an input is looked for. Further back, a tensor of the same shape is rarely the same one."""
 MAX_KERNELS = 50_000
 """A run without step marks is one step, however long. Its start shows the same patterns as the rest."""
+_NO_SHAPES = (
+    "The profile has no shapes, so edges follow stream order alone and many will be wrong. "
+    "Record with record_shapes=True, or on Ascend at level 1 or above."
+)
 
 
 def infer_graph(profile: Profile) -> Graph:
@@ -32,12 +36,15 @@ def infer_graph(profile: Profile) -> Graph:
     if len(rows) > MAX_KERNELS:
         notes.append(f"The graph has the first {MAX_KERNELS:,} of the step's {len(rows):,} kernels.")
         rows = rows[:MAX_KERNELS]
+    kernels = profile.recording.iloc[rows]
+    if len(rows) and (kernels["shapes"] == "").all():
+        notes.append(_NO_SHAPES)
     builder = GraphBuilder()
     streams: dict[str, _Stream] = {}
-    for id_, kernel in enumerate(profile.recording.iloc[rows].itertuples(index=False)):
+    for id_, kernel in enumerate(kernels.itertuples(index=False)):
         streams.setdefault(str(kernel.lane), _Stream(builder)).add(id_, kernel)
-    kernels = pd.DataFrame({"node": np.arange(len(rows)), "row": rows})
-    return builder.build(name=profile.name, is_inferred=True, notes=notes, profile=profile, kernels=kernels)
+    origins = pd.DataFrame({"node": np.arange(len(rows)), "row": rows})
+    return builder.build(name=profile.name, is_inferred=True, notes=notes, profile=profile, kernels=origins)
 
 
 def _typical_step(profile: Profile) -> tuple[Ints, str]:
@@ -81,7 +88,7 @@ class _Stream:
         )
         # Beside a real tensor, a scalar is nearly always a constant.
         wanted = [tensor for tensor in inputs if tensor.shape] or list(inputs[:1])
-        if not (kernel.shapes or kernel.dtypes or kernel.output_shapes):
+        if not (kernel.shapes or kernel.dtypes or kernel.output_shapes or plain_type(kernel.op_type) in FILL_TYPES):
             wanted = [Tensor()]
         unlinked = [tensor for tensor in wanted if not self._link(id_, tensor, self._unread(tensor))]
         if wanted and len(unlinked) == len(wanted):

@@ -39,7 +39,7 @@ class Scene:
 
 
 def tour(fusion: Fusion, *, search: str = "", pattern: int | None = None) -> list[int]:
-    """Return the ids of the clusters that `search` finds, or of a pattern, or else of all fused ones; the best first."""
+    """Return the clusters that `search` finds, or those of a pattern, or else all fused ones; the best first."""
     clusters, nodes, search = fusion.clusters, fusion.nodes, search.strip()
     if search:
         found = "#" + nodes["id"].astype("str") == search

@@ -20,7 +20,7 @@ from profwidgets.model.tensors import shape_text
 from profwidgets.readers.graphs.trace_calls import Call, Calls
 
 _SAME_SEQUENCE = 0.97
-"""The share of calls to be found in order. In a trace with whole microseconds, a brief call can hide in its neighbour."""
+"""The share of calls to be found in order. Where times are whole microseconds, a brief call hides in its neighbour."""
 _CURE = "Record both in one run, or leave out profile= to see the clusters without times."
 
 
