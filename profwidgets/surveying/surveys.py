@@ -35,9 +35,14 @@ class Survey:
     """
 
     def __init__(
-        self, parts: Sequence[Reduction], loader: Callable[..., Profile], problems: Sequence[Problem], name: str
+        self,
+        parts: Sequence[Reduction],
+        loader: Callable[..., Profile],
+        problems: Sequence[Problem],
+        name: str,
+        code: str,
     ) -> None:
-        self.name, self.problems, self._loader = name, problems, loader
+        self.name, self.problems, self.code, self._loader = name, problems, code, loader
         self.breakdown = pd.concat([part.breakdown for part in parts]).sort_values(["rank", "step"], ignore_index=True)
         self.stats = _pooled(parts)
         work = pd.concat([part.own_work for part in parts], ignore_index=True)
@@ -107,7 +112,9 @@ def survey(
         outcomes, problems = reading.read_job(discovery, reduce, options, executor)
     reading.warn_of(problems)
     parts = [outcome.result for outcome in outcomes.values()]
-    return Survey(parts, partial(load, paths, step_marks=step_marks), problems, reading.run_name(paths))
+    marks = f", step_marks={options.step_marks.pattern!r}" if options.step_marks else ""
+    code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{marks})"
+    return Survey(parts, partial(load, paths, step_marks=step_marks), problems, reading.run_name(paths), code)
 
 
 def _pooled(parts: Sequence[Reduction]) -> pd.DataFrame:

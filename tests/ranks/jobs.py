@@ -174,5 +174,21 @@ def _span(event):
     span |= {"dur": event.duration_ns / 1000, "tid": int(event.lane.split()[1])}
     if event.kind == "collective":
         span["args"] = {"Collective name": KINETO_NAMES[event.op_type], "Process Group Name": event.group}
-        span["args"] |= {"In msg nelems": event.bytes // 4, "dtype": "Float"}
+        span["args"] |= {"In msg nelems": int(event.bytes) // 4, "dtype": "Float"}
     return span | ({"cat": "user_annotation", "pid": 1} if event.side == "host" else {"cat": "kernel", "pid": 0})
+
+
+def shifted(profile, shifts):
+    """Return `profile` as it would have been recorded with each rank's clock ahead by its shift."""
+    events = profile.recording
+    starts = events["start_ns"].to_numpy() + np.asarray(shifts)[events["rank"]]
+    return profile.retimed(starts, events["duration_ns"].to_numpy())
+
+
+def with_stragglers(shape, count, seed):
+    """Return a job with skew, drift and `count` slow ranks. Only a first stage waits for its loader."""
+    random, size = np.random.default_rng(seed), int(np.prod(shape))
+    faults = [("gemm", 1.3), ("all", 1.15), ("loader", 2.5)]
+    ranks = random.choice(size, count, replace=False).tolist()
+    slow = {rank: faults[random.integers(3 if rank < size // shape[1] else 2)] for rank in ranks}
+    return SyntheticJob(*shape, slow=slow, seed=seed, drift=1e-4, jitter=0.03)

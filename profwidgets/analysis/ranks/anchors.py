@@ -16,7 +16,12 @@ _LIKELIEST_KINDS = ("collective", "kernel", "copy", *schema.KINDS)
 
 def named_anchors(profile: Profile, name: str, occurrence: int, base_rank: int | None) -> pd.DataFrame:
     """Return each rank's event that is the `occurrence`-th of that name, counted from the end if negative."""
-    events = _named(profile, name)
+    events = _having(profile, "name", name)
+    if events.empty:
+        names = labels.split(profile.recording["name"])[1]
+        close = [known for known in names if name in known and name != known][:3] or get_close_matches(name, names)
+        hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Take one from `profile.events`."
+        raise ProfileError(f"No rank has an event named {name!r}. {hint}")
     kinds = set(events["kind"].unique())
     events = events[events["kind"] == next(kind for kind in _LIKELIEST_KINDS if kind in kinds)]
     found = _each_ranks(events, occurrence)
@@ -31,24 +36,34 @@ def picked_anchors(profile: Profile, event: pd.Series) -> pd.DataFrame:
     """Return each rank's event that has the name of `event` and its turn in the same step."""
     if missing := {"name", "rank", "step", "kind", "start_ns"} - set(event.index):
         raise ProfileError(f"The anchor has no {', '.join(sorted(missing))}. Pass a name or a row of `profile.events`.")
-    events = _named(profile, event["name"])
-    events = events[(events["kind"] == event["kind"]) & (events["step"] == event["step"])]
-    own = events[events["rank"] == event["rank"]]
-    turns = np.flatnonzero(schema.starts(own) == event["start_ns"])
+    found = in_turn(profile, event, event["step"], turn_of(profile, event))
+    return _same_call(profile, found, int(found.index[found["rank"] == event["rank"]][0]))
+
+
+def turn_of(profile: Profile, event: pd.Series) -> int:
+    """Return how many events of its name come before `event` in its rank and step."""
+    events = _alike(profile, event, event["step"])
+    turns = np.flatnonzero(schema.starts(events[events["rank"] == event["rank"]]) == event["start_ns"])
     if not len(turns):
         raise ProfileError("The anchor is no event of this profile. Pick it in this profile, or pass its name.")
-    return _same_call(profile, _each_ranks(events, int(turns[0])), int(own.index[turns[0]]))
+    return int(turns[0])
 
 
-def _named(profile: Profile, name: str) -> pd.DataFrame:
-    """Return the selected events of that name by start, with their rows of `recording` as the index."""
-    rows: Ints = np.flatnonzero(labels.among(profile.recording["name"], name))
+def in_turn(profile: Profile, event: pd.Series, step: int, turn: int) -> pd.DataFrame:
+    return _each_ranks(_alike(profile, event, step), turn)
+
+
+def _alike(profile: Profile, event: pd.Series, step: int) -> pd.DataFrame:
+    # A step mark's name holds its number, which another run need not share.
+    is_mark = event.get("op_type") == schema.STEP_MARK
+    events = _having(profile, "op_type", schema.STEP_MARK) if is_mark else _having(profile, "name", event["name"])
+    return events[(events["kind"] == event["kind"]) & (events["step"] == step)]
+
+
+def _having(profile: Profile, column: str, text: str) -> pd.DataFrame:
+    """Return the selected events with that text by start, with their rows of `recording` as the index."""
+    rows: Ints = np.flatnonzero(labels.among(profile.recording[column], text))
     rows = rows if profile.selected is None else np.intersect1d(rows, profile.selected)
-    if not len(rows):
-        names = labels.split(profile.recording["name"])[1]
-        close = [known for known in names if name in known and name != known][:3] or get_close_matches(name, names)
-        hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Take one from `profile.events`."
-        raise ProfileError(f"No rank has an event named {name!r}. {hint}")
     return profile.recording.iloc[rows].sort_values("start_ns", kind="stable")
 
 

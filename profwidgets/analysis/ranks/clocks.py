@@ -30,7 +30,7 @@ def clock_offsets(
     """Return how far each rank's clock is ahead of the base rank's.
 
     Args:
-        anchor: An event's name, a row of `profile.events`, or a `Timeline.selection`. The offset is then its time on
+        anchor: An event's name, a row of `profile.events`, or a `Timeline.event`. The offset is then its time on
             each rank minus its time on the base rank. With no anchor, the ends of all matched collectives are fitted.
         edge: Whether the anchor's `start` or `end` counts.
         base_rank: By default the lowest rank, or the lowest that has the anchor.
@@ -94,14 +94,7 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
     A rank with no offset stays where it is, and is warned of.
     """
     require_times(profile)
-    offsets = find_offsets(profile) if offsets is None else offsets
-    if not {"rank", "offset_ns"} <= set(getattr(offsets, "columns", ())) or offsets["rank"].duplicated().any():
-        raise ProfileError("`offsets` needs `rank` and `offset_ns`, a row per rank. Get it from `clock_offsets`.")
-    side = side or (offsets["side"].iloc[0] if "side" in offsets and len(offsets) else "both")
-    if side not in SIDES:
-        raise ValueError(f"There is no side {side!r}. Choose from: {', '.join(SIDES)}.")
-    if unplaced := sorted(set(profile.ranks) - set(offsets["rank"][offsets["offset_ns"].notna()])):
-        warnings.warn(f"Rank {brief_list(unplaced)} has no offset and was not moved.", ProfileWarning, stacklevel=2)
+    offsets, side = checked_offsets(profile, offsets, side)
 
     def moved(table: pd.DataFrame, column: str) -> pd.DataFrame:
         times = table[column].to_numpy()
@@ -111,6 +104,19 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
     tables = {**profile.tables, "memory": memory if side == "device" else moved(memory, "time_ns")}
     if side == "both":
         windows = moved(moved(profile.windows, "start_ns"), "end_ns")
-        return replace(profile, recording=events, windows=windows, tables=tables)
+        return replace(profile, recording=events, windows=windows, tables=tables, code="")
     starts = np.where(labels.among(events["side"], side), schema.starts(events), schema.starts(profile.recording))
     return profile.retimed(starts, events["duration_ns"].to_numpy(), tables=tables)
+
+
+def checked_offsets(profile: Profile, offsets: pd.DataFrame | None, side: str | None) -> tuple[pd.DataFrame, str]:
+    """Return the arguments of `align_clocks` with their defaults filled in, and warn the caller's caller."""
+    offsets = find_offsets(profile) if offsets is None else offsets
+    if not {"rank", "offset_ns"} <= set(getattr(offsets, "columns", ())) or offsets["rank"].duplicated().any():
+        raise ProfileError("`offsets` needs `rank` and `offset_ns`, a row per rank. Get it from `clock_offsets`.")
+    side = side or (offsets["side"].iloc[0] if "side" in offsets and len(offsets) else "both")
+    if side not in SIDES:
+        raise ValueError(f"There is no side {side!r}. Choose from: {', '.join(SIDES)}.")
+    if unplaced := sorted(set(profile.ranks) - set(offsets["rank"][offsets["offset_ns"].notna()])):
+        warnings.warn(f"Rank {brief_list(unplaced)} has no offset and was not moved.", ProfileWarning, stacklevel=3)
+    return offsets, side

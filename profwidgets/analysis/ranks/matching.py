@@ -11,6 +11,7 @@ from profwidgets.analysis.ranks import groups
 from profwidgets.analysis.ranks.calls import calls_of, ends_together, is_point_to_point, rows_by
 from profwidgets.analysis.ranks.groups import Channel, Pool
 from profwidgets.analysis.ranks.pairing import TIGHT_NS, Pairing, Series, pair_up
+from profwidgets.analysis.ranks.rhythm import keeping_time
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints
 from profwidgets.model.markup import brief_list
@@ -114,7 +115,7 @@ class _Matcher:
             leader, others = waiting[0], waiting[1:]
             others = [place for place in others if pool.channels[place].rank != pool.channels[leader].rank]
             if not pool.is_one_group:
-                others = _keeping_time(pool, series, leader, others)
+                others = keeping_time(pool, series, leader, others)
             found.append([leader, *self._follow(series[leader], {place: series[place] for place in others})])
             waiting = sorted(set(waiting) - set(found[-1]), key=waiting.index) if len(found[-1]) > 1 else waiting[1:]
         self._match_transfers(pool)
@@ -170,38 +171,6 @@ class _Matcher:
 
 def _leaves_no_doubt(pairing: Pairing) -> bool:
     return pairing.jitter <= 2 * TIGHT_NS and 4 * len(pairing) >= 3 * min(len(pairing.first), len(pairing.second))
-
-
-def _keeping_time(pool: Pool, series: list[Series], leader: int, others: list[int]) -> list[int]:
-    """Return those of `others`, one per rank, whose calls end with the leader's about as well as the best do."""
-    reference = series[leader]
-    pairings = {place: pair_up(reference, series[place]) for place in _worth_trying(series, leader, others)}
-    pairings = {at: found for at, found in pairings.items() if 4 * len(found) >= len(series[at])}
-    # Calls that carry no label at all, on one lane of each rank, are taken for one group unless some fit far better.
-    is_presumed = not pool.channels[0].digits and len({one.rank for one in pool.channels}) == len(pool.channels)
-    best = min((found.jitter for found in pairings.values() if found.jitter >= 0), default=0)
-    chosen: dict[int, int] = {}
-    for place, found in sorted(pairings.items(), key=lambda item: (-len(item[1]), np.nan_to_num(item[1].jitter))):
-        is_off = found.jitter > max(6 * best, 2 * TIGHT_NS, found.transfer / (4 if is_presumed else 20))
-        is_far_off = found.jitter > max(4 * TIGHT_NS, found.transfer / 4)
-        if not is_off and (is_presumed or not is_far_off):
-            chosen.setdefault(pool.channels[place].rank, place)
-    return sorted(chosen.values())
-
-
-def _worth_trying(series: list[Series], leader: int, others: list[int]) -> list[int]:
-    """Rule out, all at once, the ranks that make the leader's very calls but in a clearly different rhythm."""
-    reference = series[leader]
-    kinds = set(reference.signatures.tolist())
-    twins = [place for place in others if np.array_equal(series[place].signatures, reference.signatures)]
-    rest = [place for place in set(others) - set(twins) if not kinds.isdisjoint(series[place].signatures.tolist())]
-    if len(twins) > 8 and reference.tied.sum() > 3:
-        ahead = np.stack([series[place].ends for place in twins]) - reference.ends
-        jitters = np.median(np.abs(np.diff(ahead[:, reference.tied])), axis=1)
-        if jitters.min() <= TIGHT_NS and reference.stretches.any():
-            transfer = float(np.median(reference.ends - reference.starts))
-            twins = np.array(twins)[jitters <= max(10 * jitters.min(), 2 * TIGHT_NS, transfer / 20)].tolist()
-    return sorted(twins + rest)
 
 
 def _signatures(calls: pd.DataFrame) -> Ints:

@@ -31,7 +31,7 @@ def caveats(job: Job) -> list[str]:
     if len(lacking := job.calls[job.counted & job.lacks_members]):
         largest = lacking[lacking["group_size"] == lacking["group_size"].max()]
         seen, size = largest["members_seen"].max(), largest["group_size"].max()
-        lines.append(f"Members are missing: {seen} of a group's {size} ranks, so the late one may be unrecorded.")
+        lines.append(f"Only {seen} of a group's {size} ranks were recorded. The late rank may be a missing one.")
     elif not calls["size_known"].all():
         lines.append("The files do not say how many ranks the job has. A rank that is not here may be later still.")
     if lone := int(((calls["members_seen"] == 1) & (calls["group_size"] > 1)).sum()):

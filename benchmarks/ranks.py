@@ -1,0 +1,144 @@
+"""Measure the views and analyses of ranks on synthetic jobs: `python benchmarks/ranks.py [accuracy|timeline|survey]`.
+
+Inputs are written once, under .bench/. Memory is read from /proc, so the survey part needs Linux.
+"""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
+SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 100), "64-huge": ((4, 4, 4), 1000), "1024": ((8, 4, 32), 1)}
+
+
+def table(headings, rows):
+    print("", *(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings)]), sep="\n")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def timed(action):
+    start = time.perf_counter()
+    return action(), time.perf_counter() - start
+
+
+def accuracy():
+    table(["ranks", "jobs", "planted", "found", "false alarms", "`stragglers`"], map(accuracy_row, SHAPES))
+
+
+def accuracy_row(shape):
+    from ranks.jobs import with_stragglers
+
+    import profwidgets as pw
+
+    planted, hits, alarms, times = 0, 0, 0, []
+    for seed in range(10 if SHAPES[shape] < 6 else 2):
+        # Every fifth job is even.
+        job = with_stragglers(shape, SHAPES[shape] * (seed % 5 < 4), seed)
+        profile = job.profile()
+        found, seconds = timed(lambda: set(pw.stragglers(profile).query("is_straggler")["rank"]))  # noqa: B023
+        planted, hits, alarms = (
+            planted + len(job.slow),
+            hits + len(found & set(job.slow)),
+            alarms + len(found - set(job.slow)),
+        )
+        times.append(seconds)
+    return [f"{job.size:,}", *map(str, (len(times), planted, hits, alarms)), f"{statistics.median(times):.2f} s"]
+
+
+def timeline():
+    table(["events", "first view", "sent", "zoom"], map(timeline_row, (10**5, 10**7)))
+
+
+def timeline_row(size):
+    import ipywidgets
+    import numpy as np
+
+    import profwidgets as pw
+
+    profile = tiled(pw.sample("cuda-before"), size)
+    pw.Timeline(pw.sample("cuda-before"))  # plotly.js travels with the first chart of a kernel
+    before = set(ipywidgets.widgets.widget._instances)
+    view, seconds = timed(lambda: pw.Timeline(profile))
+    parts = [part for key, part in ipywidgets.widgets.widget._instances.items() if key not in before]
+    sent = sum(len(json.dumps(part.get_state())) for part in parts)
+    last, zooms = view.window[1], []
+    for share in np.geomspace(0.9, 1e-5, 20):
+        window = (int(last * (1 - share) / 2), int(last * (1 + share) / 2))
+        zooms.append(timed(lambda: setattr(view, "window", window))[1])  # noqa: B023
+    zoom = f"{1000 * statistics.median(zooms):.0f} ms, at most {1000 * max(zooms):.0f} ms"
+    return [f"{len(profile.events):,}", f"{seconds:.2f} s", f"{sent / 1000:.0f} kB", zoom]
+
+
+def tiled(profile, size):
+    """Repeat a recording of one rank along the time axis, until it has `size` events."""
+    from dataclasses import replace
+
+    import numpy as np
+    import pandas as pd
+
+    from profwidgets.model import schema
+    from profwidgets.model.profile import single_part
+
+    events, windows = profile.events, profile.windows
+    period, steps = int(schema.ends(events).max() - schema.starts(events).min()), len(windows)
+    repeats = range(-(-size // len(events)))
+    moved = [
+        events.assign(
+            start_ns=events["start_ns"] + n * period, step=np.where(events["step"] < 0, -1, events["step"] + n * steps)
+        )
+        for n in repeats
+    ]
+    later = [
+        windows.assign(step=windows["step"] + n * steps, **(windows[["start_ns", "end_ns"]] + n * period))
+        for n in repeats
+    ]
+    recording = schema.concat(moved)
+    return replace(
+        profile, recording=recording, windows=pd.concat(later, ignore_index=True), parts=single_part(0, len(recording))
+    )
+
+
+def survey(*names):
+    table(["ranks", "events a rank", "files", "time", "this process's peak memory"], map(survey_row, names or SURVEYS))
+
+
+def survey_input(name):
+    from ranks.jobs import SyntheticJob
+
+    (shape, pieces), folder = SURVEYS[name], ROOT / ".bench" / f"ranks-{name}"
+    if not folder.exists():
+        SyntheticJob(*shape, pieces=pieces, slow={5: ("gemm", 1.4)}).write(folder.with_suffix(".part")).rename(folder)
+    return folder
+
+
+def survey_row(name):
+    folder = survey_input(name)
+    result = subprocess.run([sys.executable, __file__, "survey_alone", folder], capture_output=True, check=True)
+    files = list(folder.iterdir())
+    events = len(json.loads((folder / "rank0.json").read_text())["traceEvents"])
+    size = sum(file.stat().st_size for file in files)
+    return [f"{len(files):,}", f"{events:,}", f"{size / 1e6:,.0f} MB", *json.loads(result.stdout)]
+
+
+def survey_alone(folder):
+    """Run in a process of its own, which stands for the notebook."""
+    import profwidgets as pw
+
+    table, seconds = timed(lambda: pw.survey(folder).stragglers)
+    assert table.query("is_straggler")["rank"].tolist() == [5]
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    print(json.dumps([f"{seconds:.1f} s", f"{peak:.0f} MiB"]))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, timeline, survey, survey_alone)}
+    for name in sys.argv[1:2] or ["accuracy", "timeline", "survey"]:
+        parts[name](*sys.argv[2:])

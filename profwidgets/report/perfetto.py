@@ -1,0 +1,131 @@
+"""All ranks as one Chrome trace, on one clock, for Perfetto."""
+
+import gzip
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.breakdown import require_times
+from profwidgets.analysis.ranks.calls import rows_by
+from profwidgets.analysis.ranks.clock_fit import shifts
+from profwidgets.analysis.ranks.clocks import checked_offsets
+from profwidgets.model import labels, schema
+from profwidgets.model.arrays import Ints
+from profwidgets.model.profile import Profile
+
+_ARGUMENTS = ("op_type", "shapes", "dtypes", "group")
+_BATCH = 50_000
+
+
+def export_trace(
+    profile: Profile, path: str | os.PathLike[str], offsets: pd.DataFrame | None = None, *, side: str | None = None
+) -> Path:
+    """Write the selected events as a trace that ui.perfetto.dev opens, and return its path. A `.gz` is compressed.
+
+    Each rank is a host and a device process, launches are flows, and time counts from the first event.
+    `offsets` and `side` are as for `align_clocks`: by default the clocks are fitted.
+    """
+    require_times(profile)
+    offsets, side = checked_offsets(profile, offsets, side)
+    events, path = profile.events, Path(path)
+    moves = labels.among(events["side"], "host", "device") if side == "both" else labels.among(events["side"], side)
+    # Under drift an end must move by its own shift, or an event would stick out of its parent.
+    starts, ends = (
+        times - moves * shifts(offsets, events["rank"].to_numpy(), times)
+        for times in (schema.starts(events), schema.ends(events))
+    )
+    zero = starts.min() if len(starts) else 0
+    with gzip.open(path, "wt", 3, "ascii") if path.suffix == ".gz" else path.open("w", encoding="ascii") as file:
+        file.write('{"displayTimeUnit":"ns","traceEvents":[')
+        for place, batch in enumerate(_Writer(events, starts - zero, ends - zero).batches()):
+            file.write("," * bool(place) + "\n" + ",\n".join(batch))
+        file.write("\n]}\n")
+    return path
+
+
+class _Writer:
+    def __init__(self, events: pd.DataFrame, starts: Ints, ends: Ints) -> None:
+        self._events, self._starts, self._ends = events, starts, ends
+        self._pids = 1 + 2 * events["rank"].to_numpy(dtype=np.int64) + labels.among(events["side"], "device")
+        self._tids = np.zeros(len(events), dtype=np.int64)
+        self._texts = {}
+        for column in ("name", "kind", *_ARGUMENTS):
+            codes, texts = labels.split(events[column])
+            quoted = [json.dumps(text) for text in texts]
+            if column in _ARGUMENTS:
+                quoted = [f',"{column}":{text}' if text != '""' else "" for text in quoted]
+            self._texts[column] = codes, np.array(quoted, dtype=object)
+
+    def batches(self) -> Iterator[list[str]]:
+        lanes, lane_names = labels.split(self._events["lane"])
+        for pid in np.unique(self._pids).tolist():
+            name = f"rank {(pid - 1) // 2} {'host' if pid % 2 else 'device'}"
+            yield [
+                _metadata("process_name", pid, 0, name=name),
+                _metadata("process_sort_index", pid, 0, sort_index=pid),
+            ]
+        # Perfetto takes a thread whose id is a process's for that process's main thread.
+        tid = int(self._pids.max(initial=0)) + 1
+        for rows in rows_by(self._pids, lanes):
+            rows = rows[np.lexsort((-self._ends[rows], self._starts[rows]))]
+            layers = _layers(self._starts[rows], self._ends[rows])
+            self._tids[rows], pid, lane = tid + layers, int(self._pids[rows[0]]), lane_names[lanes[rows[0]]]
+            names = [lane + f" (overlap {layer})" * bool(layer) for layer in range(layers.max() + 1)]
+            yield [_metadata("thread_name", pid, tid + layer, name=name) for layer, name in enumerate(names)]
+            tid += len(names)
+            yield from (self._spans(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH))
+        launcher = self._events["launcher"].to_numpy()
+        launched = np.flatnonzero(launcher >= 0)
+        for first in range(0, len(launched), _BATCH):
+            rows = launched[first : first + _BATCH]
+            yield self._flow_ends('"ph":"s"', rows, launcher[rows]) + self._flow_ends('"ph":"f","bp":"e"', rows, rows)
+
+    def _places(self, rows: Ints) -> list[str]:
+        columns = zip(self._pids[rows].tolist(), self._tids[rows].tolist(), _micros(self._starts[rows]), strict=True)
+        return [f'"pid":{pid},"tid":{tid},"ts":{start}' for pid, tid, start in columns]
+
+    def _spans(self, rows: Ints) -> list[str]:
+        names, kinds, *arguments = (texts[codes[rows]] for codes, texts in self._texts.values())
+        sizes = ["" if size is pd.NA else f',"bytes":{size}' for size in self._events["bytes"].iloc[rows].tolist()]
+        durations, steps = (
+            _micros(self._ends[rows] - self._starts[rows]),
+            self._events["step"].to_numpy()[rows].tolist(),
+        )
+        return [
+            f'{{"ph":"X","name":{name},"cat":{kind},{place},"dur":{duration},"args":{{"step":{step}{"".join(more)}}}}}'
+            for name, kind, place, duration, step, *more in zip(
+                names, kinds, self._places(rows), durations, steps, *arguments, sizes, strict=True
+            )
+        ]
+
+    def _flow_ends(self, phase: str, ids: Ints, rows: Ints) -> list[str]:
+        ends = zip(ids.tolist(), self._places(rows), strict=True)
+        return [f'{{{phase},"name":"launch","cat":"launch","id":{number + 1},{place}}}' for number, place in ends]
+
+
+def _micros(times: Ints) -> list[str]:
+    return [f"{time // 1000}.{time % 1000:03}" for time in times.tolist()]
+
+
+def _metadata(what: str, pid: int, tid: int, **arguments: object) -> str:
+    return json.dumps({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": arguments})
+
+
+def _layers(starts: Ints, ends: Ints) -> Ints:
+    """Perfetto drops an event that overlaps another without nesting, so it goes to the first layer where it fits."""
+    stacks: list[list[int]] = []
+    layers = []
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        for layer, open_ends in enumerate([*stacks, []]):  # noqa: B007
+            while open_ends and open_ends[-1] <= start:
+                open_ends.pop()
+            if not open_ends or end <= open_ends[-1]:
+                break
+        open_ends.append(end)
+        stacks += [open_ends] * (layer == len(stacks))
+        layers.append(layer)
+    return np.array(layers)
