@@ -13,6 +13,7 @@ from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile
+from profwidgets.model.units import format_time
 
 PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")
 """The columns that add up to `step_ns`."""
@@ -88,6 +89,18 @@ def step_times(profile: Profile) -> pd.DataFrame:
 def mean_times(profiles: Sequence[Profile], names: Sequence[str]) -> pd.DataFrame:
     """Return a row per `run`, with the means of its breakdown."""
     return pd.DataFrame([step_times(profile)[_COLUMNS[2:]].mean() for profile in profiles]).assign(run=list(names))
+
+
+def describe_run(profile: Profile) -> str:
+    """Say in one sentence where a step's time goes."""
+    if not has_times(profile) or not (means := step_times(profile).mean())["step_ns"] > 0:
+        return f"The step times of {profile.name} are unknown."
+    parts = means[list(PARTS)].sort_values(ascending=False) / means["step_ns"]
+    shares = [
+        f"{share:.0%} {str(part).removesuffix('_ns').replace('_', ' ')}"
+        for part, share in parts[parts >= 0.005].items()
+    ]
+    return f"A step of {profile.name} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
 
 
 def _rank_times(work: RankWork) -> pd.DataFrame:

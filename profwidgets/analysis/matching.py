@@ -83,7 +83,7 @@ def _align(left: "array[int]", right: "array[int]") -> Ints:
     blocks = np.array([tuple(block) for block in LCSseq.editops(left, right).as_matching_blocks()], dtype=np.int64)
     sizes = blocks[:, 2]
     within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.repeat(blocks[:, :2].T, sizes, axis=1) + within
+    return np.asarray(np.repeat(blocks[:, :2].T, sizes, axis=1) + within)
 
 
 def _interleave(left: Ints, right: Ints, left_size: int, right_size: int) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from profwidgets.analysis.grouping import SortedGroups, group, mean_and_variance
 from profwidgets.model import labels
 from profwidgets.model.arrays import sum_by
 from profwidgets.model.profile import Profile
+from profwidgets.model.schema import NO_STEP
 
 _POOLED = {
     "count": "int64",
@@ -29,6 +30,7 @@ class Spread:
 
     stats: pd.DataFrame
     durations: SortedGroups
+    calls_outside_steps: int
 
     @classmethod
     def of(cls, profile: Profile, kind: str, by: str | Sequence[str], *, op_type: str | None = None) -> "Spread":
@@ -52,7 +54,9 @@ class Spread:
             max_ns=durations.values[durations.firsts + count - 1],
             sum_ns=sum_by(codes, values, len(table)),
         )
-        return cls(_largest_first(stats, keys), durations)
+        return cls(
+            _largest_first(stats, keys), durations, int((profile.events["step"].to_numpy()[rows] == NO_STEP).sum())
+        )
 
 
 def duration_stats(profile: Profile, *, kind: str = "kernel", by: str | Sequence[str] = "op_type") -> pd.DataFrame:

@@ -23,7 +23,8 @@ def waterfall(causes: pd.DataFrame, *, selected: int | None = None) -> go.Figure
     ]
     deltas, rows = shown["delta_ns"].tolist(), shown.index.tolist()
     hovers = [
-        f"<b>{theme.wrapped(row['name'])}</b><br>{row['category']}: {format_time(row['base_ns'])} → {format_time(row['candidate_ns'])} a step"
+        f"<b>{theme.wrapped(row['name'])}</b><br>{row['category']}: "
+        f"{format_time(row['base_ns'])} → {format_time(row['candidate_ns'])} a step"
         for row in shown.to_dict("records")
     ]
     if rest["delta_ns"].any():

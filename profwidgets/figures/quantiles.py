@@ -1,7 +1,6 @@
 """Boxes, quantile curves and Q-Q plots.
 
-Each takes a table with a row per `run` and `group`: the columns of `duration_stats` and, for curves,
-`quantiles_ns` at `LEVELS`. A click tells its group through `customdata`.
+Each takes a table of `Spreads`. A click tells its group through `customdata`.
 """
 
 from typing import Any
@@ -10,11 +9,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from profwidgets.analysis.spreads import LEVELS
 from profwidgets.figures import theme
 from profwidgets.model.arrays import Floats
 from profwidgets.model.units import format_time
-
-LEVELS = np.unique(np.r_[np.linspace(0, 1, 51), 0.01, 0.25, 0.75, 0.99, 0.995, 0.999].round(4))
 
 _DASHES = ("dot", "solid", "dash", "dashdot")
 _BOX = {"lowerfence": "min_ns", "q1": "q1_ns", "median": "median_ns", "q3": "q3_ns", "upperfence": "max_ns"}
@@ -140,7 +138,8 @@ def _duration_axis(title: str, stats: pd.DataFrame, log: bool) -> dict[str, Any]
 def _box_text(row: dict[Any, Any]) -> str:
     time = {name: format_time(row[f"{name}_ns"]) for name in ("min", "q1", "median", "q3", "max", "mean", "sum")}
     return (
-        f"<b>{theme.wrapped(row['group'])}</b><br>{theme.label(row['run'])}: {row['count']:,} calls, {time['sum']} in all"
+        f"<b>{theme.wrapped(row['group'])}</b>"
+        f"<br>{theme.label(row['run'])}: {row['count']:,} calls, {time['sum']} in all"
         f"<br>median {time['median']}, mean {time['mean']}<br>quartiles {time['q1']} to {time['q3']}"
         f"<br>range {time['min']} to {time['max']}"
     )

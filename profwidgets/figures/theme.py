@@ -1,6 +1,7 @@
 """One look for every figure. Backgrounds are clear and the page sets the text colour, so it suits any theme."""
 
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
@@ -8,18 +9,17 @@ import plotly.graph_objects as go
 from profwidgets.model.markup import shorten
 
 # Okabe and Ito's palette, which people with any common colour blindness tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = (
+BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = (
     "#0072B2",
     "#E69F00",
     "#009E73",
     "#CC79A7",
     "#56B4E9",
     "#D55E00",
-    "#F0E442",
 )
 GREY = "#8C8C8C"
 SLOWER, FASTER = VERMILION, "#2B8CCB"
-SERIES = (SKY, ORANGE, GREEN, PINK, BLUE, VERMILION, GREY, YELLOW)
+SERIES = (SKY, ORANGE, GREEN, PINK, BLUE, VERMILION, GREY, "#A8A030")
 """For runs, the base first, and for any other set of series."""
 CATEGORIES = {"compute": GREEN, "communication": PINK, "copy": SKY, "idle": GREY}
 GRID = "rgba(128, 128, 128, 0.2)"
@@ -41,6 +41,11 @@ _TEMPLATE = {
         "hovermode": "closest",
     }
 }
+
+
+def drawing_script() -> str:
+    """Return the JavaScript that draws a figure in a page."""
+    return Path(__file__).with_name("themed_plot.js").read_text(encoding="utf-8")
 
 
 def figure(traces: Any = (), **layout: Any) -> go.Figure:

@@ -49,7 +49,7 @@ def subtree_sums(parent: Ints, values: Ints) -> Ints:
     carried = values[rows]
     while len(rows):
         rising = parent[rows] >= 0
-        codes, rows = pd.factorize(parent[rows][rising])
+        codes, rows = pd.factorize(parent[rows][rising].astype(np.int64))
         carried = sum_by(codes, carried[rising], len(rows))
         totals[rows] += carried
     return totals

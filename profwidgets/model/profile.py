@@ -140,7 +140,8 @@ class Profile:
             for rank, first, stop in self.parts.itertuples(index=False)
         ]
         windows = self.windows.drop(columns=["start_ns", "end_ns"]).merge(pd.concat(found), on=["rank", "step"])
-        return replace(self, recording=recording, windows=windows[self.windows.columns], **{"code": ""} | changes)
+        changes.setdefault("code", "")
+        return replace(self, recording=recording, windows=windows[self.windows.columns], **changes)
 
     def __repr__(self) -> str:
         return f"<Profile {self.name!r}: {self._outline()}>"

@@ -34,9 +34,9 @@ def format_share(share: float, *, signed: bool = False) -> str:
 
 def _in_own_unit(value: float, units: dict[str, int], signed: bool) -> str:
     unit = unit_for(value, units)
-    scaled = value / units[unit]
+    scaled = float(value) / units[unit]
     decimals = 0 if units[unit] == 1 else (abs(scaled) < 9.995) + (abs(scaled) < 99.95)
-    return _text(scaled, int(decimals), f" {unit}", signed)
+    return _text(scaled, decimals, f" {unit}", signed)
 
 
 def _text(value: float, decimals: int, suffix: str, signed: bool) -> str:

@@ -19,7 +19,7 @@ from profwidgets.model.errors import Problem
 from profwidgets.model.profile import Profile, Setup
 from profwidgets.readers.source import Source
 
-SMALLEST_SOURCE_BYTES = 512 << 10
+SMALLEST_TEXT_BYTES = 512 << 10
 """Below this, reading the source is as quick."""
 MAX_BYTES = 10 << 30
 
@@ -49,7 +49,7 @@ def _reader_version() -> bytes:
 def entry_for(source: Source, step_marks: re.Pattern[str] | None) -> Path | None:
     """Return where `source` is cached as its files are now; None if it is not worth caching."""
     try:
-        if source.size < SMALLEST_SOURCE_BYTES:
+        if source.text_bytes < SMALLEST_TEXT_BYTES:
             return None
         stats = [(str(path), path.resolve(), path.stat()) for path in source.files]
     except OSError:

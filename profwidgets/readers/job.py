@@ -24,7 +24,7 @@ from profwidgets.readers.source import Source, read_source
 Result = TypeVar("Result")
 
 _WORTH_WORKERS_BYTES = 40 << 20
-_TYPICAL_EXPANSION = 20
+_PROGRESS_DELAY_SECONDS = 1
 _PROBLEMS_IN_WARNING = 3
 _PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
 
@@ -108,7 +108,9 @@ def _run(
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= _WORTH_WORKERS_BYTES * (1 + by_source):
         executor = workers.local_pool()
     total = sum(source.size for source, _ in tasks)
-    with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, delay=1.0, leave=False) as bar:
+    with tqdm(
+        total=total, desc="Reading", unit="B", unit_scale=True, delay=_PROGRESS_DELAY_SECONDS, leave=False
+    ) as bar:
         read = (
             partial(_outcome, reduce)
             if by_source and executor
@@ -124,10 +126,9 @@ def _run(
 
 
 def _text_bytes(source: Source, options: Options) -> int:
-    """Estimate how much there is to parse."""
     if options.cache and (entry := cache.entry_for(source, options.step_marks)) and os.path.exists(entry):
         return 0
-    return source.size * (_TYPICAL_EXPANSION if source.path.suffix == ".gz" else 1)
+    return source.text_bytes
 
 
 def _outcome(

@@ -16,6 +16,8 @@ from profwidgets.readers.ascend.timeline import is_ascend, read_timeline
 from profwidgets.readers.chrome.trace import Progress, read_trace
 from profwidgets.readers.kineto import read_kineto
 
+_TYPICAL_EXPANSION = 20
+
 
 @dataclass(frozen=True)
 class Source:
@@ -44,6 +46,11 @@ class Source:
         return sum(
             path.stat().st_size for path in ([self.database] if self.database else self.traces or self.kernel_tables)
         )
+
+    @property
+    def text_bytes(self) -> int:
+        """A guess at how much there is to parse."""
+        return self.size * (_TYPICAL_EXPANSION if self.path.suffix == ".gz" else 1)
 
 
 def read_source(

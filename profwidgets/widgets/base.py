@@ -57,7 +57,7 @@ def problem_lines(profiles: Iterable[Profile]) -> list[str]:
 
 
 class View(ipywidgets.VBox):  # type: ignore[misc]
-    """A subclass calls `super().__init__()`, builds its parts, wires them with `on` or `guarded`, and calls `arrange`."""
+    """A subclass calls `super().__init__()`, wires its parts with `on` or `guarded`, and calls `arrange`."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ class _PlotlyLibrary(ipywidgets.Widget):  # type: ignore[misc]
 class Chart(anywidget.AnyWidget):  # type: ignore[misc]
     """Set `figure` to draw. A zoom outlasts the next figure if both have the same `layout.uirevision`."""
 
-    _esm = static("themed_plot.js") + static("chart.js")
+    _esm = theme.drawing_script() + static("chart.js")
     _library = traitlets.Unicode().tag(sync=True)
     _spec = traitlets.Unicode("{}").tag(sync=True)
     _config = traitlets.Dict().tag(sync=True)

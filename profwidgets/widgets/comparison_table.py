@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -11,19 +10,16 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times, mean_times
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
-from profwidgets.analysis.comparison.timing import ROLES
-from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.figures import causes as figures
-from profwidgets.model import markup
+from profwidgets.figures.comparison_layouts import NOTES, layout
 from profwidgets.model.profile import Profile
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, row, show
+from profwidgets.widgets.base import Text, View, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
-from profwidgets.widgets.comparison_layouts import NOTES, layout
 from profwidgets.widgets.data_table import DataTable
 from profwidgets.widgets.drill_down import DrillDown
-from profwidgets.widgets.run_filter import RunFilter
+from profwidgets.widgets.runs_header import RunsHeader
 
 _NAME_COLUMNS = ("task", "op_type", "name", "module", "metric", "candidate_name", "base_name")
 
@@ -54,40 +50,31 @@ class ComparisonTable(View):
         match_shapes: bool = False,
     ) -> None:
         super().__init__()
-        self.comparison, self._profiles = _first_comparison(runs, name_map, match_shapes)
-        self._names = markup.distinct_names([profile.name for profile in self._profiles])
-        self._chosen, self._is_filling = self._profiles, False
-        self._headline, self._steps, self._warnings, self._note = (
-            Text("headline"),
-            Text("note"),
-            Text("warning"),
-            Text("note"),
-        )
-        self._candidate = controls.dropdown("Candidate", {name: run for run, name in enumerate(self._names) if run})
-        self._filter = RunFilter(self, self._profiles, self._names, self._compare_again)
-        self._drop = controls.button("Leave out the outlier steps")
-        self._tabs = controls.tabs({name.capitalize(): name for name in TABLES}, table or self._first_tab())
+        self.comparison, profiles = _first_comparison(runs, name_map, match_shapes)
+        self._header, self._note, self._is_filling = RunsHeader(self, profiles, self.comparison), Text("note"), False
+        first_tab = "causes" if all(map(has_times, profiles)) else "kernels"
+        tabs = controls.tabs({name.capitalize(): name for name in TABLES}, table or first_tab)
         self._series, self._chart, self._rows, self._drill_down = Chart(), Chart(), DataTable(), DrillDown(self)
-        choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
-        self.table = self._tabs.value
-        traitlets.link((self._tabs, "value"), (self, "table"))
+        traitlets.link((tabs, "value"), (self, "table"))
         for details in (self._drill_down.shapes, self._drill_down.calls):
             traitlets.link((self._rows, "unit"), (details, "unit"))
         self.on(self, self._show_table, "table")
         self.on(self, self._follow_selection, "selection")
         self.on(self._rows, self._follow_row, "selected")
-        self.on(self._candidate, self._compare_again)
-        self.on(choose, lambda: show(self._filter, choose.value))
-        self._drop.on_click(self.guarded(lambda _: self._drop_outliers()))
+        self.on(self._header, self._show_comparison, "revision")
         self._chart.on_click(self.guarded(self._select_bar))
-        self._series.on_click(self.guarded(lambda point: setattr(self._candidate, "value", point["customdata"] or 1)))
-        show(self._filter, False)
-        show(self._candidate, len(self._profiles) > 2)
+        self._series.on_click(self.guarded(self._select_run))
         self._show_comparison()
-        self.arrange(
-            *(self._headline, self._steps, self._warnings, row(self._candidate, choose, self._drop), self._filter),
-            *(self._series, self._tabs, self._note, self._chart, self._rows, self._drill_down),
-        )
+        self.arrange(self._header, self._series, tabs, self._note, self._chart, self._rows, self._drill_down)
+
+    @classmethod
+    def _below(cls, header: RunsHeader) -> "ComparisonTable":
+        """Return the tables of what is chosen in another view's header, with no header of their own."""
+        table = cls(*header.chosen) if len(header.chosen) > 2 else cls(header.comparison)  # type: ignore[arg-type]
+        table._header.candidate.value = header.candidate.value
+        table._header.candidate.observe(lambda change: setattr(header.candidate, "value", change.new), "value")
+        show(table._header, False)
+        return table
 
     @property
     def data(self) -> pd.DataFrame:
@@ -103,34 +90,21 @@ class ComparisonTable(View):
         """Keep `selection` the same here and in another view, such as a `QuantilePlot`."""
         view.selection = self.selection
         traitlets.dlink((self, "selection"), (view, "selection"))
-        view.observe(lambda change: isinstance(change.new, int) or setattr(self, "selection", change.new), "selection")
+        view.observe(self._adopt_selection, "selection")
 
-    def _first_tab(self) -> str:
-        return "causes" if all(map(has_times, self._profiles)) else "kernels"
+    def _adopt_selection(self, change: Any) -> None:
+        if not isinstance(change.new, int):  # a rank or a step names no row
+            self.selection = change.new
 
-    def _compare_again(self) -> None:
-        self._chosen = self._filter.selected()
-        options: dict[str, Any] = {"name_map": self.comparison.name_map, "match_shapes": self.comparison.match_shapes}
-        self.comparison = Comparison(self._chosen[0], self._chosen[self._candidate.value], **options)
-        self._show_comparison()
-
-    def _drop_outliers(self) -> None:
-        outliers = self.comparison.outliers
-        runs = dict(zip(ROLES, (0, self._candidate.value), strict=True))
-        self._filter.drop_steps({runs[str(role)]: rows["step"].tolist() for role, rows in outliers.groupby("run")})
+    def _select_run(self, point: dict[str, Any]) -> None:
+        self._header.candidate.value = point["customdata"] or self._header.candidate.value
 
     def _show_comparison(self) -> None:
-        is_timed = all(map(has_times, self._chosen))
-        self._headline.say(self.comparison.summary)
-        names = self._names[0], self._names[self._candidate.value]
-        self._steps.say(*[describe_steps(self.comparison.overview.iloc[0], *names)] if is_timed else [])
-        self._warnings.say(*self.comparison.warnings)
-        show(self._drop, len(self.comparison.outliers) > 0)
-        show(self._series, is_timed and len(self._chosen) > 2)
-        if is_timed and len(self._chosen) > 2:
-            self._series.figure = figures.step_parts(
-                mean_times(self._chosen, self._names), selected=self._candidate.value
-            )
+        self.comparison, runs = self._header.comparison or self.comparison, self._header.chosen
+        show(self._series, is_series := len(runs) > 2 and all(map(has_times, runs)))
+        if is_series:
+            means = mean_times(runs, self._header.names)
+            self._series.figure = figures.step_parts(means, selected=self._header.candidate.value)
         self._show_table()
 
     def _show_table(self) -> None:
@@ -139,7 +113,8 @@ class ComparisonTable(View):
             show(self._chart, False)
             self._rows.show(pd.DataFrame(), empty="")
             table = getattr(self.comparison, self.table)
-            self._note.say(*[NOTES[self.table]] if len(table) else [])
+            hint = " Click a row for the calls behind it." * (self.table not in ("overview", "memory"))
+            self._note.say(*[NOTES[self.table] + hint] if len(table) else [])
             self._rows.show(table, **layout(self.table, table))
             self._rows.selected = _row_named(table, self.selection)
         finally:
@@ -177,10 +152,8 @@ class ComparisonTable(View):
         if self.table == "causes":
             self._chart.figure = figures.waterfall(table, selected=place)
         elif self.table == "overview":
-            pair = [0, self._candidate.value]
-            self._chart.figure = figures.step_parts(
-                mean_times(aligned_profiles(self.comparison), [self._names[run] for run in pair])
-            )
+            names = [self._header.names[run] for run in (0, self._header.candidate.value)]
+            self._chart.figure = figures.step_parts(mean_times(aligned_profiles(self.comparison), names))
         show(self._chart, self.table in ("causes", "overview"))
         self._drill_down.explain(self.comparison, self.table, None if place is None else table.iloc[place].to_dict())
 

@@ -100,7 +100,7 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         self._publish()
 
     def _handle(self, message: dict[str, Any]) -> None:
-        action, value, rows = message["action"], message.get("value"), self._rows
+        action, value, rows = message["action"], message.get("value", 0), self._rows
         if action == "download":
             self.send({"file": f"{self._name}.csv"}, [to_csv(self.data)])
         elif action == "unit":
@@ -155,6 +155,7 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
             "first": self._first,
             "total": len(self._visible),
             "isTree": bool(self._rows.has_children.any()),
+            "isChange": "delta" in (self._bar or ""),
             "hasNegatives": self._has_negatives,
             "empty": self._empty if frame.empty else "Nothing matches the search.",
             "tools": self._has_tools and not frame.empty,
@@ -169,7 +170,7 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         )
 
     def _row(self, position: int, record: dict[Any, Any], folded: int) -> dict[str, Any]:
-        size = record[self._bar] if self._bar else None
+        size = record[self._bar] if self._bar else 0
         return {
             "id": position,
             "cells": [markup.cell_text(column, record[column], self.unit) for column in self._headings],

@@ -7,10 +7,10 @@ import ipywidgets
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.comparison.side import SHAPE_COLUMNS
 from profwidgets.analysis.comparison.tables import BEHIND_CAUSES, KEYS
+from profwidgets.figures.comparison_layouts import layout
 from profwidgets.model import markup
 from profwidgets.model.units import format_time
 from profwidgets.widgets.base import Text, View, show
-from profwidgets.widgets.comparison_layouts import layout
 from profwidgets.widgets.data_table import DataTable
 
 _CALL_COLUMNS = ["name", "run", "duration_ns", "rank", "step", "shapes", "lane"]

@@ -1,12 +1,11 @@
 """How durations are spread, in one run or several."""
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import traitlets
 
 from profwidgets.analysis.comparison.comparison import Comparison, aligned_profiles
-from profwidgets.analysis.stats import Spread
+from profwidgets.analysis.spreads import Spreads
 from profwidgets.figures import quantiles, theme
 from profwidgets.model import markup
 from profwidgets.model.profile import Profile
@@ -50,7 +49,7 @@ class QuantilePlot(View):
         *profiles: Profile | Comparison,
         kind: str = "kernel",
         by: str = "op_type",
-        top: int = 10,
+        top: int = 8,
         view: str = "box",
         log: bool = True,
     ) -> None:
@@ -61,7 +60,7 @@ class QuantilePlot(View):
         if not self._profiles or not all(isinstance(profile, Profile) for profile in self._profiles):
             raise TypeError("QuantilePlot takes one or more profiles, or a comparison. Open a path with load first.")
         self._runs = markup.distinct_names([profile.name for profile in self._profiles])
-        self._spreads: dict[tuple[str, str, str | None], list[Spread]] = {}
+        self._spreads: dict[tuple[str, str, str | None], Spreads] = {}
         views = {"Boxes": "box", "Curves": "curve"} | ({"Q-Q": "qq"} if len(self._runs) > 1 else {})
         self._view = controls.switch(views, view)
         self._kind = controls.dropdown("", _KINDS, kind)
@@ -87,15 +86,13 @@ class QuantilePlot(View):
     def figure(self) -> go.Figure:
         return self._chart.figure
 
-    def _groups(self, kind: str, by: str, within: str | None = None) -> list[Spread]:
+    def _groups(self, kind: str, by: str, within: str | None = None) -> Spreads:
         if (kind, by, within) not in self._spreads:
-            self._spreads[kind, by, within] = [
-                Spread.of(profile, kind, by, op_type=within) for profile in self._profiles
-            ]
+            self._spreads[kind, by, within] = Spreads(self._profiles, kind, by, within)
         return self._spreads[kind, by, within]
 
     def _has_type(self, kind: str) -> bool:
-        return any((spread.stats["op_type"] == self.selection).any() for spread in self._groups(kind, "op_type"))
+        return self.selection in self._groups(kind, "op_type").groups
 
     def _follow_selection(self) -> None:
         """A type that was picked elsewhere may be of another kind, such as a collective."""
@@ -109,34 +106,16 @@ class QuantilePlot(View):
 
     def _draw(self) -> None:
         kind, by = self._kind.value, self._by.value
-        within = (
-            self.selection if by != "op_type" and isinstance(self.selection, str) and self._has_type(kind) else None
-        )
-        spreads = self._groups(kind, by, within)
-        steps = [max(len(profile.windows), 1) for profile in self._profiles]
-        totals = pd.concat(s.stats.set_index(by)["sum_ns"] / n for s, n in zip(spreads, steps, strict=True))
-        ranked = totals.groupby(level=0).max().sort_values(ascending=False, kind="stable").index.tolist()
-        groups = ranked[: self._top.value] + [self.selection] * (self.selection in ranked[self._top.value :])
-        if by in ("rank", "step"):
-            groups.sort()
-        tables = []
-        for run, spread in zip(self._runs, spreads, strict=True):
-            stats = spread.stats[spread.stats[by].isin(groups)]
-            curves = spread.durations.quantiles(quantiles.LEVELS, stats.index.to_numpy())
-            tables.append(stats.assign(group=[_caption(by, value) for value in stats[by]], quantiles_ns=list(curves)))
-            tables[-1].insert(0, "run", run)
-        shown = pd.concat(tables, ignore_index=True)
-        self._shown = shown.iloc[np.argsort(pd.Index(groups).get_indexer(shown[by]), kind="stable")].reset_index(
-            drop=True
-        )
-        self._scope.say(*[f"Only {within}."] if within else [])
-        if shown.empty:
+        is_narrowed = by != "op_type" and isinstance(self.selection, str) and self._has_type(kind)
+        spreads = self._groups(kind, by, self.selection if is_narrowed else None)
+        self._shown = spreads.table(self._runs, self._top.value, also=self.selection)
+        outside = f"Includes {spreads.calls_outside_steps:,} calls from outside the recorded steps."
+        self._scope.say(*[f"Only {self.selection}."] * is_narrowed, *[outside] * bool(spreads.calls_outside_steps))
+        if self._shown.empty:
             self._chart.figure = theme.message(f"There are no {self._kind.label.lower()} in this profile.")
         else:
-            selected = _caption(by, self.selection) if self.selection in groups else None
-            self._chart.figure = _VIEWS[self._view.value](
-                self._shown, self._runs, log=self._log.value, selected=selected
-            )
+            draw, selected = _VIEWS[self._view.value], spreads.caption(self.selection)
+            self._chart.figure = draw(self._shown, self._runs, log=self._log.value, selected=selected)
 
     def _title(self) -> str:
         return f"Durations of {self._kind.label.lower()} in {', '.join(self._runs)}"
@@ -148,9 +127,3 @@ class QuantilePlot(View):
             self._profiles,
             lambda runs: f"plot = pw.QuantilePlot({runs}, {arguments})\nplot.selection = {self.selection!r}\nplot",
         )
-
-
-def _caption(by: str, value: object) -> str:
-    if by in ("rank", "step"):
-        return "outside the steps" if value == -1 else f"{by} {value}"
-    return str(value) or "(not recorded)"

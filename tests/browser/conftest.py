@@ -1,19 +1,14 @@
 """A real JupyterLab, driven by a real Chromium."""
 
 import os
-import secrets
 import shutil
-import socket
-import subprocess
 import sys
-import time
-import urllib.request
-from contextlib import suppress
 from itertools import count
 from urllib.parse import urlsplit
 
 import nbformat
 import pytest
+from jupyter_process import served
 from playwright.sync_api import expect, sync_playwright
 from support import unavailable
 
@@ -75,46 +70,8 @@ class Notebook:
 def jupyter(tmp_path_factory):
     """The server's address, its token and its folder."""
     folder = tmp_path_factory.mktemp("jupyter")
-    settings = folder / "settings/@jupyterlab/notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    token = secrets.token_hex(16)
-    options = [
-        *("--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", f"--IdentityProvider.token={token}"),
-        *("--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"),
-        *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    homes = {
-        "JUPYTER_CONFIG_DIR": "config",
-        "JUPYTER_RUNTIME_DIR": "runtime",
-        "JUPYTERLAB_SETTINGS_DIR": "settings",
-        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
-    }
-    environment = os.environ | {name: str(folder / home) for name, home in homes.items()}
-    with (folder / "server.log").open("w") as log:
-        server = subprocess.Popen(
-            [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stdout=log, stderr=log
-        )
-    try:
-        _wait_for(f"http://127.0.0.1:{port}/api", server, folder / "server.log")
-        yield f"http://127.0.0.1:{port}", token, folder
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def _wait_for(url, server, log):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + TIMEOUT_MS / 1000
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), direct.open(url):
-            return
-        time.sleep(0.2)
-    pytest.fail(f"JupyterLab did not start:\n{log.read_text()}")
+    with served([sys.executable, "-m", "jupyterlab", "--allow-root"], folder) as (address, token):
+        yield address, token, folder
 
 
 @pytest.fixture(scope="session")
@@ -163,7 +120,7 @@ def open_notebook(page, jupyter):
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
             content = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
             nbformat.write(content, folder / f"{name}.ipynb")
-        shutil.rmtree(folder / "settings/@jupyterlab/apputils-extension", ignore_errors=True)
+        (folder / "settings/@jupyterlab/apputils-extension/themes.jupyterlab-settings").unlink(missing_ok=True)
         route = f"lab/workspaces/{name}/tree" if app == "lab" else "notebooks"
         page.goto(f"{address}/{route}/{name}.ipynb?token={token}")
         opened.append(Notebook(page))

@@ -194,7 +194,10 @@ def compare(
 
 def aligned_profiles(comparison: Comparison) -> list[Profile]:
     """Return both runs with the steps that are compared, and with `op_type` as the tables have it."""
-    return [replace(side.profile, recording=side.events) for side in comparison._sides]
+    return [
+        replace(side.profile.select(steps=side.profile.steps), recording=side.events, code=side.profile.code)
+        for side in comparison._sides
+    ]
 
 
 def _whole_steps(profile: Profile) -> Profile:

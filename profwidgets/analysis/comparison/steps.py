@@ -69,6 +69,6 @@ def outlier_steps(sides: Sequence[Side]) -> pd.DataFrame:
             allowed = max(_OUTLIER_DEVIATIONS * (times - typical).abs().median(), _OUTLIER_SHARE * typical)
             recorded = set(np.unique(side.events["step"]).tolist())
             for step, time in times[(times - typical).abs() > allowed].items():
-                is_warm_up = time > typical and int(step) - 1 not in recorded - {-1}  # type: ignore[call-overload]
+                is_warm_up = time > typical and int(step) - 1 not in recorded - {-1}
                 found.append((role, step, time, typical, "warm-up" if is_warm_up else "outlier"))
     return pd.DataFrame(found, columns=["run", "step", "step_ns", "typical_ns", "reason"])

@@ -13,7 +13,8 @@ ASCEND_TYPES = _by_spelling(
         "bmm": "BatchMatMul BatchMatMulV2 BatchMatMulV3",
         "convolution": "Conv2D Conv3D DepthwiseConv2D",
         "convolution_backward": "Conv2DBackpropInput Conv2DBackpropFilter Conv3DBackpropInput Conv3DBackpropFilter",
-        "scaled_dot_product_attention": "FlashAttentionScore PromptFlashAttention IncreFlashAttention FusedInferAttentionScore",
+        "scaled_dot_product_attention": "FlashAttentionScore PromptFlashAttention IncreFlashAttention "
+        "FusedInferAttentionScore",
         "scaled_dot_product_attention_backward": "FlashAttentionScoreGrad",
         "batch_norm": "BatchNorm BatchNormV3 BNTrainingReduce BNTrainingUpdate BNInfer",
         "batch_norm_backward": "BatchNormGrad BatchNormGradV3 BNTrainingUpdateGrad BNTrainingReduceGrad",
@@ -71,7 +72,8 @@ OPERATORS = _by_spelling(
         "scaled_dot_product_attention": "aten::_flash_attention_forward aten::_efficient_attention_forward "
         "aten::_cudnn_attention_forward aten::_scaled_dot_product_cudnn_attention npu::npu_fusion_attention",
         "scaled_dot_product_attention_backward": "aten::_flash_attention_backward aten::_efficient_attention_backward "
-        "aten::_cudnn_attention_backward aten::_scaled_dot_product_cudnn_attention_backward npu::npu_fusion_attention_grad",
+        "aten::_cudnn_attention_backward aten::_scaled_dot_product_cudnn_attention_backward "
+        "npu::npu_fusion_attention_grad",
         "batch_norm": "aten::native_batch_norm aten::cudnn_batch_norm aten::miopen_batch_norm",
         "batch_norm_backward": "aten::native_batch_norm_backward aten::cudnn_batch_norm_backward "
         "aten::miopen_batch_norm_backward",

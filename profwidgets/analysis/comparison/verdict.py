@@ -67,7 +67,7 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     return Estimate(
         np.bincount(codes, durations, minlength=size) / len(windows),
         np.maximum(over_samples, over_calls),
-        count - 1 + np.clip(call_freedom - (count - 1), 0, _MOST_FREEDOM_FROM_CALLS),
+        np.clip(call_freedom, count - 1, count - 1 + _MOST_FREEDOM_FROM_CALLS).astype(np.float64),
     )
 
 
@@ -121,4 +121,4 @@ def _discoveries(p_values: Floats) -> Mask:
     """The Benjamini-Hochberg procedure."""
     ordered = np.sort(p_values)
     passing = ordered[ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)]
-    return p_values <= passing.max(initial=-1.0)
+    return p_values <= float(passing.max(initial=-1.0))

@@ -75,7 +75,8 @@ def summary(step: pd.Series, causes: pd.DataFrame) -> str:
 
 
 def describe_steps(step: pd.Series, base_name: str, candidate_name: str) -> str:
-    times = f"Base {base_name}: {format_time(step['base_ns'])} a step. Candidate {candidate_name}: {format_time(step['candidate_ns'])}."
+    base, candidate = (format_time(step[f"{role}_ns"]) for role in ROLES)
+    times = f"A step takes {base} in the base ({base_name}) and {candidate} in the candidate ({candidate_name})."
     if pd.isna(step["delta_low_ns"]):
         return f"{times} Record two steps or more of each to get an interval."
     low, high = (format_time(step[column], signed=True) for column in ("delta_low_ns", "delta_high_ns"))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +15,12 @@ ABSENT = -(2**63)
 _NO_JSON = msgspec.Raw(b"")
 _SEPARATORS = re.compile(rb"[\s,]*")
 _TIMED_PHASES = frozenset("XBEM")
+
+# An event of any other phase is damaged, and is counted as such.
+Phase = Literal[
+    "X", "B", "E", "M", "i", "I", "C", "s", "t", "f", "b", "n", "e", "S",
+    "T", "p", "F", "P", "N", "O", "D", "V", "v", "R", "c", "(", ")", "=",
+]  # fmt: skip
 
 _ARGUMENT_KEYS = {
     "label": "name",
@@ -98,7 +104,7 @@ _NO_ARGUMENTS = Arguments()
 
 
 class Event(msgspec.Struct, gc=False):
-    ph: str
+    ph: Phase
     cat: str | None = ""
     name: str | int | None = ""
     pid: int | str | float | None = None
@@ -159,7 +165,7 @@ def to_batch(events: list[Event]) -> Batch:
 
 
 def to_signature(fields: tuple[str, ...], values: tuple[Any, ...]) -> Signature:
-    found = Signature(**dict.fromkeys(_ARGUMENT_KEYS) | dict(zip(fields, values, strict=True)))
+    found = Signature._make(map(dict(zip(fields, values, strict=True)).get, Signature._fields))
     return found._replace(cat=found.cat or "", name="" if found.name is None else str(found.name))
 
 
@@ -178,7 +184,7 @@ def _durations(values: list[Any]) -> Ints:
     except (TypeError, ValueError, OverflowError):
         microseconds = np.array([_real_number(value) for value in values], dtype=np.float64)
     fraction, whole = np.modf(np.where(np.abs(microseconds) < _LONGEST_MICROSECONDS, microseconds, -1.0))
-    return whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64)
+    return np.asarray(whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64))
 
 
 def _real_number(value: Any) -> float | None:

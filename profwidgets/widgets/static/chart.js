@@ -37,12 +37,11 @@ async function render({ model, el }) {
 
   const resizes = new ResizeObserver(() => plot.clientWidth !== drawnWidth && requestAnimationFrame(draw));
   resizes.observe(plot);
-  const themes = new MutationObserver(draw);
-  themes.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-vscode-theme-name"] });
+  // The style sheet gives the text colour a tiny transition, whose end says that another theme is in force.
+  plot.addEventListener("transitionend", (event) => event.target === plot && draw());
   model.on("change:_spec", draw);
   return () => {
     resizes.disconnect();
-    themes.disconnect();
     model.off("change:_spec", draw);
     Plotly.purge(plot);
   };

@@ -14,7 +14,7 @@ function cell(column, text, row, page) {
   if (column.style === "bar") {
     const width = Math.abs(row.bar) * (page.hasNegatives ? 50 : 100);
     const zero = page.hasNegatives ? 50 : 0;
-    const fill = make("span", { className: row.bar < 0 ? "pw-fill-less" : "pw-fill-more" });
+    const fill = make("span", { className: !page.isChange ? "pw-fill" : row.bar < 0 ? "pw-fill-less" : "pw-fill-more" });
     Object.assign(fill.style, { left: `${row.bar < 0 ? zero - width : zero}%`, width: `${width}%` });
     td.append(text, make("span", { className: "pw-track" }, fill));
   } else if (column.style === "badge") {

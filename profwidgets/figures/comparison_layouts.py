@@ -1,4 +1,4 @@
-"""How each table of a comparison is laid out in a `DataTable`."""
+"""How each table of a comparison is laid out."""
 
 from typing import Any
 
@@ -54,11 +54,11 @@ _COLUMNS = {
     "shapes": {"shapes": "Shapes", "dtypes": "Types", **_CHANGE, **_CALLS, **_MEANS},
 }
 NOTES = {
-    "causes": "Every nanosecond of a step has one cause, so the changes add up. Click a bar or a row for its calls.",
+    "causes": "Every nanosecond of a step has one cause, so the changes add up.",
     "overview": "Means per step and rank. Compute, the exposed parts and idle add up to the step.",
-    "kernels": "Totals and calls are means per step and rank. Click a row for its shapes and calls.",
-    "communication": "Durations include waiting for other ranks. A collective's tasks run side by side, so they do not add up to it.",
-    "operators": "Host time, with what lies within. Self leaves out inner operators and runtime calls; device is what was launched beneath.",
+    "kernels": "Totals and calls are means per step and rank.",
+    "communication": "Durations include waiting for other ranks. Tasks run side by side, so they do not add up.",
+    "operators": "Host time. Self leaves out inner operators and runtime calls; device is the work launched beneath.",
     "modules": "Forward and backward work together: on the device, or on the host in a run without one.",
     "runtime": "Host time in CUDA, HIP and CANN calls, per step and rank.",
     "memory": "The peak of allocated memory, and what each operator allocates per step and rank.",

@@ -1,0 +1,3 @@
+from profwidgets.cli import main
+
+raise SystemExit(main())

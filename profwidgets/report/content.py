@@ -1,0 +1,107 @@
+"""What a report holds, whatever its format."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from profwidgets.analysis import ranks
+from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, step_times
+from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
+from profwidgets.analysis.comparison.wording import describe_steps
+from profwidgets.analysis.findings import findings
+from profwidgets.analysis.spreads import Spreads
+from profwidgets.analysis.stats import duration_stats
+from profwidgets.figures import causes, quantiles
+from profwidgets.figures.comparison_layouts import NOTES, layout
+from profwidgets.model import markup
+from profwidgets.model.profile import Profile
+
+_BOXES = 12
+_NEED_TIMES = ("causes", "overview", "sequence")
+
+
+@dataclass(frozen=True)
+class Section:
+    """`columns` are the headings of those shown on a page; other formats have all of `table`."""
+
+    name: str
+    table: pd.DataFrame
+    note: str = ""
+    figure: go.Figure | None = None
+    columns: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    summary: str
+    details: list[str]
+    warnings: list[str]
+    sections: list[Section]
+    numbers: dict[str, object] = field(default_factory=dict)
+
+
+def of_comparison(comparison: Comparison) -> Report:
+    runs = aligned_profiles(comparison)
+    names, is_timed = markup.distinct_names([run.name for run in runs]), all(map(has_times, runs))
+    figures = {"kernels": _boxes(runs, names, "kernel"), "communication": _boxes(runs, names, "collective")}
+    if is_timed:
+        figures |= {
+            "causes": causes.waterfall(comparison.causes),
+            "overview": causes.step_parts(mean_times(runs, names)),
+        }
+    sections = []
+    for name in TABLES:
+        if is_timed or name not in _NEED_TIMES:
+            table = getattr(comparison, name)
+            shown = layout(name, table)
+            columns = dict([*shown["columns"].items()][:1] + [("task", "Task")] * ("task" in table)) | shown["columns"]
+            sections.append(
+                Section(name, table, NOTES[name] if len(table) else shown["empty"], figures.get(name), columns)
+            )
+    if is_timed:
+        sections[1:1] = _advice(comparison.candidate, "the candidate")
+    details = [describe_steps(comparison.overview.iloc[0], *names)] if is_timed else []
+    numbers: dict[str, object] = {}
+    if is_timed:
+        numbers = {
+            "step_delta_ns": comparison.step_delta_ns,
+            "step_delta_interval_ns": comparison.step_delta_interval_ns,
+        }
+    return Report(
+        " against ".join(reversed(names)), comparison.summary, details, comparison.warnings, sections, numbers
+    )
+
+
+def of_profile(profile: Profile) -> Report:
+    sections = []
+    if has_times(profile):
+        parts = causes.step_parts(mean_times([profile], [profile.name]))
+        sections += [
+            *_advice(profile, "the run"),
+            Section("breakdown", step_times(profile), "Where each step's time goes.", parts),
+        ]
+    for name, kind in (("kernels", "kernel"), ("collectives", "collective")):
+        stats = duration_stats(profile, kind=kind)
+        note = "The durations of single calls." if len(stats) else "The run has none."
+        sections.append(Section(name, stats, note, _boxes([profile], [profile.name], kind)))
+    return Report(profile.name, describe_run(profile), [], list(map(str, profile.problems)), sections)
+
+
+def _advice(profile: Profile, subject: str) -> list[Section]:
+    found = findings(profile)
+    note = (
+        f"What could be gained per step in {subject}." if len(found) else f"Nothing in {subject} would gain 1% or more."
+    )
+    sections = [Section("findings", found, note)]
+    if len(profile.ranks) > 1:
+        sections.append(
+            Section("stragglers", ranks.stragglers(profile), f"The waiting that each rank of {subject} causes.")
+        )
+    return sections
+
+
+def _boxes(runs: list[Profile], names: list[str], kind: str) -> go.Figure | None:
+    table = Spreads(runs, kind, "op_type").table(names, _BOXES)
+    return quantiles.boxes(table, names, log=True, selected=None) if len(table) else None

@@ -1,0 +1,73 @@
+"""A report as one HTML file that needs no kernel and no network."""
+
+from html import escape
+from importlib.resources import files
+from string import Template
+
+import pandas as pd
+import plotly.offline
+
+from profwidgets.figures import theme
+from profwidgets.model import markup
+from profwidgets.report.content import Report, Section
+
+MOST_ROWS = 3000
+_PROSE = ("title", "evidence", "advice", "cause")
+
+
+def to_html(report: Report) -> bytes:
+    static = files("profwidgets.report") / "static"
+    template, style, script = ((static / f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js"))
+    page = Template(template).substitute(
+        title=escape(report.title),
+        summary=escape(report.summary),
+        details=_paragraphs("note", report.details) + _paragraphs("warning", report.warnings),
+        links="".join(f'<a href="#{s.name}">{s.name.capitalize()}</a>' for s in report.sections),
+        sections="\n".join(map(_section, report.sections)),
+        style=style,
+        plotly=plotly.offline.get_plotlyjs(),
+        script=theme.drawing_script() + script,
+    )
+    return page.encode()
+
+
+def _paragraphs(style: str, lines: list[str]) -> str:
+    return "".join(f'<p class="{style}">{escape(line)}</p>' for line in lines)
+
+
+def _section(section: Section) -> str:
+    notes = [section.note] + [f"The first {MOST_ROWS:,} rows; the xlsx report has all."] * (
+        len(section.table) > MOST_ROWS
+    )
+    figure = f'<div class="figure" data-figure="{escape(section.figure.to_json())}"></div>' if section.figure else ""
+    columns = section.columns or {name: markup.heading(name) for name in map(str, section.table)}
+    table = _table(section.table.head(MOST_ROWS), columns) if len(section.table) else ""
+    heading = f"<h2>{section.name.capitalize()}</h2>"
+    return f'<section id="{section.name}">{heading}{_paragraphs("note", notes)}{figure}{table}</section>'
+
+
+def _table(table: pd.DataFrame, columns: dict[str, str]) -> str:
+    styles = {
+        name: "number" if pd.api.types.is_numeric_dtype(table[name]) else "prose" if name in _PROSE else "name"
+        for name in columns
+    }
+    head = "".join(
+        f'<th class="{styles[name]}" scope="col"><button>{escape(heading)}</button></th>'
+        for name, heading in columns.items()
+    )
+    rows = ("".join(_cell(name, record[name], styles[name]) for name in columns) for record in table.to_dict("records"))
+    return (
+        '<input type="search" placeholder="Search" aria-label="Search the table">'
+        f'<div class="scroll"><table><thead><tr>{head}</tr></thead>'
+        f"<tbody><tr>{'</tr><tr>'.join(rows)}</tr></tbody></table></div>"
+    )
+
+
+def _cell(column: str, value: object, style: str) -> str:
+    text = markup.cell_text(column, value)
+    if style == "number":
+        exact = str(float(value)).replace("inf", "Infinity") if text else ""  # type: ignore[arg-type]
+        return f'<td class="number" data-value="{exact}">{text}</td>'
+    if column in ("verdict", "status"):
+        return f'<td><span class="badge" data-value="{escape(text)}">{escape(text)}</span></td>'
+    return f'<td class="{style}"><div>{escape(markup.plain_name(text))}</div></td>'
