@@ -25,8 +25,8 @@ def slow_ranks(run: Run) -> Suspicion | None:
     causes = " ".join(f"Rank {rank}: {cause.rstrip('.')}." for rank, cause in slow[["rank", "cause"]].values[:3])
     evidence = f"The other ranks wait for rank {markup.brief_list(ranks)}. {causes}"
     advice = (
-        "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels to "
-        "throttling or a faulty device, and more work to uneven batches."
+        "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels "
+        "to throttling or a faulty device, and more work to uneven batches."
     )
     return Suspicion("Stragglers", evidence, advice, EvenRanks(ranks=ranks))
 
@@ -40,7 +40,7 @@ def exposed(run: Run) -> Suspicion | None:
     transfer = moving / max(run.durations[rows].sum(), 1)
     evidence = (
         f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "
-        f"communication in a step runs beside no compute. The most is {run.largest(rows)}. "
+        f"communication in a step runs beside no compute. Its calls add up to {run.largest(rows)}. "
         "The gain is an upper bound: that of perfect overlap."
     )
     advice = (

@@ -4,10 +4,9 @@ import numpy as np
 
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.prediction import Scale
-from profwidgets.analysis.prediction.moments import runs
+from profwidgets.analysis.prediction.moments import DATA_LOADING, runs
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.scheduling import launch_overhead
-from profwidgets.analysis.prediction.threads import DATA_LOADING
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import Floats, Ints
 from profwidgets.model.intervals import Intervals
@@ -23,7 +22,11 @@ def data_loading(run: Run) -> Suspicion | None:
         how = "It runs in the training process, with no workers."
         advice = "Give the DataLoader workers (num_workers=4 or more, persistent_workers=True) and pin_memory=True."
     else:
-        how = "Its workers do not keep up." if events.named("_MultiProcessingDataLoaderIter").any() else ""
+        how = (
+            "It has workers, and the step waits for their batches."
+            if events.named("_MultiProcessingDataLoaderIter").any()
+            else ""
+        )
         advice = (
             "Raise num_workers and prefetch_factor, decode and augment ahead of time, or move the data to local disks."
         )
@@ -81,12 +84,12 @@ def blocking_calls(run: Run) -> Suspicion | None:
     if not len(calls := calls[run.counted[calls]]):
         return None
     evidence = (
-        f"The host blocks on the device {run.count(calls)} times a step, for {run.time(calls)}, and cannot queue work "
-        f"meanwhile. The longest are in {run.largest(calls, events.outermost_operator[calls])}."
+        f"Calls that block the host ({run.count(calls)} a step) take {run.time(calls)}, in which it queues no work. "
+        f"The longest are in {run.largest(calls, events.outermost_operator[calls])}."
     )
     advice = (
-        "Read values back (.item(), .cpu(), printing, nonzero) only every few steps, drop explicit synchronize() calls, "
-        "and copy from pinned memory with non_blocking=True."
+        "Read values back (.item(), .cpu(), printing, nonzero) only every few steps, drop explicit synchronize() "
+        "calls, and copy from pinned memory with non_blocking=True."
     )
     return Suspicion(
         "Blocking synchronisations and copies", evidence, advice, Cure(lambda replay: replay.without(waits))

@@ -5,7 +5,6 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.analysis.prediction import Fuse
-from profwidgets.analysis.prediction.threads import DATA_LOADING
 from profwidgets.model import labels, links, markup
 from profwidgets.model.arrays import pick
 from profwidgets.model.units import format_count
@@ -23,8 +22,8 @@ def fusible_chains(run: Run) -> Suspicion | None:
         return None
     chains, best = fusion.patterns["count"].sum(), fusion.patterns.iloc[0]
     evidence = (
-        f"{format_count(chains)} chains of elementwise kernels in a step could each be one kernel. The best is "
-        f"{markup.shorten(best['operators'], 120)}, {format_count(best['count'])} times. "
+        f"Chains of elementwise kernels ({format_count(chains)} a step) could each be one kernel. The best is "
+        f"{markup.shorten(best['operators'], 120)} ({format_count(best['count'])} a step). "
         "The chains are inferred from order and shapes, and the fused times are estimates."
     )
     compiler = "TorchAir or a fused torch_npu operator" if run.is_ascend else "torch.compile or a fused operator"
@@ -34,7 +33,7 @@ def fusible_chains(run: Run) -> Suspicion | None:
 
 def conversions(run: Run) -> Suspicion | None:
     events = run.events
-    operators = events.named(_CONVERTING_OPERATOR) & ~events.with_contents(events.named(DATA_LOADING))
+    operators = events.named(_CONVERTING_OPERATOR) & ~events.is_loading
     operators = gone = links.outermost(events.parent, operators)
     converting = operators
     if run.profile.has_device_work:
@@ -48,7 +47,7 @@ def conversions(run: Run) -> Suspicion | None:
     if not len(rows := run.rows(converting)):
         return None
     evidence = (
-        f"{run.count(rows)} kernels a step only change a tensor's type or layout, and take {run.time(rows)}: "
+        f"Kernels that only change a tensor's type or layout ({run.count(rows)} a step) take {run.time(rows)}: "
         f"{run.largest(rows)}."
     )
     layout = (
@@ -68,7 +67,7 @@ def ai_cpu_fallbacks(run: Run) -> Suspicion | None:
     if not len(rows := run.rows(fallbacks)):
         return None
     evidence = (
-        f"{run.count(rows)} kernels a step run on the AI CPU and take {run.time(rows)}: {run.largest(rows)}. "
+        f"Kernels on the AI CPU ({run.count(rows)} a step) take {run.time(rows)}: {run.largest(rows)}. "
         "The gain is an upper bound: it leaves them no time at all."
     )
     advice = (

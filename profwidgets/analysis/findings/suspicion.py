@@ -13,7 +13,7 @@ from profwidgets.analysis.prediction.replay import Replay, replay_of
 from profwidgets.model import markup, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
-from profwidgets.model.units import format_count, format_time
+from profwidgets.model.units import format_time
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class Run:
         return total / len(self.profile.windows)
 
     def count(self, rows: Ints) -> str:
-        return format_count(round(self.per_step(len(rows)), 1))
+        mean = self.per_step(len(rows))
+        return f"{mean:,.0f}" if mean >= 10 else f"{mean:.2g}"
 
     def time(self, rows: Ints) -> str:
         return format_time(self.per_step(float(self.durations[rows].sum())))

@@ -12,6 +12,7 @@ from profwidgets.model.profile import Profile
 
 LONG_AGO = -(2**62)
 FAR_AHEAD = 2**62
+DATA_LOADING = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
 
 
 def start_of(rows: Ints) -> Ints:
@@ -87,6 +88,10 @@ class Events:
     @cached_property
     def on_host(self) -> Mask:
         return ~self.on_device
+
+    @cached_property
+    def is_loading(self) -> Mask:
+        return self.with_contents(self.named(DATA_LOADING) & self.on_host)
 
     @cached_property
     def is_dequeue(self) -> Mask:

@@ -3,25 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.prediction.moments import end_of
+from profwidgets.analysis.grouping import combined_codes, plain
+from profwidgets.analysis.prediction.moments import Events, end_of
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.replay import Replay, replay_of
-from profwidgets.analysis.prediction.threads import DATA_LOADING
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import NO_ROW, Ints, pick
+from profwidgets.model.arrays import NO_ROW, Ints, pick, sum_by
 from profwidgets.model.profile import Profile
 
+UNTRACED = "untraced host time"
 _UNRECORDED = "before the recording began"
 _GAP_NAMES = dict.fromkeys(Role, "gap between device tasks") | {
-    Role.THREAD: "untraced host time",
+    Role.THREAD: UNTRACED,
     Role.LAUNCH: "launch latency",
     **dict.fromkeys([Role.HANDOVER, Role.STEP_END], "hand-over between threads"),
 }
 _GAPS = [*dict.fromkeys(_GAP_NAMES.values()), _UNRECORDED]
 _GAP_OF_ROLE = np.array([_GAPS.index(_GAP_NAMES[role]) for role in Role])
-_CATEGORIES = {"kernel": "compute", "collective": "communication", "copy": "copy"}
-_EVENT_COLUMNS = ["side", "lane", "kind", "name", "op_type"]
 
 
 def critical_path(profile: Profile) -> pd.DataFrame:
@@ -34,13 +32,46 @@ def critical_path(profile: Profile) -> pd.DataFrame:
     the event's `side`, `lane`, `kind`, `name`, `op_type`, `start_ns` and `duration_ns`, `on_path_ns`, and the event's
     `row` in the unselected `events`. Time in no event has one row per step, rank and cause, with `row` -1.
     """
+    return plain(path_table(profile))
+
+
+def path_table(profile: Profile) -> pd.DataFrame:
+    """`critical_path` with its texts as categoricals."""
     replay = replay_of(profile)
-    pieces = _Walker(replay).walk(profile)
-    pieces["rank"] = replay.graph.events.rank[pieces["near"]].astype(np.int64)
-    found = pieces.groupby(["step", "rank", "row", "gap"], sort=False, as_index=False).agg(
-        on_path_ns=("on_path_ns", "sum"), near=("near", "first")
-    )
-    return _described(found, profile, replay)
+    events, pieces = replay.graph.events, _Walker(replay).walk(profile)
+    step, row, gap, near, on_path = pieces.T
+    codes, size = combined_codes(step, events.rank[near], row + 1, gap + 1)
+    first = np.empty(size, dtype=np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    step, row, gap, near, _ = pieces[first].T
+    on_path, is_gap, frame = sum_by(codes, on_path, size), row < 0, profile.recording
+    texts = {column: labels.at(frame[column], near) for column in ("side", "lane", "kind", "name", "op_type")}
+    for column, gap_texts in (("kind", ["other"] * len(_GAPS)), ("name", _GAPS), ("op_type", _GAPS)):
+        texts[column] = labels.overlay(texts[column], is_gap, labels.from_codes(gap[is_gap], gap_texts))
+    columns = {
+        "step": step,
+        "rank": events.rank[near].astype(np.int64),
+        "category": _categories(events, near, gap),
+        **texts,
+        "start_ns": schema.starts(frame)[near],
+        "duration_ns": np.where(is_gap, on_path, frame["duration_ns"].to_numpy()[near]),
+        "on_path_ns": on_path,
+        "row": row,
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _categories(events: Events, near: Ints, gap: Ints) -> pd.Categorical:
+    tests = {
+        "gap": (gap == _GAPS.index(_UNRECORDED)) | ((gap >= 0) & events.on_device[near]),
+        "host": gap >= 0,
+        "data loading": events.is_loading[near],
+        "communication": events.of_kind("collective")[near],
+        "compute": events.with_contents(events.is_kernel)[near],
+        "copy": events.of_kind("copy")[near],
+    }
+    codes = np.select(list(tests.values()), range(len(tests)), events.on_host[near])
+    return labels.from_codes(codes, list(tests))
 
 
 class _Walker:
@@ -58,8 +89,8 @@ class _Walker:
         self.edge_into[edges.target[tight]] = tight
         self.elapsed = np.cumsum(pick(self.lengths, self.edge_into, 0))
 
-    def walk(self, profile: Profile) -> pd.DataFrame:
-        """Return the pieces of each step's path in order of time: each is of a `row`, or a `gap` `near` one."""
+    def walk(self, profile: Profile) -> Ints:
+        """Return the pieces of each step's path in order of time: step, row, gap, a row near by, and length."""
         windows = profile.windows.assign(step_ns=profile.windows["end_ns"] - profile.windows["start_ns"])
         longest = windows.loc[windows.groupby("step")["step_ns"].idxmax()]
         paths = [np.empty((0, 5), dtype=np.int64)]
@@ -78,7 +109,7 @@ class _Walker:
                 np.diff(covered, append=step_ns),
             ]
             paths.append(np.column_stack(columns)[columns[-1] > 0][::-1])
-        return pd.DataFrame(np.concatenate(paths), columns=["step", "row", "gap", "near", "on_path_ns"])
+        return np.concatenate(paths)
 
     def _back_from(self, point: int, remaining: int) -> Ints:
         found = [self.edge_into[:0]]
@@ -103,31 +134,3 @@ def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:
     asked = windows[["rank", "end_ns"]].astype(known.dtypes[:2]).reset_index().sort_values("end_ns")
     found = pd.merge_asof(asked, known, on="end_ns", by="rank", direction="nearest").set_index("index")
     return found.loc[windows.index, "row"].fillna(0).to_numpy(dtype=np.int64)
-
-
-def _described(found: pd.DataFrame, profile: Profile, replay: Replay) -> pd.DataFrame:
-    events, rows, near = replay.graph.events, found["row"].to_numpy(), found["near"].to_numpy()
-    is_gap, frame = rows < 0, profile.recording
-    texts = plain(frame[_EVENT_COLUMNS].iloc[near])
-    names = pd.Series(np.array(_GAPS)[found["gap"]], dtype="str")
-    texts = texts.assign(
-        kind=texts["kind"].mask(is_gap, "other"),
-        name=texts["name"].mask(is_gap, names),
-        op_type=texts["op_type"].mask(is_gap, names),
-    )
-    category = np.select(
-        [
-            names.eq(_UNRECORDED) & is_gap,
-            events.with_contents(events.named(DATA_LOADING))[near] & ~is_gap,
-            events.with_contents(events.is_kernel)[near] & ~is_gap,
-        ],
-        ["gap", "data loading", "compute"],
-        labels.relabel(texts["kind"], lambda kind: _CATEGORIES.get(kind, "host")).to_numpy(dtype=str),
-    )
-    category[(category == "host") & events.on_device[near]] = "gap"
-    return pd.concat([found[["step", "rank"]].assign(category=pd.array(category, dtype="str")), texts], axis=1).assign(
-        start_ns=schema.starts(frame)[near],
-        duration_ns=np.where(is_gap, found["on_path_ns"], frame["duration_ns"].to_numpy()[near]),
-        on_path_ns=found["on_path_ns"],
-        row=rows,
-    )

@@ -121,17 +121,19 @@ class Scale(Change):
 
     def _advice(self, events: Events, eligible: Mask) -> str:
         frame, elsewhere = events.frame, self._matches(events) & events.of_kind(*_SCALABLE_KINDS)
-        if elsewhere.any():
+        if elsewhere.any() and (self.name or self.op_type):
             kinds, ranks = (sorted(set(frame[column][elsewhere].tolist())) for column in ("kind", "rank"))
             return f"There are such events of kind {', '.join(kinds)}, on rank {markup.brief_list(ranks)}."
-        if self.name is not None and labels.matches(frame["name"], lambda name: self.name in name).any():
-            if not events.named(self.name).any():
-                return f"The name is a regular expression: write name={re.escape(self.name)!r}."
-        wanted = self.name if self.name is not None and not events.named(self.name).any() else " ".join(self._types())
+        unknown_name = self.name if self.name is not None and not events.named(self.name).any() else None
+        if unknown_name and events.named(re.escape(unknown_name)).any():
+            return f"The name is a regular expression: write name={re.escape(unknown_name)!r}."
+        wanted = unknown_name or " ".join(self._types())
+        if not wanted:
+            return f"The kinds of event here are: {', '.join(sorted(set(frame['kind'].unique()) - {'comm_task'}))}."
         eligible = eligible if eligible.any() else ~eligible
         near = [
             f"{column}={text!r}"
-            for column in (("name", "op_type") if wanted == self.name else ("op_type", "name"))
+            for column in (("name", "op_type") if unknown_name else ("op_type", "name"))
             for text in _near(wanted, frame[column][eligible])
         ]
         return f"Near to it are: {', '.join(near[:5])}."

@@ -9,7 +9,6 @@ from profwidgets.analysis.prediction.graph import Graph
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
-from profwidgets.analysis.prediction.threads import DATA_LOADING
 from profwidgets.model import schema
 from profwidgets.model.arrays import Mask, pick
 from profwidgets.model.profile import Profile
@@ -79,5 +78,5 @@ def launch_overhead(graph: Graph) -> Mask:
         inside[here] = times[here] <= pick(
             np.maximum.accumulate(own["last"].to_numpy()), stretch, np.iinfo(np.int64).min
         )
-    is_loading = pick(events.with_contents(events.named(DATA_LOADING)), edges.owner, False)
+    is_loading = pick(events.is_loading, edges.owner, False)
     return inside & ~is_loading & (edges.work_ns <= _LONGEST_OVERHEAD_NS)

@@ -150,11 +150,14 @@ def _link_stalls(needs: Needs, device: Device, part: slice, stalled: Mask, ready
     """Find what held up the tasks that started later than their launch and their stream explain."""
     events, tasks = device.events, device.tasks[stalled]
     starts = events.start[tasks]
-    other = device.awaited(device.issued[stalled], starts + ROUNDING_NS, not_on=events.lane[tasks])
-    ended = pick(events.end, other, LONG_AGO)
     has_host = (device.calls >= 0).any()
-    explains = (ended > ready[stalled]) & ((starts - ended < _PROMPT_NS) | ~has_host)
-    needs.add_after(other[explains], start_of(tasks[explains]), Role.STREAM_WAIT, device.gap_ns)
+    explains = np.zeros(len(tasks), dtype=bool)
+    for finished_by in (starts, starts + ROUNDING_NS):
+        other = device.awaited(device.issued[stalled], finished_by, not_on=events.lane[tasks])
+        ended = pick(events.end, other, LONG_AGO)
+        found = ~explains & (ended > ready[stalled]) & ((starts - ended < _PROMPT_NS) | ~has_host)
+        needs.add_after(other[found], start_of(tasks[found]), Role.STREAM_WAIT, device.gap_ns)
+        explains |= found
     if has_host:
         # With its launch unrecorded, a task is taken to follow from the last call that the host made.
         strays = tasks[~explains & (device.calls[stalled] < 0) & (events.step[tasks] != schema.NO_STEP)]

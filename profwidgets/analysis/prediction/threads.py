@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from profwidgets.analysis.prediction.moments import FAR_AHEAD, Events, both_ends, end_of, runs, start_of
+from profwidgets.analysis.prediction.moments import DATA_LOADING, FAR_AHEAD, Events, both_ends, end_of, runs, start_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
 
-DATA_LOADING = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
 _BACKWARD = r"^autograd::engine::|Backward\d*$"
 _SUBMIT = r"^c10d::"
 _COMPUTING = rf"^aten::|{DATA_LOADING}"

@@ -1,0 +1,77 @@
+"""For exploring: which changes a profile invites, and what a prediction comes to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.prediction.moments import DATA_LOADING
+from profwidgets.analysis.prediction.path import UNTRACED, path_table
+from profwidgets.analysis.prediction.predict import Change, mean_step_ns, what_if
+from profwidgets.analysis.prediction.replay import replay_of
+from profwidgets.analysis.prediction.scale import Scale
+from profwidgets.model import labels, markup, schema
+from profwidgets.model.arrays import Mask
+from profwidgets.model.profile import Profile
+from profwidgets.model.units import format_share
+
+_LOADER = Scale(1, name=DATA_LOADING)
+_PLURALS = {"kernel": "kernels", "collective": "collectives", "copy": "copies", "python": "Python calls"}
+_MOST_TYPES = {"kernel": 12, "collective": 6, "copy": 4, "annotation": 8}
+
+
+def scalable(profile: Profile) -> list[Scale]:
+    """Return what is most worth scaling in `profile`, each with a factor of 1."""
+    events = replay_of(profile).graph.events
+    found = []
+    for kind, most in _MOST_TYPES.items():
+        rows: Mask = events.is_kernel if kind == "kernel" else events.of_kind(kind) & ~events.is_mark
+        if kind == "annotation":
+            found += [_LOADER] * bool(events.named(DATA_LOADING).any())
+            rows = rows & ~events.named(DATA_LOADING)
+        elif rows.any():
+            found.append(Scale(1, kind=kind))
+        steps = profile.recording.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
+        types = steps.groupby("op_type")["duration_ns"].sum().nlargest(most).index
+        if len(types) > 1 or kind == "annotation":
+            found += [Scale(1, op_type=op_type, kind=kind) for op_type in types]
+    return found
+
+
+def subject(scale: Scale) -> str:
+    """Return a few words for what `scale` scales."""
+    if scale.op_type is not None:
+        what = scale.op_type if isinstance(scale.op_type, str) else ", ".join(scale.op_type)
+    elif scale.name is not None:
+        what = "data loading" if scale.name == DATA_LOADING else f"/{scale.name}/"
+    else:
+        what = "all work" if scale.kind is None else f"all {_PLURALS.get(scale.kind, f'{scale.kind} events')}"
+    return what if scale.ranks is None else f"{what} on rank {markup.brief_list(list(scale.ranks))}"
+
+
+def curve(profile: Profile, changes: Sequence[Change], varied: Scale, factors: Sequence[float]) -> pd.DataFrame:
+    """Return `factor` and the mean `step_ns` when `varied`, one of `changes`, takes each of `factors`."""
+    steps = [
+        mean_step_ns(what_if(profile, *(replace(varied, factor=f) if one is varied else one for one in changes)))
+        for f in factors
+    ]
+    return pd.DataFrame({"factor": np.asarray(factors, dtype=np.float64), "step_ns": steps})
+
+
+def path_summary(profile: Profile) -> pd.DataFrame:
+    """Return `category`, `op_type`, `on_path_ns` per step and `share` of the critical path, largest first."""
+    path = path_table(profile)
+    # A step mark's own time is that in no other event.
+    path["op_type"] = labels.relabel(path["op_type"], lambda name: UNTRACED if name == schema.STEP_MARK else name)
+    totals = plain(path.groupby(["category", "op_type"], as_index=False)[["on_path_ns"]].sum())
+    totals = totals.sort_values("on_path_ns", ascending=False, kind="stable", ignore_index=True)
+    share = totals["on_path_ns"] / max(totals["on_path_ns"].sum(), 1)
+    return totals.assign(on_path_ns=totals["on_path_ns"] / max(path["step"].nunique(), 1), share=share)
+
+
+def bottleneck(summary: pd.DataFrame) -> str:
+    """Name the category that holds most of a `path_summary`."""
+    shares = summary.groupby("category")["share"].sum()
+    return f"{shares.idxmax()} ({format_share(shares.max())})" if len(shares) else ""
