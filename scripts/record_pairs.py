@@ -3,13 +3,14 @@
     pip install torch numpy
     python scripts/record_pairs.py tests/prediction/pairs
 
-Needs an otherwise idle machine with eight cores or more. The CUDA pairs are recorded where a GPU is found.
+Needs an otherwise idle machine. A pair is left out if it needs more cores than there are, or a GPU.
 Each pair's `change.json` is written from its design below, before anything has been timed.
 """
 
 import argparse
 import itertools
 import json
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class Pair:
     change: dict[str, object]
     subtracted: dict[str, object] | None = None
     ranks: int = 1
+    cores: int = 2
 
     @property
     def name(self) -> str:
@@ -113,33 +115,33 @@ def faster_operator(changed: bool) -> Step:
 
 
 @pair(
-    "The one rank with slow storage gets the others'",
+    "The rank with slow storage gets the other's",
     {"change": "EvenRanks"},
-    subtracted=scale(2 / 25, name="DataLoader", ranks=[2]),
-    ranks=3,
+    subtracted=scale(2 / 25, name="DataLoader", ranks=[1]),
+    ranks=2,
 )
 def slow_rank_removed(changed: bool) -> Step:
-    return loading_job(25 if distributed.get_rank() == 2 and not changed else 2)
+    return loading_job(25 if distributed.get_rank() == 1 and not changed else 2)
 
 
 @pair(
-    "The one rank with twice the rows gets the others' share",
+    "The rank with twice the rows gets the other's share",
     {"change": "EvenRanks"},
     subtracted=scale(0.5, kind="kernel", ranks=[1]),
-    ranks=3,
+    ranks=2,
 )
 def uneven_batches_evened(changed: bool) -> Step:
     return loading_job(2, rows=2048 if distributed.get_rank() == 1 and not changed else 1024)
 
 
-@pair("The second slowest rank gets fast storage", scale(0.1, name="DataLoader", ranks=[1]), ranks=3)
+@pair("Of two slow ranks, the faster gets fast storage", scale(0.1, name="DataLoader", ranks=[0]), ranks=2)
 def hidden_behind_slower_rank(changed: bool) -> Step:
-    return loading_job([2, 2 if changed else 20, 30][distributed.get_rank()])
+    return loading_job([2 if changed else 20, 30][distributed.get_rank()])
 
 
-@pair("The slowest rank gets fast storage; the next takes over", scale(1 / 15, name="DataLoader", ranks=[2]), ranks=3)
+@pair("Of two slow ranks, the slower gets fast storage", scale(1 / 15, name="DataLoader", ranks=[1]), ranks=2)
 def next_rank_takes_over(changed: bool) -> Step:
-    return loading_job([2, 20, 2 if changed else 30][distributed.get_rank()])
+    return loading_job([20, 2 if changed else 30][distributed.get_rank()])
 
 
 def reducing_job(changed: bool, *, overlapped: bool) -> Step:
@@ -159,7 +161,7 @@ def smaller_all_reduce(changed: bool) -> Step:
     return reducing_job(changed, overlapped=False)
 
 
-@pair("An all-reduce that runs beside compute sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2)
+@pair("An all-reduce that runs beside compute sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2, cores=6)
 def hidden_all_reduce(changed: bool) -> Step:
     return reducing_job(changed, overlapped=True)
 
@@ -270,7 +272,8 @@ def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
 
 def main(folder: Path, names: list[str]) -> None:
     for number, job in enumerate(PAIRS):
-        if (names and job.name not in names) or (job.name.startswith("cuda") and not torch.cuda.is_available()):
+        can_run = job.cores <= (os.cpu_count() or 1) and (torch.cuda.is_available() or not job.name.startswith("cuda"))
+        if not can_run or (names and job.name not in names):
             continue
         design = {"story": job.story, "change": job.change, "subtracted": job.subtracted or job.change}
         (folder / job.name).mkdir(parents=True, exist_ok=True)
