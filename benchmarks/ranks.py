@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
-SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 100), "64-huge": ((4, 4, 4), 1000), "1024": ((8, 4, 32), 1)}
+SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1)}
 
 
 def table(headings, rows):

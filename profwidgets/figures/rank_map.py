@@ -49,7 +49,7 @@ def heat_map(
     )
     texts = [format_time(value, signed=relative) for value in shown.flat]
     is_small = rows <= _MOST_LABELLED[0] and columns <= _MOST_LABELLED[1]
-    labels = [_labels(*np.indices(shown.shape).reshape(2, -1), texts)] if is_small else []
+    labels = [_labels(*np.divmod(np.arange(shown.size), columns), texts)] if is_small else []
     marked = {row: rank for rank in reversed(stragglers) if (row := grid.row_of(rank)) is not None}
     return theme.figure(
         [cells, *labels],

@@ -1,6 +1,7 @@
 """A profile or a survey, as the views of ranks need it."""
 
 from functools import cached_property
+from typing import cast
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ class RankSource:
         if isinstance(run, Profile):
             require_times(run)
         self.run, self.ranks = run, run.ranks
+        # A survey has the `name`, `code` and `problems` that the parts shared by all views read of a profile.
+        self.described = cast(Profile, run)
 
     @cached_property
     def job(self) -> Job:
@@ -38,4 +41,5 @@ class RankSource:
             return self.ranks
         table = self.job.stragglers.sort_values("is_straggler", ascending=False, kind="stable")
         worst = table["rank"].iloc[: 1 if isinstance(self.run, Survey) else max(most // 2 - 1, 1)].tolist()
-        return sorted({*worst, self.job.median_peer(worst[0])} - {None})
+        peer = self.job.median_peer(worst[0])
+        return sorted({*worst, worst[0] if peer is None else peer})

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import ipywidgets
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import traitlets
@@ -133,7 +132,7 @@ class Timeline(View):
     @traitlets.validate("selection")
     def _known_event(self, proposal: Any) -> Any:
         if proposal["value"] is not None:
-            self._event_of(proposal["value"])
+            self._scene.event_of(proposal["value"])
         return proposal["value"]
 
     def _toolbar(self) -> ipywidgets.HBox:
@@ -174,29 +173,8 @@ class Timeline(View):
         button.on_click(self.guarded(lambda _: action()))
         return button
 
-    def _indexed(self, run: int) -> Profile:
-        """Return the profile whose `events` a selection counts in; for a survey, that of the ranks in view."""
-        given = self._sources[run].run
-        return given if isinstance(given, Profile) else self._scene.stages[run].profile
-
-    def _event_of(self, selection: Any) -> Event:
-        run, place = selection if isinstance(selection, tuple) else (0, selection)
-        if not 0 <= run < len(self._sources):
-            raise ValueError(f"There is no run {run}. The runs count from 0 to {len(self._sources) - 1}.")
-        profile = self._indexed(run)
-        size = len(profile.recording if profile.selected is None else profile.selected)
-        if not 0 <= place < size:
-            raise ValueError(f"There is no event {place}. The rows of `events` count from 0 to {size - 1}.")
-        return Event(run, int(place if profile.selected is None else profile.selected[place]))
-
     def _select(self, event: Event | None) -> None:
-        if event is None:
-            self.selection = None
-            return
-        selected = self._indexed(event.run).selected
-        place = event.row if selected is None else int(np.searchsorted(selected, event.row))
-        if selected is None or event.row in selected[place : place + 1]:
-            self.selection = (event.run, place) if event.run else place
+        self.selection = event and self._scene.selection_of(event)
 
     def _select_point(self, point: dict[str, Any]) -> None:
         if point["customdata"] is not None:
@@ -217,8 +195,8 @@ class Timeline(View):
     def _follow_selection(self) -> None:
         self._picked, self._launches = None, []
         if self.selection is not None:
-            event = self._event_of(self.selection)
-            rank = int(self._indexed(event.run).recording["rank"].iloc[event.row])
+            event = self._scene.event_of(self.selection)
+            rank = int(self._scene.stages[event.run].events["rank"].iloc[event.row])
             if rank not in self._scene.stages[event.run].ranks:
                 self.ranks = [*self.ranks, rank]
             self._picked, self._launches = event, self._scene.launches(event)
@@ -285,7 +263,7 @@ class Timeline(View):
             arrows=[(source, target) for source, target in spans if source and target],
         )
         left_out = f"{picture.tracks_left_out:,} more lines are left out. Choose fewer ranks or less detail."
-        problems = problem_lines(source.run for source in self._sources)
+        problems = problem_lines(source.described for source in self._sources)
         self._warnings.say(*problems, *scene.clock_warnings, *[left_out] * bool(picture.tracks_left_out))
         self._note.say(" ".join(filter(None, [self._found and f"{self._found}.", scene.clock_note, _HINT])))
         show(self._next, bool(self._found))
@@ -304,7 +282,7 @@ class Timeline(View):
         settings = "".join(f"timeline.{name} = {getattr(self, name)!r}\n" for name in state)
         options = f"ranks={self.ranks}, detail={self._detail.value!r}"
         return python_for(
-            [source.run for source in self._sources],
+            [source.described for source in self._sources],
             lambda runs: f"timeline = pw.Timeline({runs}, {options})\n{settings}timeline",
         )
 

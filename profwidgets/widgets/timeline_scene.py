@@ -1,5 +1,6 @@
 """What a timeline holds, with no control in it: the runs on their clocks, the highlights and the alignment."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +80,7 @@ class Scene:
         )
         rows = np.concatenate(self._matches)
         order = np.argsort(starts, kind="stable")
-        current = np.flatnonzero((runs[order] == after.run) & (rows[order] == after.row)) if after else []
+        current = np.flatnonzero(after is not None and (runs[order] == after.run) & (rows[order] == after.row))
         following = order[(current[0] + 1 if len(current) else np.searchsorted(starts[order], time)) % len(order)]
         return Event(int(runs[following]), int(rows[following]))
 
@@ -138,6 +139,28 @@ class Scene:
             run = f" of {stage.name}" * (len(self.stages) > 1)
             self.clock_warnings.append(f"Rank {markup.brief_list(ranks)}{run} {reason}, and was not moved.")
 
+    def event_of(self, selection: int | tuple[int, int]) -> Event:
+        """A selection counts in a profile's `events`; for a survey, in those of the ranks in view."""
+        run, place = selection if isinstance(selection, tuple) else (0, selection)
+        if not 0 <= run < len(self.sources):
+            raise ValueError(f"There is no run {run}. The runs count from 0 to {len(self.sources) - 1}.")
+        rows = self._selectable(run)
+        if not 0 <= place < len(rows):
+            raise ValueError(f"There is no event {place}. The rows of `events` count from 0 to {len(rows) - 1}.")
+        return Event(run, int(rows[place]))
+
+    def selection_of(self, event: Event) -> int | tuple[int, int] | None:
+        rows = self._selectable(event.run)
+        place = bisect_left(rows, event.row)
+        if place == len(rows) or rows[place] != event.row:
+            return None
+        return (event.run, place) if event.run else place
+
+    def _selectable(self, run: int) -> Ints | range:
+        given = self.sources[run].run
+        selected = given.selected if isinstance(given, Profile) else None
+        return selected if selected is not None else range(len(self.stages[run].events))
+
     def describe(self, event: Event) -> list[str]:
         stage, source = self.stages[event.run], self.sources[event.run]
         is_shared = stage.events["kind"].iloc[event.row] == "collective" and len(source.ranks) > 1
@@ -156,7 +179,7 @@ class Scene:
 
     def event_at(self, shown: Picture, track: int, time: int) -> Event | None:
         """Return the event nearest to a click in the summary, if it is within a few pixels."""
-        run, rank, place = shown.tracks.loc[track, ["run", "rank", "place"]].tolist()
+        run, rank, place = shown.tracks[["run", "rank", "place"]].to_numpy()[track].tolist()
         own = self.stages[run].ranks[rank]
         if place not in own.tracks:
             return None

@@ -112,6 +112,17 @@ def test_groups_with_no_names_are_told_apart_by_timing():
     assert sorted(set(calls["group"])) == ["ranks 0–1", "ranks 2–3", "ranks 4–5", "ranks 6–7"]
 
 
+def test_gloo_calls_go_to_the_listed_group_that_keeps_time_with_them():
+    job = SyntheticJob(2, 1, 4, jitter=0.1, steps=8)
+    profile, on_host = job.profile(), job.events["kind"] == "collective"
+    events = profile.recording.assign(
+        group=labels.constant("", len(on_host)), side=pd.Categorical(job.events["side"].mask(on_host, "host"))
+    )
+    calls = match_collectives(replace(profile, recording=events))
+    in_tensor_groups = job.events["role"].to_numpy()[calls["row"]] == "tp"
+    assert calls["group"][in_tensor_groups].tolist() == job.events.query("role == 'tp'")["group"].tolist()
+
+
 def test_groups_of_one_name_are_joined_where_their_lists_overlap():
     job = SyntheticJob(3, 1, 2)
     keep = job.events["role"] != "dp"

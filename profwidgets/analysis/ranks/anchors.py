@@ -57,7 +57,7 @@ def _alike(profile: Profile, event: pd.Series, step: int) -> pd.DataFrame:
     # A step mark's name holds its number, which another run need not share.
     is_mark = event.get("op_type") == schema.STEP_MARK
     events = _having(profile, "op_type", schema.STEP_MARK) if is_mark else _having(profile, "name", event["name"])
-    return events[(events["kind"] == event["kind"]) & (events["step"] == step)]
+    return events.iloc[np.flatnonzero(labels.among(events["kind"], event["kind"]) & (events["step"] == step))]
 
 
 def _having(profile: Profile, column: str, text: str) -> pd.DataFrame:
@@ -68,7 +68,7 @@ def _having(profile: Profile, column: str, text: str) -> pd.DataFrame:
 
 
 def _each_ranks(events: pd.DataFrame, turn: int) -> pd.DataFrame:
-    return events.groupby("rank").nth(turn).sort_values("rank")
+    return pd.DataFrame(events.groupby("rank").nth(turn)).sort_values("rank")
 
 
 def _same_call(profile: Profile, by_turn: pd.DataFrame, row: int) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def caused_waits(calls: pd.DataFrame, counted: Mask, usual_waits: Floats) -> Flo
     inherited = np.clip(_ratio(held_since - arrivals.mean_of_earlier(held_since), lateness), 0, 1)
 
     caused = np.zeros(len(calls))
-    load = counted * np.maximum(calls["wait_ns"].to_numpy() - is_point_to_point(calls) * usual_waits, 0)
+    load = np.where(counted, np.maximum(calls["wait_ns"] - np.where(is_point_to_point(calls), usual_waits, 0), 0), 0.0)
     total = load.sum()
     for _ in range(_MOST_HOPS):
         blame = arrivals.blame(load)

@@ -26,7 +26,8 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     rows = rows[np.isin(events["rank"].to_numpy()[rows], profile.ranks)]
     rows = rows[np.lexsort((schema.starts(events)[rows], events["rank"].to_numpy()[rows]))]
     calls = pd.DataFrame({column: events[column].array.take(rows) for column in _KEPT})
-    calls = calls.assign(**{name: labels.relabel(calls[name], str) for name in calls.select_dtypes("category")})
+    for column in calls.select_dtypes("category"):
+        calls[column] = labels.relabel(calls[column], str)  # drops the labels of all other events
     codes, names = labels.split(calls["name"])
     found = [re.search(_ASCEND_NAME, name) for name in names]
     return calls.assign(

@@ -24,7 +24,7 @@ def cause_of(own: pd.Series, usual: pd.Series, late_start_ns: float, *, on_devic
     parts = [(late_start_ns, f"a late start of its first recorded step ({_more(late_start_ns)})")]
     if "compute" in category:
         parts.append(_computing(own.loc["compute"], usual.loc["compute"], work))
-    for (kind, name), time in extra[category != "compute"].head(_MOST_NAMED).items():  # type: ignore[misc]
+    for kind, name, time in extra[category != "compute"].head(_MOST_NAMED).reset_index().itertuples(index=False):
         place = "copies: " if kind == "copy" else "host work: "
         parts.append((time, f"{_HOST_WORDS.get(name) or place + shorten(name, 60)} ({_more(time)})"))
     total = sum(time for time, _ in parts if time > 0)

@@ -1,6 +1,6 @@
 """Each rank's clock against the base rank's, from the ends of the calls that ranks share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,14 +23,14 @@ Edges = dict[tuple[int, int], Line]
 """How far the second rank's clock is ahead of the first's. Ranks are given by their place among all."""
 
 
-def offset_table(ranks: Sequence[int], found: pd.DataFrame, side: str) -> pd.DataFrame:
+def offset_table(ranks: list[int], found: pd.DataFrame, side: str) -> pd.DataFrame:
     """Return the table of `clock_offsets`, given its known rows by rank."""
     types = {"offset_ns": "Int64", "error_ns": "Int64", "drift_ppm": "float64", "at_ns": "Int64"}
     table = found.astype(types)[list(types)].reindex(pd.Index(ranks, dtype="int64", name="rank"))
     return table.assign(side=side).reset_index()
 
 
-def fit_clocks(calls: pd.DataFrame, ranks: Sequence[int], base: int) -> pd.DataFrame:
+def fit_clocks(calls: pd.DataFrame, ranks: list[int], base: int) -> pd.DataFrame:
     """Return the offsets of the ranks that a chain of matched `calls` joins to `base`."""
     edges, origin = _edges(calls, ranks), ranks.index(base)
     variances, previous = csgraph.dijkstra(
@@ -64,7 +64,7 @@ def shifts(offsets: pd.DataFrame, ranks: Ints, times: Ints) -> Ints:
     return shift
 
 
-def _edges(calls: pd.DataFrame, ranks: Sequence[int]) -> Edges:
+def _edges(calls: pd.DataFrame, ranks: list[int]) -> Edges:
     """Calls that need not end together only join ranks that nothing better joins."""
     place, ends = np.searchsorted(ranks, calls["rank"].to_numpy()), schema.ends(calls)
     first = np.unique(calls["call"].to_numpy(), return_index=True)[1][calls["call"].to_numpy()]

@@ -58,6 +58,10 @@ def role_of(description: str) -> str:
     return next(found, "" if description == "undefined" else description)
 
 
+def is_whole_job(setups: Mapping[int, Setup]) -> bool:
+    return next(iter(setups.values())).world_size == len(setups)
+
+
 def pools_of(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.DataFrame) -> Iterator[Pool]:
     labelled: dict[tuple[str, str], list[Channel]] = defaultdict(list)
     for channel in _channels(calls, setups, transits):
@@ -81,7 +85,7 @@ def _channels(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.Dat
     kinds = calls.groupby(["op_type", "bytes"], dropna=False).ngroup().to_numpy()
     unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], -1 - kinds * in_many)
     hashes = _recorded_hashes(transits)
-    for rows in rows_by(ranks, group, digits, np.where(is_named, 0, unnamed)):
+    for rows in sorted(rows_by(ranks, group, digits, np.where(is_named, 0, unnamed)), key=lambda rows: rows[0]):
         rank, first = int(ranks[rows[0]]), rows[0]
         channel = Channel(rank, rows, groups[group[first]] if is_named[first] else "", all_digits[digits[first]], "")
         yield _identified(channel, setups[rank], hashes[rank]) if channel.digits else channel

@@ -13,6 +13,7 @@ from profwidgets.analysis.ranks import blame, transfers
 from profwidgets.analysis.ranks.causes import cause_of
 from profwidgets.analysis.ranks.clock_fit import fit_clocks, shifts
 from profwidgets.analysis.ranks.digest import Digest, own_work
+from profwidgets.analysis.ranks.groups import is_whole_job
 from profwidgets.analysis.ranks.matching import match_calls
 from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
 from profwidgets.model.arrays import Floats, Mask
@@ -102,8 +103,7 @@ class Job:
     def lacks_members(self) -> Mask:
         """Mark the calls of groups with unrecorded ranks, unlike those that one recording began too late for."""
         recorded = self.calls.groupby("circle")["rank"].transform("nunique")
-        is_whole_job = self.digest.setups[self.ranks[0]].world_size == len(self.ranks)
-        return np.asarray((recorded < self.calls["group_size"]) & (not is_whole_job))
+        return np.asarray((recorded < self.calls["group_size"]) & (not is_whole_job(self.digest.setups)))
 
     @cached_property
     def _caused(self) -> Floats:

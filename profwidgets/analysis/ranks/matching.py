@@ -1,6 +1,6 @@
 """The same call on all ranks, and how much of it was waiting."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -33,9 +33,9 @@ def match_calls(calls: pd.DataFrame, setups: Mapping[int, Setup], tables: Mappin
     that send to each other. `transfer_ns` is the call's shortest duration and `wait_ns` the rest. `group_size` is only
     a lower bound unless `size_known`; the call is `complete` if `members_seen` reaches it.
     """
-    matcher = _Matcher(calls)
+    matcher = _Matcher(calls, setups)
     link_ends = tables["links"].groupby("group_hash")[["source", "target"]].max().max(axis=1).to_dict()
-    group_of, described = np.zeros(len(calls), dtype=np.int64), []
+    group_of, described = np.zeros(len(calls), dtype=np.int64), list[tuple[object, ...]]()
     for pool in groups.pools_of(calls, setups, tables["transits"]):
         for channels in matcher.match(pool):
             group_of[np.concatenate([channel.rows for channel in channels])] = len(described)
@@ -75,7 +75,7 @@ def _group_row(
     size, is_known = len(group.ranks), bool(group.ranks)
     if not is_known:
         # A rank's links reach all members of a mesh, but only its neighbours in a ring.
-        size, is_known = link_ends.get(full_hash, -1) + 1, len(setups) == world
+        size, is_known = link_ends.get(full_hash, -1) + 1, groups.is_whole_job(setups)
         if role == "world" or (len(ranks) == len(setups) and not size):
             size, is_known = max(size, world or ranks[-1] + 1), is_known or (role == "world" and world > 0)
     return name, role, brief_list(ranks), full_hash, max(size, len(ranks)), is_known
@@ -93,7 +93,8 @@ def _distinct_names(found: pd.DataFrame) -> list[str]:
 class _Matcher:
     """Fills `leader`, a row that stands for each row's call, and `turn`, which sorts the calls of a group."""
 
-    def __init__(self, calls: pd.DataFrame) -> None:
+    def __init__(self, calls: pd.DataFrame, setups: Mapping[int, Setup]) -> None:
+        self._setups, self._on_host = setups, labels.among(calls["side"], "host")
         self.leader, self.turn = np.arange(len(calls)), schema.starts(calls).copy()
         self._between_two = is_point_to_point(calls)
         self._all = Series(
@@ -106,8 +107,8 @@ class _Matcher:
             tied=ends_together(calls),
         )
 
-    def match(self, pool: Pool) -> Iterator[list[Channel]]:
-        """Match the calls of `pool`, and yield the channels of each group that it holds."""
+    def match(self, pool: Pool) -> list[list[Channel]]:
+        """Match the calls of `pool`, and return the channels of each group that it holds."""
         series = [self._all[channel.rows[~self._between_two[channel.rows]]] for channel in pool.channels]
         waiting = sorted((place for place, one in enumerate(series) if len(one)), key=lambda at: -len(series[at]))
         found: list[list[int]] = []
@@ -115,15 +116,19 @@ class _Matcher:
             leader, others = waiting[0], waiting[1:]
             others = [place for place in others if pool.channels[place].rank != pool.channels[leader].rank]
             if not pool.is_one_group:
-                others = keeping_time(pool, series, leader, others)
+                others = keeping_time(pool, series, leader, others, self._setups)
             found.append([leader, *self._follow(series[leader], {place: series[place] for place in others})])
             waiting = sorted(set(waiting) - set(found[-1]), key=waiting.index) if len(found[-1]) > 1 else waiting[1:]
         self._match_transfers(pool)
-        only_transfers = [place for place, one in enumerate(series) if not len(one)]
         if pool.is_one_group or (pool.channels[0].name and len(found) < 2):
-            yield pool.channels
-        else:
-            yield from ([pool.channels[place] for place in places] for places in [*found, only_transfers] if places)
+            return [pool.channels]
+        found.append([place for place, one in enumerate(series) if not len(one)])
+        merged: dict[object, list[Channel]] = defaultdict(list)
+        for channels in ([pool.channels[place] for place in places] for places in found if places):
+            # On the host a group's calls came apart by size, and go together again by their members.
+            first = channels[0].rows[0]
+            merged[frozenset(one.rank for one in channels) if self._on_host[first] else first] += channels
+        return list(merged.values())
 
     def _follow(self, reference: Series, followers: dict[int, Series]) -> Iterator[int]:
         """Match each follower, and yield those that share a call. Calls that only it has join the reference."""
@@ -144,13 +149,13 @@ class _Matcher:
             if len(own := channel.rows[self._between_two[channel.rows]]):
                 rows[channel.rank] = np.union1d(rows.get(channel.rank, own), own)
         ranks = list(pool.group.ranks) or sorted(rows)
-        is_listed = bool(pool.group.ranks) or len(ranks) == 2
+        is_listed = len(ranks) == 2 or (bool(pool.group.ranks) and groups.role_of(pool.group.role) != "world")
         # With no list of members, several pipelines can lie interleaved; the next stage is then a fixed stride away.
         strides = [1] if is_listed else [stride for stride in range(1, len(ranks)) if len(ranks) % stride == 0]
         for place, ours in enumerate(ranks):
             for stride in strides:
                 pairing = self._pair_transfers(rows, ours, theirs := ranks[(place + stride) % len(ranks)])
-                if pairing and (is_listed or _leaves_no_doubt(pairing)):
+                if pairing and ((is_listed and theirs > ours) or _leaves_no_doubt(pairing)):
                     self._join(pairing)
                     rows[ours] = np.delete(rows[ours], pairing.left)
                     rows[theirs] = np.delete(rows[theirs], pairing.right)

@@ -80,6 +80,7 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.Data
     )
     by_size = each[each["transfer_ns"] > 0].groupby(["group", "role", "op_type", "group_size", "bytes", "basis"])
     table = plain(by_size["transfer_ns"].agg(calls="size", transfer_ns="median").reset_index())
+    table = table.sort_values(["op_type", "bytes", "group", "basis"], ignore_index=True)
     members, op_type = table["group_size"], table["op_type"]
     # The size on record is one rank's input, but for HCCL's reduce-scatter, where it is one rank's output.
     is_ascend = any(setup.is_ascend for setup in setups.values())
@@ -94,7 +95,7 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.Data
 def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.DataFrame:
     links = plain(links[links["transit_ns"] > 0])
     listed = {ascend_hash(name): group for setup in setups.values() for name, group in setup.groups.items()}
-    names = dict(plain(calls[["group_hash", "group"]].drop_duplicates()).itertuples(index=False))
+    names = plain(calls[["group_hash", "group"]].drop_duplicates("group_hash")).set_index("group_hash")["group"]
     keys = ["group_hash", "source", "target", "transport"]
     table = links.groupby(keys, as_index=False)[["bytes", "transit_ns"]].sum()
     hashes = table["group_hash"]
@@ -112,6 +113,6 @@ def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Se
         within_group.transform("size") >= _FEWEST_LINKS_TO_COMPARE,
         speed.groupby([role, table["transport"]]).transform("median"),
     )
-    table.insert(0, "group", pd.array([names.get(full_hash, full_hash) for full_hash in hashes], dtype="str"))
+    table.insert(0, "group", hashes.map(names).astype("str").fillna(hashes))
     is_slow = (speed < _SLOW_LINK * usual) & (table["source"] != table["target"])
     return table.drop(columns="group_hash").assign(gb_per_s=speed, is_slow=is_slow, by_position=by_position)

@@ -15,7 +15,7 @@ def verdict(job: Job) -> str:
         first, others = named.iloc[0], sorted(named["rank"].iloc[1:])
         also = f" Also slow: rank {brief_list(others)}." if others else ""
         return f"Rank {first['rank']} holds the job back: {first['cause'].partition(CAVEAT_SEPARATOR)[0]}.{also}"
-    rank, caused = table.loc[0, "rank"], table["caused_wait_ns"].max()
+    rank, caused = table["rank"].iloc[0], table["caused_wait_ns"].max()
     waiting = f"{format_time(caused / job.steps['step'].nunique())} of waiting a step"
     if caused and job.lacks_members.any():
         return f"Rank {rank} is the latest of the recorded ranks, and causes {waiting}."
