@@ -12,7 +12,8 @@ import pandas as pd
 
 import profwidgets as pw
 
-SIZES = (10_000, 100_000)
+REPEATS = {10_000: 5, 100_000: 2}
+"""By size. A short run is the more easily disturbed, and a slow one would flatter the ratio."""
 Wiring = list[tuple[str, list[int]]]
 """For each node, its type and the earlier nodes that it reads."""
 
@@ -77,7 +78,7 @@ def main() -> None:
     print("| graph | what | 10,000 nodes | 100,000 nodes | ratio |\n| --- | --- | ---: | ---: | ---: |")
     makers: list[Callable[[int], Wiring]] = [chain, training, tangle]
     for make in makers:
-        small, large = (seconds(graph_of(make(size)), repeats=2) for size in SIZES)
+        small, large = (seconds(graph_of(make(size)), repeats) for size, repeats in REPEATS.items())
         for what, a, b in zip(("`fuse`", "with its tables"), small, large, strict=True):
             print(f"| {make.__name__} | {what} | {a:.2f} s | {b:.2f} s | {b / a:.1f} |", flush=True)
 

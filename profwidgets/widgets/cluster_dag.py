@@ -37,9 +37,11 @@ class ClusterDag(View):
 
     Attributes:
         selection: The id of the cluster that is open, or None. Setting it also moves the focus there.
+        search: The text in the search box: part of an operator's name or type, or `#` and an id.
     """
 
     selection = traitlets.CInt(None, allow_none=True)
+    search = traitlets.Unicode()
 
     def __init__(self, fusion: Fusion, *, colour: str = "saving") -> None:
         super().__init__()
@@ -118,6 +120,7 @@ class ClusterDag(View):
         self._follow(self._colour, self._draw)
         self._follow(self._max_instructions, self._fuse_again)
         self._follow(self._max_io, self._fuse_again)
+        traitlets.link((self, "search"), (self._search, "value"))
         self._follow(self._search, self._start_tour)
         self._follow(self._place, lambda: self._go(self.fusion.clusters["id"].iloc[self._place.value - 1]))
         self._follow(self._patterns, self._go_to_pattern, "selected")

@@ -212,6 +212,7 @@ REFUSED = {
     "prose": (b"Dear reader", "not an operator graph"),
     "UTF-16": (WHOLE.decode().encode("utf-16"), "UTF-8"),
     "bad UTF-8": (WHOLE.replace(b"exp", b"\xff"), "damaged"),
+    "raw quote": (WHOLE.replace(b"exp", b'say "hi"'), 'aten::say "hi"'),
     "one id twice": (WHOLE.replace(b'"id": 3', b'"id": 2'), "two nodes with the id 2"),
     "deep": (b'{"nodes": [{"id": 2, "name": "a", "inputs": ' + b"[" * 10**6, "nested"),
     "huge name": (WHOLE.replace(b"exp", b"e" * 10**6), "limit for one token"),

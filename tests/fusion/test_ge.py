@@ -5,8 +5,10 @@ import gzip
 import json
 from contextlib import suppress
 
+import onnx
 import pytest
 from fusion.synthetic import groups, named_edges, rule_between
+from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 from support import Trace
@@ -79,6 +81,18 @@ def test_both_forms_give_the_same_graph(load, text):
     assert groups(fusion) == ["激 a:b"]
     [row] = fusion.clusters[fusion.clusters["size"] == 2].itertuples()
     assert (row.shape, row.inputs, row.outputs, row.saved_bytes) == ("8,64", 1, 1, 2 * 8 * 64 * 2)
+
+
+@given(st.text("a1:{}<>#'\"\\\n\t\0 é激😀", min_size=1), st.booleans(), st.booleans())
+def test_names_survive_every_way_that_protobuf_prints_them(load, name, is_plain, is_terse):
+    nodes = [
+        onnx.helper.make_node("ge:Data", [], [], name, **{"output_desc_shape:0": [2, 3]}),
+        onnx.helper.make_node("ge:Relu", [f"{name}:0"], [], f"{name}2"),
+    ]
+    style = {"as_one_line": is_terse, "pointy_brackets": is_terse, "use_short_repeated_primitives": is_terse}
+    model = onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", [], []))
+    graph = load(text_format.MessageToString(model, as_utf8=is_plain, **style))
+    assert (named_edges(graph), graph.nodes["shape"][0]) == ({(name, f"{name}2")}, "2,3")
 
 
 def test_a_control_edge_joins_nothing_but_can_close_a_cycle(load):

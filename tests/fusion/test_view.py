@@ -64,10 +64,10 @@ def test_the_table_the_search_and_the_arrows_move_the_focus(dag):
     assert dag.selection == 2
     dag._next.click()
     assert (dag.selection, dag._patterns.selected) == (6, 0)
-    dag._search.value = "matm"
+    dag.search = "matm"
     assert (dag.selection, dag._patterns.selected) == (3, None)
     dag._search.value = "#5"
-    assert dag.selection == 6
+    assert (dag.selection, dag.search) == (6, "#5")
     dag._search.value = "(nothing"
     assert "0 found" in dag._tour_note.value
 

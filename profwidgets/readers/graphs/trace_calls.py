@@ -99,7 +99,17 @@ def decode(path: Path, content: memoryview) -> Calls:
                 f"{path} is an execution trace that is cut short. Its end is written by the observer's "
                 "unregister_callback(); record it again, and let that run."
             ) from None
-        raise ProfileError(f"{path} is a damaged execution trace: {error}. Record it again.") from None
+        raise ProfileError(
+            f"{path} is a damaged execution trace: {error}{_surroundings(content, str(error))}. If a name there has a "
+            "quote or a backslash, which PyTorch does not escape, rename it. Then record the trace again."
+        ) from None
+
+
+def _surroundings(content: memoryview, message: str) -> str:
+    if not (place := re.search(r"\(byte (\d+)\)", message)):
+        return ""
+    nearby = bytes(content[max(int(place[1]) - 40, 0) : int(place[1]) + 20])
+    return f", near `{' '.join(nearby.decode(errors='replace').split())}`"
 
 
 def _outermost(path: Path, nodes: list[_Node]) -> Iterator[Call]:
