@@ -89,9 +89,12 @@ def _idle_causes(work: RankWork, busy: Intervals) -> pd.DataFrame:
 
 
 def _totals(work: RankWork, window: Ints, names: pd.Categorical, times: Floats) -> pd.DataFrame:
-    pieces = pd.DataFrame({"step": work.steps["step"].to_numpy()[window], "name": names, "time_ns": times})
-    totals = pieces.groupby(["step", "name"], as_index=False)[["time_ns"]].sum()
+    name_codes, texts = labels.split(names)
+    cells, codes = np.unique(window * len(texts) + name_codes, return_inverse=True)
+    window, totals = cells // len(texts), np.bincount(codes, times, len(cells))
     # Rounding the running sum, not each share, keeps the step's total exact.
-    running = totals.groupby("step")["time_ns"].cumsum().round().astype(np.int64)
-    totals["time_ns"] = running - running.groupby(totals["step"]).shift(fill_value=0)
-    return totals[totals["time_ns"] > 0]
+    running = np.rint(pd.Series(totals).groupby(window).cumsum().to_numpy()).astype(np.int64)
+    rounded = np.where(run_starts(window), running, np.diff(running, prepend=0))
+    kept = rounded > 0
+    step, name = work.steps["step"].to_numpy()[window[kept]], labels.from_codes(cells[kept] % len(texts), texts)
+    return pd.DataFrame({"step": step, "name": name, "time_ns": rounded[kept]})

@@ -2,7 +2,9 @@
 
 import warnings
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -25,10 +27,9 @@ def match_sequences(base: Sequence[str] | pd.Series, candidate: Sequence[str] | 
     one that has no match. `result.attrs["optimal"]` is True, unless a proof would take more than 10¹²
     comparisons (a million names a side, with half of them changed): then it is False, and a warning says so.
     """
-    names = np.concatenate([np.fromiter(side, dtype=object, count=len(side)) for side in (base, candidate)])
-    codes = pd.factorize(names, use_na_sentinel=False)[0]
-    left, right = codes[: len(base)], codes[len(base) :]
-    in_left, in_right = (np.bincount(side, minlength=codes.max(initial=0) + 1) for side in (left, right))
+    codes: defaultdict[str, int] = defaultdict(count().__next__)
+    left, right = (np.fromiter(map(codes.__getitem__, side), np.int32, len(side)) for side in (base, candidate))
+    in_left, in_right = (np.bincount(side, minlength=len(codes)) for side in (left, right))
     # rapidfuzz has a fast table for codes below 256, so the most frequent names get those.
     rank = np.argsort(np.argsort(-np.minimum(in_left, in_right), kind="stable")).astype(np.uint32)
     left_rows, right_rows = np.flatnonzero(in_right[left]), np.flatnonzero(in_left[right])
@@ -88,15 +89,13 @@ def _align(left: "array[int]", right: "array[int]") -> Ints:
 
 def _interleave(left: Ints, right: Ints, left_size: int, right_size: int) -> pd.DataFrame:
     """Lay the matches out as a text diff does: between two of them, what was removed and then what was added."""
-    places = left + right - np.arange(len(left))
+    added_before = np.append(0, right - np.arange(len(right)))
+    places = left + added_before[1:]
     columns = np.full((2, left_size + right_size - len(left)), NO_ROW)
-    positions = np.arange(left_size)
-    earlier = np.searchsorted(left, positions) - 1
-    added_before = np.append(right - np.arange(len(right)), 0)[earlier]
-    rows = positions + added_before
-    rows[left] = places
-    columns[0, rows] = positions
+    rows = np.repeat(added_before, np.diff(left, prepend=0, append=left_size))
+    rows += np.arange(left_size)
+    columns[0, rows] = np.arange(left_size)
     in_right = columns[0] == NO_ROW
     in_right[places] = True
     columns[1, in_right] = np.arange(right_size)
-    return pd.DataFrame({"base": columns[0], "candidate": columns[1]})
+    return pd.DataFrame({"base": columns[0], "candidate": columns[1]}, copy=False)

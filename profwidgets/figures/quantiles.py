@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from profwidgets.analysis.spreads import LEVELS
 from profwidgets.figures import theme
 from profwidgets.model.arrays import Floats
-from profwidgets.model.units import format_time
+from profwidgets.model.units import TIME_UNITS, format_time, unit_for
 
 _DASHES = ("dot", "solid", "dash", "dashdot")
 _BOX = {"lowerfence": "min_ns", "q1": "q1_ns", "median": "median_ns", "q3": "q3_ns", "upperfence": "max_ns"}
@@ -132,7 +132,12 @@ def _floor(stats: pd.DataFrame, log: bool) -> float:
 def _duration_axis(title: str, stats: pd.DataFrame, log: bool) -> dict[str, Any]:
     axis = theme.time_axis(title, log=log)
     decades = np.log10(max(stats["max_ns"].max(), 1) / max(stats["min_ns"].min(), _floor(stats, log), 1))
-    return axis | {"dtick": "D2" if decades > 0.7 else None} if log and decades < 2.5 else axis
+    if not log or decades < 0.7:
+        return axis | {"dtick": None}
+    # plotly leaves the unit off the ticks between decades.
+    ticks = [first * 10**power for power in range(14) for first in ((1, 2, 5) if decades < 3 else (1,))]
+    texts = [f"{tick / TIME_UNITS[unit_for(tick)]:g} {unit_for(tick)}" for tick in ticks]
+    return axis | {"tickvals": list(map(theme.seconds, ticks)), "ticktext": texts, "ticksuffix": ""}
 
 
 def _box_text(row: dict[Any, Any]) -> str:

@@ -1,6 +1,7 @@
 """Text columns are categoricals: work on a label is done once, however many events carry it."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -10,18 +11,30 @@ from profwidgets.model.arrays import Ints, Mask, pick
 
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
+_MOST_REMEMBERED = 10_000
+
 
 def from_codes(codes: Ints, texts: Sequence[str]) -> pd.Categorical:
     """Return `texts[codes]`. Texts may repeat, and a code of -1 gives the empty text."""
-    distinct_codes, distinct = pd.factorize(np.array([*texts, ""], dtype=object))
-    narrow = distinct_codes.astype(np.min_scalar_type(-len(distinct)))
-    return pd.Categorical.from_codes(narrow[codes], pd.Index(distinct, dtype="str"), validate=False)
+    distinct_codes, dtype = (_remembered_categories if len(texts) <= _MOST_REMEMBERED else _categories)(tuple(texts))
+    return pd.Categorical.from_codes(distinct_codes[codes], dtype=dtype, validate=False)
+
+
+def _categories(texts: tuple[str, ...]) -> tuple[Ints, pd.CategoricalDtype]:
+    distinct = {text: code for code, text in enumerate(dict.fromkeys((*texts, "")))}
+    codes = np.array([distinct[text] for text in (*texts, "")], dtype=np.min_scalar_type(-len(distinct)))
+    return codes, pd.CategoricalDtype(pd.Index(list(distinct), dtype=object))
+
+
+# Most columns are rebuilt several times over the same texts, and making the dtype is what costs.
+_remembered_categories = lru_cache(maxsize=64)(_categories)
 
 
 def split(labels: Labels) -> tuple[Ints, list[str]]:
     """Return the codes of `labels` and the texts that they stand for."""
-    values = pd.Categorical(labels)
-    return values.codes, values.categories.tolist()
+    values = labels.array if isinstance(labels, pd.Series) else labels
+    categorical = values if isinstance(values, pd.Categorical) else pd.Categorical(values)
+    return categorical.codes, categorical.categories.tolist()
 
 
 def constant(text: str, size: int) -> pd.Categorical:
@@ -42,7 +55,10 @@ def matches(labels: Labels, test: Callable[[str], object]) -> Mask:
 
 
 def among(labels: Labels, *wanted: str) -> Mask:
-    return matches(labels, frozenset(wanted).__contains__)
+    codes, texts = split(labels)
+    is_wanted = np.zeros(len(texts), dtype=bool)
+    is_wanted[[texts.index(text) for text in wanted if text in texts]] = True
+    return is_wanted[codes]
 
 
 def at(labels: Labels, rows: Ints) -> pd.Categorical:

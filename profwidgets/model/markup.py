@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from profwidgets.model.units import format_bytes, format_count, format_time
+from profwidgets.model.units import format_bytes, format_count, format_share, format_time
 
 _LONGEST_NAME = 90
 
@@ -21,6 +21,8 @@ def cell_text(column: str, value: object, unit: str = "auto") -> str:
         return format_time(value, unit, signed=signed)
     if column.endswith("bytes"):
         return format_bytes(value, signed=signed)
+    if column.endswith("share"):
+        return format_share(value)
     if column == "ratio":
         return "" if pd.isna(value) else "∞" if value == float("inf") else f"{value:,.2f}×"
     return str(value) if column.endswith(("rank", "step", "id")) else format_count(value, signed=signed)

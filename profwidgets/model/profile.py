@@ -99,6 +99,9 @@ class Profile:
         chosen = kept(self.recording)
         return replace(
             self,
+            name=f"{self.name} rank {wanted['rank'][0]}"
+            if len(wanted.get("rank", ())) == 1 < len(self.ranks)
+            else self.name,
             code=self.code and f"{self.code}.select({', '.join(f'{key}s={value}' for key, value in wanted.items())})",
             selected=np.flatnonzero(chosen) if self.selected is None else self.selected[chosen[self.selected]],
             windows=self.windows[kept(self.windows)].reset_index(drop=True),

@@ -49,6 +49,8 @@ def unpack(archive: Path, target: Path) -> list[Problem]:
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
     if files.head(archive, 2).startswith(b"PK"):
         with zipfile.ZipFile(archive) as zipped:
+            if {"xl/workbook.xml", "content.xml"} & set(zipped.namelist()):
+                raise ProfileError(f"{archive} is a spreadsheet workbook. Load the CSV file that the profiler wrote.")
             yield from ((entry.filename, zipped.open(entry)) for entry in zipped.infolist() if not entry.is_dir())
     else:
         with tarfile.open(archive) as tarred:

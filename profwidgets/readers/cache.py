@@ -15,6 +15,7 @@ import platformdirs
 import pyarrow as pa
 from isal import isal_zlib
 
+from profwidgets.model import labels
 from profwidgets.model.errors import Problem
 from profwidgets.model.profile import Profile, Setup
 from profwidgets.readers.source import Source
@@ -81,7 +82,8 @@ def fetch(entry: Path) -> Profile | None:
 def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
     # Copied out of the mapping, so that the table can be written to and outlives the file.
     frame: pd.DataFrame = pa.ipc.open_stream(stream).read_all().to_pandas(use_threads=False)
-    return frame
+    texts = [str(name) for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    return frame.assign(**{name: labels.from_codes(*labels.split(frame[name])) for name in texts})
 
 
 def store(entry: Path, profile: Profile) -> None:

@@ -29,6 +29,8 @@ class Discovery:
 
     sources: list[Source] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    _errors: dict[Path, ProfileError] = field(default_factory=dict)
+    _visited: set[Path] = field(default_factory=set)
     _unpacked: dict[Path, TemporaryDirectory[str]] = field(default_factory=dict)
 
     def __enter__(self) -> Self:
@@ -51,72 +53,63 @@ class Discovery:
         self.problems.append(Problem(str(path), f"left out, since it{str(error).removeprefix(str(path))}"))
 
     def add(self, paths: Paths) -> None:
-        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(dict.fromkeys(paths))
         if not given:
             raise ProfileError("No path was given. Name a profile, a folder of ranks or a glob.")
-        errors: list[tuple[Path, ProfileError]] = []
         for pattern in given:
-            found, before = _expand(pattern), len(self.sources) + len(errors)
+            found, before = _expand(pattern), len(self.sources) + len(self._errors)
+            self._visited.clear()
             for path in found:
-                self._add_path(path, errors, is_named=len(found) == 1, may_unpack=True)
-            if len(self.sources) + len(errors) == before:
+                if path.is_dir():
+                    self._add_folder(path, may_unpack=True)
+                else:
+                    self._add_file(path, is_named=len(found) == 1, may_unpack=True)
+            if len(self.sources) + len(self._errors) == before:
                 raise nothing_found(Path(pattern))
         if not self.sources:
-            raise errors[0][1]
-        for path, error in errors:
+            raise next(iter(self._errors.values()))
+        for path, error in self._errors.items():
             self.note_unreadable(path, error)
         self.sources = _with_default_ranks(list({source.path.resolve(): source for source in self.sources}.values()))
 
-    def _add_path(
-        self, path: Path, errors: list[tuple[Path, ProfileError]], *, is_named: bool, may_unpack: bool
-    ) -> None:
+    def _add_file(self, path: Path, *, is_named: bool = False, may_unpack: bool = False) -> None:
         try:
-            if path.is_dir():
-                self._add_folder(path, errors, set(), may_unpack=may_unpack)
-            elif not path.is_file():
+            if not path.is_file():
                 raise NotAProfileError(f"{path} is neither a file nor a folder. Save the profile to a file first.")
-            elif not archives.is_archive(path):
+            if not archives.is_archive(path):
                 self.sources.append(folders.with_surroundings(sniff(path)))
-            elif may_unpack:
+            elif may_unpack and path not in self._unpacked:
                 self._unpacked[path] = TemporaryDirectory(prefix="profwidgets-")
                 target = Path(self._unpacked[path].name)
                 self.problems += archives.unpack(path, target)
-                self._add_folder(target, errors, set(), may_unpack=False)
+                self._add_folder(target)
         except ProfileError as error:
             looks_meant = _MEANT_AS_PROFILE.search(path.name) and not _is_other_content(path, error)
-            if is_named or path.is_dir() or path in self._unpacked or looks_meant:
-                errors.append((path, error))
+            if is_named or looks_meant or path in self._unpacked:
+                self._errors[path] = error
 
-    def _add_folder(
-        self, folder: Path, errors: list[tuple[Path, ProfileError]], seen: set[Path], *, may_unpack: bool
-    ) -> None:
-        if folder.resolve() in seen:
+    def _add_folder(self, folder: Path, *, may_unpack: bool = False) -> None:
+        if folder.resolve() in self._visited:
             return
-        seen.add(folder.resolve())
+        self._visited.add(folder.resolve())
         before = len(self.sources)
         try:
-            self.sources += folders.sources_in(folder)
-            children = [] if len(self.sources) > before else sorted(folder.iterdir())
+            found, children = folders.sort_out(folder)
         except OSError as error:
-            errors.append((folder, ProfileError(f"{folder} cannot be read: {error.strerror}. Check its permissions.")))
+            self._errors[folder] = ProfileError(f"{folder} cannot be read: {error.strerror}. Check its permissions.")
             return
+        self.sources += found
         children = [child for child in children if not child.name.startswith((".", "__MACOSX"))]
-        errors_before = len(errors)
         for child in children:
-            if child.is_dir():
-                self._add_folder(child, errors, seen, may_unpack=False)
-            else:
-                self._add_path(child, errors, is_named=False, may_unpack=False)
-        # An archive beside profiles is most often a copy of them.
-        if may_unpack and len(self.sources) == before:
-            for child in children:
-                if child.is_file():
-                    self._add_path(child, [], is_named=False, may_unpack=True)
-        if len(self.sources) == before:
-            try:
-                folders.refuse_if_raw(folder)
-            except ProfileError as error:
-                errors[errors_before:] = [(folder, error)]
+            (self._add_folder if child.is_dir() else self._add_file)(child)
+        if len(self.sources) > before:
+            return
+        if raw := folders.raw_capture_error(folder):
+            self._errors = {path: e for path, e in self._errors.items() if not path.is_relative_to(folder)}
+            self._errors[folder] = raw
+        elif may_unpack:  # an archive beside profiles is most often a copy of them, so it counts only now
+            for child in filter(Path.is_file, children):
+                self._add_file(child, may_unpack=True)
 
 
 def _is_other_content(path: Path, error: ProfileError) -> bool:

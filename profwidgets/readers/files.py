@@ -9,7 +9,7 @@ from isal.igzip_lib import IsalError
 
 from profwidgets.model.errors import ProfileError
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 MAX_EXPANSION = 250
 """Real profiles shrink 10 to 50 times."""
 EXPANSION_ALLOWANCE = 256 << 20

@@ -208,7 +208,7 @@ def test_the_interval_is_welchs():
 
 
 def test_summaries_keep_names_as_text():
-    profile = Trace().operator("<img src=x>", 0, 9).kernel("k", 10, 5, launched=1).load()
+    profile = Trace().operator("<img src=x>", 0, 9).kernel("k", 10, 500, launched=1).load()
     for html in (profile._repr_html_(), pw.compare(real("awkward/clean.json"), profile)._repr_html_()):
         assert "&lt;img src=x&gt;" in html
         assert "<img" not in html

@@ -101,7 +101,8 @@ def page(browser):
 
     page.route(is_remote, lambda route: (faults.append(f"request to {route.request.url}"), route.abort()))
     yield page
-    seen = list(faults)
+    # Notebook 7 logs errors of its own, also on an empty notebook; a widget's script has a blob: address.
+    seen = [fault for fault in faults if "/static/notebook/" not in fault or "blob:" in fault]
     page.close()
     assert seen == []
 

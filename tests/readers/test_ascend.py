@@ -26,6 +26,7 @@ def test_work_is_linked_to_its_operator_and_tasks_to_their_collective(name):
     work, tasks = events[events["kind"].isin(["kernel", "collective"])], events[events["kind"] == "comm_task"]
     assert events["kind"][work["launcher"]].tolist() == ["operator"] * 191
     assert events["kind"][tasks["parent"]].tolist() == ["collective"] * 296
+    assert (tasks["op_type"] == "Notify_Wait").sum() == 112
     assert (events["kind"] == "copy").sum() == 24
     assert of_kind(real(name), "collective")["bytes"].iloc[0] == 16_388_000
     assert "32,3,224,224;64,3,11,11" in events["shapes"][events["name"] == "aten::conv2d"].iloc[0]

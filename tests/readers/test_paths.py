@@ -149,3 +149,15 @@ def test_analysis_loads_no_widget_or_plotting_library():
         "print(sorted({'plotly', 'ipywidgets', 'anywidget', 'IPython'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_stray_kernel_table_hides_no_other_profile(tmp_path):
+    shutil.copy(data("awkward/ascend-clean/rank0_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv"), tmp_path)
+    trace(rank=1).write(tmp_path / "other.json")
+    assert pw.load(tmp_path).ranks == [0, 1]
+
+
+def test_a_workbook_is_named_as_one(tmp_path):
+    pd.DataFrame({"Name": ["k"]}).to_excel(tmp_path / "kernel_details.xlsx")
+    with pytest.raises(pw.ProfileError, match="spreadsheet workbook"):
+        pw.load(tmp_path / "kernel_details.xlsx")

@@ -2,31 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, names, schema
-from profwidgets.model.arrays import NO_ROW, Ints, pick
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.profile import Setup
-from profwidgets.readers import torch_names
-from profwidgets.readers.ascend import sidecars, task_names
+from profwidgets.readers.ascend import sidecars
+from profwidgets.readers.ascend.database_events import unlinked_events
 from profwidgets.readers.ascend.sqlite_file import Database, open_database
-from profwidgets.readers.chrome.arguments import size_of, tidy
-
-_TORCH_KINDS = {50001: "operator", 50002: "runtime", 50003: "python", 50004: "annotation"}
-_CANN_LAYERS = {5000: "Runtime@", 5500: "Hccl@", 10000: "Node@", 15000: "Model@", 20000: "AscendCL@"}
-# What the links are made from; the columns are dropped once they are.
-_KEYS = {
-    "connection": "int64",
-    "torch_connection": "int64",
-    "collective": "int64",
-    "sequence": "int64",
-    "is_backward": "bool",
-}
 
 
 def has_events(database: Database) -> bool:
@@ -40,10 +27,7 @@ def read_database(path: Path) -> Reading:
                 f"{path} is a database with no profiler events. Load the ascend_pytorch_profiler or msprof database, "
                 "or the folder that holds it."
             )
-        host = _torch_calls(database)
-        has_marks = labels.among(host["op_type"], schema.STEP_MARK).any()
-        pieces = [host, _cann_calls(database), _tasks(database), _collectives(database), *_other_calls(database)]
-        events = schema.concat(pieces if has_marks else [*pieces, _step_marks(database)])
+        events = unlinked_events(database)
         usable = (schema.starts(events) > 0) & (events["duration_ns"].to_numpy() >= 0)
         problems = [Problem(str(path), "left out an event with no valid time", int((~usable).sum()))][
             : not usable.all()
@@ -60,153 +44,13 @@ def read_database(path: Path) -> Reading:
             rank=int(ranks[0]) if len(ranks) and ranks[0] >= 0 else None,
             setup=sidecars.with_job(
                 Setup(device=devices[0][0] if devices else "", is_ascend=True),
-                dict(database.texts("META_DATA", "name value")),  # type: ignore[arg-type]
+                database.mapping("META_DATA", "name value"),
             ),
             call_order=-np.arange(len(events)),
             doubtful=events["sequence"].to_numpy() < 0,
             tables={"memory": _memory(database)},
             problems=problems,
         )
-
-
-def _events(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    timed = {"start_ns": rows["startNs"], "duration_ns": rows["endNs"] - rows["startNs"]}
-    unset = {key: np.full(len(rows), NO_ROW) for key, dtype in _KEYS.items() if dtype == "int64"}
-    return schema.table(schema.EVENTS | _KEYS, timed | unset | columns)
-
-
-def _numbered(numbers: pd.Series, spell: Any) -> pd.Categorical:
-    distinct, codes = np.unique(numbers, return_inverse=True)
-    return labels.from_codes(codes, [spell(number) for number in distinct.tolist()])
-
-
-def _host_events(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    return _events(rows, side="host", lane=_numbered(rows["globalTid"] & 0xFFFFFFFF, "thread {}".format), **columns)
-
-
-def _torch_calls(database: Database) -> pd.DataFrame:
-    rows = database.integers(
-        "PYTORCH_API",
-        "startNs endNs globalTid connectionId name sequenceNumber fwdThreadId inputDtypes inputShapes type",
-    )
-    name = database.strings(rows["name"])
-    kind = _numbered(rows["type"], lambda number: _TORCH_KINDS.get(number, "operator"))
-    ranges = labels.among(kind, "operator") & labels.matches(name, torch_names.is_range)
-    shapes, dtypes = (labels.relabel(database.strings(rows[column]), tidy) for column in ("inputShapes", "inputDtypes"))
-    if labels.matches(shapes, re.compile("[A-Za-z]").search).any():  # some versions swap the two columns
-        shapes, dtypes = dtypes, shapes
-    return _host_events(
-        rows,
-        kind=labels.overlay(kind, ranges, labels.constant("annotation", int(ranges.sum()))),
-        name=name,
-        op_type=labels.relabel(name, torch_names.mark_type),
-        shapes=shapes,
-        dtypes=dtypes,
-        torch_connection=rows["connectionId"],
-        sequence=rows["sequenceNumber"],
-        is_backward=rows["fwdThreadId"] > 0,
-    )
-
-
-def _cann_calls(database: Database) -> pd.DataFrame:
-    rows = database.integers("CANN_API", "startNs endNs globalTid connectionId name type")
-    name = database.strings(rows["name"])
-    # The type is spelled as the text export names the call, so that the two forms compare.
-    codes, pairs = pd.MultiIndex.from_arrays([rows["type"], name]).factorize()
-    op_type = labels.from_codes(codes, [_CANN_LAYERS.get(layer, "") + call for layer, call in pairs])
-    return _host_events(rows, kind="runtime", name=name, op_type=op_type, connection=rows["connectionId"])
-
-
-def _other_calls(database: Database) -> list[pd.DataFrame]:
-    marks = database.integers("MSTX_EVENTS", "startNs endNs globalTid message connectionId")
-    marks["endNs"] = marks["endNs"].where(marks["endNs"] > 0, marks["startNs"])  # a marker is an instant
-    system = database.integers("OSRT_API", "startNs endNs globalTid name")
-    collections = database.integers("GC_RECORD", "startNs endNs globalTid")
-    return [
-        _host_events(
-            marks, kind="annotation", name=database.strings(marks["message"]), connection=marks["connectionId"]
-        ),
-        _host_events(system, kind="runtime", name=database.strings(system["name"])),
-        _host_events(collections, kind="python", name="GC"),
-    ]
-
-
-def _step_marks(database: Database) -> pd.DataFrame:
-    rows = database.integers("STEP_TIME", "id startNs endNs")
-    name = _numbered(rows["id"], "ProfilerStep#{}".format)
-    return _events(rows, side="host", lane="steps", kind="annotation", name=name, op_type=schema.STEP_MARK)
-
-
-def _details(tasks: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
-    """Return the row of `details` for each task; -1 throughout where it has none."""
-    by_task = details.drop_duplicates("globalTaskId").set_index("globalTaskId")
-    return by_task.reindex(tasks["globalTaskId"], fill_value=NO_ROW).reset_index(drop=True)
-
-
-def _tasks(database: Database) -> pd.DataFrame:
-    rows = database.integers("TASK", "startNs endNs connectionId globalTaskId taskType streamId deviceId")
-    compute_columns = "globalTaskId name taskType opType inputShapes inputDataTypes outputShapes outputDataTypes"
-    compute = _details(rows, database.integers("COMPUTE_TASK_INFO", compute_columns))
-    communication = _details(
-        rows, database.integers("COMMUNICATION_TASK_INFO", "globalTaskId taskType size opId planeId")
-    )
-    copy = _details(rows, database.integers("MEMCPY_INFO", "globalTaskId size memcpyOperation"))
-    task_type, kernel_name = database.strings(rows["taskType"]), database.strings(compute["name"])
-    is_kernel = (compute["name"].to_numpy() >= 0) & ~labels.matches(kernel_name, re.compile("hcom_").match)
-    is_task = (communication["taskType"].to_numpy() >= 0) & ~is_kernel
-    is_copy = labels.matches(task_type, re.compile("MEMCPY|MEMSET").match)
-    codes, pairs = pd.MultiIndex.from_arrays([kernel_name, database.strings(compute["opType"])]).factorize()
-    directions = dict(database.texts("ENUM_MEMCPY_OPERATION", "id name"))  # type: ignore[arg-type, var-annotated]
-    size = np.where(is_task, communication["size"], copy["size"])
-    lane = _numbered(rows["streamId"], "stream {}".format)
-    if rows["deviceId"].nunique() > 1:
-        lane = _numbered(rows["deviceId"] * 2**32 + rows["streamId"], lambda n: f"device {n >> 32} stream {n % 2**32}")
-    planes = _numbered(
-        rows["streamId"] * 2**32 + communication["planeId"], lambda n: f"stream {n >> 32} plane {n % 2**32}"
-    )
-    events = _events(
-        rows,
-        side="device",
-        lane=labels.overlay(lane, is_task, labels.at(planes, np.flatnonzero(is_task))),
-        kind=labels.from_codes(
-            np.select([is_kernel, is_task, is_copy], [0, 1, 2], 3), ["kernel", "comm_task", "copy", "other"]
-        ),
-        name=labels.first_known(kernel_name, database.strings(communication["taskType"]), task_type),
-        op_type=labels.first_known(
-            labels.from_codes(codes, [task_names.kernel_type(*pair) for pair in pairs]),
-            _numbered(copy["memcpyOperation"], lambda number: names.copy_direction(directions.get(str(number), ""))),
-        ),
-        core=labels.relabel(database.strings(compute["taskType"]), tidy),
-        shapes=labels.relabel(database.strings(compute["inputShapes"]), tidy),
-        dtypes=labels.relabel(database.strings(compute["inputDataTypes"]), tidy),
-        output_shapes=labels.relabel(database.strings(compute["outputShapes"]), tidy),
-        output_dtypes=labels.relabel(database.strings(compute["outputDataTypes"]), tidy),
-        bytes=pd.arrays.IntegerArray(size, size < 0),
-        connection=rows["connectionId"],
-        collective=communication["opId"],
-    )
-    # A kernel-like task with no details is the frame around a mixed kernel or a collective, which have their own rows.
-    is_frame = labels.among(events["kind"], "other") & labels.among(task_type, *task_names.KERNEL_TASKS)
-    return schema.take(events, np.flatnonzero(~is_frame))
-
-
-def _collectives(database: Database) -> pd.DataFrame:
-    rows = database.integers("COMMUNICATION_OP", "startNs endNs opName connectionId groupName opId dataType count")
-    name, group = database.strings(rows["opName"]), database.strings(rows["groupName"])
-    item_sizes = {int(number): size_of(1, dtype) for number, dtype in database.texts("ENUM_HCCL_DATA_TYPE", "id name")}
-    size = rows["dataType"].map(item_sizes).astype("Int64") * rows["count"].astype("Int64").mask(rows["count"] < 0)
-    return _events(
-        rows,
-        side="device",
-        lane=labels.relabel(group, "group {}".format),
-        kind="collective",
-        name=name,
-        op_type=labels.relabel(name, task_names.collective_type),
-        group=group,
-        bytes=size,
-        connection=rows["connectionId"],
-        collective=rows["opId"],
-    )
 
 
 def _linked(events: pd.DataFrame, database: Database) -> pd.DataFrame:
@@ -232,7 +76,7 @@ def _linked(events: pd.DataFrame, database: Database) -> pd.DataFrame:
     )
 
 
-def _launching_calls(connection: Ints, starts: Ints, on_device: Any, calls: Ints, call_ids: Ints) -> Ints:
+def _launching_calls(connection: Ints, starts: Ints, on_device: Mask, calls: Ints, call_ids: Ints) -> Ints:
     found = links.look_up(connection, starts, known_ids=call_ids, known_times=starts[calls])
     return np.where(on_device & (connection >= 0), pick(calls, found), NO_ROW)
 

@@ -15,22 +15,26 @@ _MSPROF_OUTPUT = "mindstudio_profiler_output"
 _COMMUNICATION = ("communication.json", "communication_matrix.json")
 
 
-def sources_in(folder: Path) -> list[Source]:
-    """Return the recordings that `folder` holds in one of the layouts; none if it is another kind of folder."""
+def sort_out(folder: Path) -> tuple[list[Source], list[Path]]:
+    """Return the recordings that `folder` holds in one of the layouts, and its children that may hold others."""
+    children = sorted(folder.iterdir())
     if source := _framework_output(folder / OUTPUT if (folder / OUTPUT).is_dir() else folder):
-        return [source]
-    return _msprof_output(folder) or _timelines_of_2023(folder)
+        # The capture that the output was made from holds the same events again.
+        own = (OUTPUT, "PROF_", "FRAMEWORK", *(path.name for path in source.files))
+        return [source], [child for child in children if not child.name.startswith(own)]
+    sources = _msprof_output(folder) or _timelines_of_2023(folder)
+    return sources, [] if sources else children
 
 
-def refuse_if_raw(folder: Path) -> None:
-    """Call this for a folder in which no profile was found."""
+def raw_capture_error(folder: Path) -> ProfileError | None:
+    """Ask this of a folder in which no profile was found."""
     if (folder / "FRAMEWORK").is_dir():
         cure = f"python -c \"from torch_npu.profiler.profiler import analyse; analyse('{folder}')\""
     elif folder.name.startswith("PROF_") and any(folder.glob("*/data")):
         cure = f"msprof --export=on --output={folder}, then msprof --analyze=on --output={folder}"
     else:
-        return
-    raise ProfileError(
+        return None
+    return ProfileError(
         f"{folder} is a raw Ascend capture that has not been analysed. Where CANN is installed, run: {cure}"
     )
 

@@ -32,6 +32,9 @@ class Database:
     def texts(self, table: str, columns: str) -> list[tuple[str, ...]]:
         return list(self._select(table, columns.split(), "TEXT", "''"))
 
+    def mapping(self, table: str, columns: str) -> dict[str, str]:
+        return {row[0]: row[1] for row in self.texts(table, columns)}
+
     def strings(self, ids: pd.Series | Ints) -> pd.Categorical:
         """Resolve ids through `STRING_IDS`."""
         distinct, codes = np.unique(ids, return_inverse=True)
@@ -39,7 +42,7 @@ class Database:
 
     @cached_property
     def _strings(self) -> dict[str, str]:
-        return dict(self.texts("STRING_IDS", "id value"))  # type: ignore[arg-type]
+        return self.mapping("STRING_IDS", "id value")
 
     def _select(self, table: str, names: list[str], as_type: str, default: str) -> Iterator[tuple[str, ...]]:
         if table not in self.tables:

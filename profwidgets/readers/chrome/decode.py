@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, count
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -164,9 +165,15 @@ def to_batch(events: list[Event]) -> Batch:
     return Batch(tuple(shared), list(seen), codes, b"\0".join([*columns["ts"], b""]).replace(b'"', b""), numbers)
 
 
-def to_signature(fields: tuple[str, ...], values: tuple[Any, ...]) -> Signature:
-    found = Signature._make(map(dict(zip(fields, values, strict=True)).get, Signature._fields))
-    return found._replace(cat=found.cat or "", name="" if found.name is None else str(found.name))
+def signature_maker(fields: tuple[str, ...]) -> Callable[[tuple[Any, ...]], Signature]:
+    """Return what makes a whole signature of a batch's values for `fields`."""
+    others = itemgetter(*(fields.index(field) if field in fields else -1 for field in Signature._fields[3:]))
+
+    def make(values: tuple[Any, ...]) -> Signature:
+        phase, category, name = values[:3]
+        return Signature(phase, category or "", "" if name is None else str(name), *others((*values, None)))
+
+    return make
 
 
 def _columns(records: Sequence[Any], fields: tuple[str, ...]) -> dict[str, list[Any]]:

@@ -132,11 +132,11 @@ class _SignatureCodes:
 
     def of(self, batch: Batch) -> Ints:
         known = self._by_fields.setdefault(batch.fields, {})
+        make = decode.signature_maker(batch.fields)
         codes = list(map(known.get, batch.signatures))
         for place, values in enumerate(batch.signatures):
             if codes[place] is None:
-                signature = decode.to_signature(batch.fields, values)
-                codes[place] = known[values] = self.signatures.setdefault(signature, len(self.signatures))
+                codes[place] = known[values] = self.signatures.setdefault(make(values), len(self.signatures))
         return np.array(codes, dtype=np.int32)[batch.codes]
 
 

@@ -1,0 +1,84 @@
+"""Inputs, peers and timed processes for the benchmarks. All that they make is kept in `.bench/`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED, WORK = ROOT.parent / "shared", ROOT / ".bench"
+CACHE = WORK / "cache"
+KINETO = "kineto/train-pair/control.json.gz"
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mib: float
+    output: str
+
+
+def tiled(source: str, name: str, megabytes: int) -> Path:
+    """Return a real profile repeated to the given size."""
+    target = WORK / "inputs" / name
+    if not target.exists():
+        draft = target.with_name(target.name + ".draft")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(
+            [sys.executable, SHARED / "tile.py", SHARED / "data" / source, draft, str(megabytes)],
+            check=True,
+            capture_output=True,
+        )
+        draft.rename(target)
+    return target
+
+
+def peer(name: str, requirement: str) -> Path:
+    """Return the `bin` folder of an environment that holds only `requirement`."""
+    folder = WORK / name / "bin"
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder.parent], check=True)
+    subprocess.run([folder / "pip", "install", "--quiet", requirement], check=True, capture_output=True)
+    return folder
+
+
+def run(*command: object) -> Run:
+    """Time a process, and sample the resident memory of it and all its children together."""
+    # An installed package, like each peer, has its bytecode; so may this checkout.
+    environment = os.environ | {"PROFWIDGETS_CACHE": str(CACHE), "PYTHONDONTWRITEBYTECODE": ""}
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start, peak, family, ticks = time.perf_counter(), 0, [], 0
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment, cwd=WORK)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = family if ticks % 10 else [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            ticks += 1
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        output.seek(0), errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
+        return Run(seconds, peak / 2**20, output.read())
+
+
+def timed(setup: str, work: str, python: object = sys.executable) -> Run:
+    """Time `work` in a new process, after `setup` has done the imports."""
+    script = f"{setup}\nimport time\nstart = time.perf_counter()\n{work}\nprint(time.perf_counter() - start)"
+    whole = run(python, "-c", script)
+    return Run(float(whole.output.split()[-1]), whole.peak_mib, whole.output)
+
+
+def median(runs: list[Run]) -> Run:
+    return sorted(runs, key=lambda found: found.seconds)[len(runs) // 2]
+
+
+def table(headings: list[str], rows: list[list[object]]) -> None:
+    lines = [headings, ["---"] * len(headings), *rows]
+    print("\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines), end="\n\n", flush=True)
