@@ -168,7 +168,7 @@ def test_dlrm_gets_the_device_time_of_its_own_rank(rank):
     callers = events["name"][events["parent"][work["launcher"]]].str
     assert graph.nodes["time_ns"].sum() == work["duration_ns"][~callers.contains("CppNode").to_numpy()].sum()
     assert graph.notes == (f"Times are those of rank {rank}.",)
-    assert pw.fuse(graph).patterns["operators"][0] == "addcmul_ → sqrt → add_ → addcdiv_"
+    assert "addcmul_ → sqrt → add_ → addcdiv_" in pw.ClusterDag(pw.fuse(graph)).data["operators"].tolist()
 
 
 def test_linear_gets_one_of_its_forty_iterations():
