@@ -3,14 +3,13 @@
     pip install torch numpy
     python scripts/record_pairs.py tests/prediction/pairs
 
-Needs an otherwise idle machine. A pair is left out if it needs more cores than there are, or a GPU.
+Needs an otherwise idle machine. The CUDA pairs are recorded where a GPU is found.
 Each pair's `change.json` is written from its design below, before anything has been timed.
 """
 
 import argparse
 import itertools
 import json
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -27,8 +26,8 @@ from torch.utils.data import DataLoader, IterableDataset
 Step = Callable[[], object]
 SIDES = ("before", "after")
 # The two sides take turns, so that a drift in the machine's speed falls on both.
-TURNS = 3
-UNRECORDED_STEPS, RECORDED_STEPS = 6, 4
+TURNS = {"cpu": 8, "cuda": 3}
+UNRECORDED_STEPS, RECORDED_STEPS = 4, 4
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,14 @@ class Pair:
     change: dict[str, object]
     subtracted: dict[str, object] | None = None
     ranks: int = 1
-    cores: int = 2
 
     @property
     def name(self) -> str:
         return self.build.__name__.replace("_", "-")
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.name.startswith("cuda") else "cpu"
 
 
 PAIRS: list[Pair] = []
@@ -95,10 +97,16 @@ def on_gpu(*shape: int) -> Tensor:
     return torch.randn(*shape, device="cuda", dtype=torch.bfloat16)
 
 
-def loading_job(milliseconds: float, rows: int = 1024) -> Step:
+def loading_job(milliseconds: float, rows: int = 512) -> Step:
     train = trainer(512, 3, data_parallel=distributed.is_initialized())
     batches = loader(torch.randn(rows, 512), milliseconds)
     return lambda: train(next(batches))
+
+
+def product_job(count: int) -> Step:
+    left, right, product = torch.randn(count, 512, 512), torch.randn(count, 512, 512), torch.empty(count, 512, 512)
+    train = trainer(512, 3, data_parallel=distributed.is_initialized())
+    return lambda: train(torch.bmm(left, right, out=product)[0])
 
 
 @pair("Storage answers in 5 ms, not 20", scale(0.25, name="DataLoader"))
@@ -108,10 +116,7 @@ def faster_loader(changed: bool) -> Step:
 
 @pair("A batched product does half the work", scale(0.5, op_type="aten::bmm"))
 def faster_operator(changed: bool) -> Step:
-    count = 4 if changed else 8
-    left, right, product = torch.randn(count, 512, 512), torch.randn(count, 512, 512), torch.empty(count, 512, 512)
-    train = trainer(512, 3)
-    return lambda: train(torch.bmm(left, right, out=product)[0])
+    return product_job(4 if changed else 8)
 
 
 @pair(
@@ -131,7 +136,7 @@ def slow_rank_removed(changed: bool) -> Step:
     ranks=2,
 )
 def uneven_batches_evened(changed: bool) -> Step:
-    return loading_job(2, rows=2048 if distributed.get_rank() == 1 and not changed else 1024)
+    return loading_job(2, rows=1024 if distributed.get_rank() == 1 and not changed else 512)
 
 
 @pair("Of two slow ranks, the faster gets fast storage", scale(0.1, name="DataLoader", ranks=[0]), ranks=2)
@@ -144,26 +149,34 @@ def next_rank_takes_over(changed: bool) -> Step:
     return loading_job([20, 2 if changed else 30][distributed.get_rank()])
 
 
-def reducing_job(changed: bool, *, overlapped: bool) -> Step:
-    message, batch, train = torch.zeros(2**21 if changed else 2**22), torch.randn(1024, 512), trainer(512, 3)
+@pair("A batched product is halved on the rank that waits", scale(0.5, op_type="aten::bmm", ranks=[0]), ranks=2)
+def hidden_operator(changed: bool) -> Step:
+    if distributed.get_rank() == 1:
+        return loading_job(45)
+    return product_job(4 if changed else 8)
 
-    def step() -> None:
-        pending = distributed.all_reduce(message, async_op=overlapped)
-        train(batch)
-        if overlapped:
-            pending.wait()
 
-    return step
+def message(changed: bool) -> Tensor:
+    return torch.zeros(2**21 if changed else 2**22)
 
 
 @pair("A blocking all-reduce sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2)
 def smaller_all_reduce(changed: bool) -> Step:
-    return reducing_job(changed, overlapped=False)
+    sent, batch, train = message(changed), torch.randn(512, 512), trainer(512, 3)
+    return lambda: (distributed.all_reduce(sent), train(batch))
 
 
-@pair("An all-reduce that runs beside compute sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2, cores=6)
+@pair("An all-reduce that runs during loading sends half the bytes", scale(0.5, op_type="all_reduce"), ranks=2)
 def hidden_all_reduce(changed: bool) -> Step:
-    return reducing_job(changed, overlapped=True)
+    sent, batches, train = message(changed), loader(torch.randn(512, 512), 40), trainer(512, 3)
+
+    def step() -> None:
+        pending = distributed.all_reduce(sent, async_op=True)
+        batch = next(batches)
+        pending.wait()
+        train(batch)
+
+    return step
 
 
 def gpu_job(rows: int, width: int, depth: int) -> Step:
@@ -229,15 +242,18 @@ def cuda_graph_capture(changed: bool) -> Step:
     return lambda keep=(train, batch): (graph.replay(), loss.item())
 
 
-def drop_arrows(trace: Path) -> None:
-    """Flow events only draw arrows in a viewer, and take room."""
+def slim(trace: Path) -> None:
+    """Drop the arrows that a viewer draws, and the serial numbers that nothing reads."""
     document = json.loads(trace.read_text(encoding="utf-8"))
     document["traceEvents"] = [event for event in document["traceEvents"] if event["ph"] not in ("s", "f")]
+    for event, serial in itertools.product(document["traceEvents"], ("Ev Idx", "External id", "Record function id")):
+        event.get("args", {}).pop(serial, None)
     trace.write_text(json.dumps(document), encoding="utf-8")
 
 
 def record(job: Pair, folder: Path, rank: int = 0) -> None:
     torch.set_num_threads(1)
+    repeats = TURNS[job.device]
     steps, turns = [job.build(changed) for changed in (False, True)], itertools.count()
 
     def save(done: profile) -> None:
@@ -245,17 +261,17 @@ def record(job: Pair, folder: Path, rank: int = 0) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             trace = Path(scratch, "trace.json")
             done.export_chrome_trace(str(trace))
-            drop_arrows(trace)
+            slim(trace)
             publish(trace, folder / SIDES[side] / f"rank{rank}.{turn}.json.gz")
 
     for step in steps * UNRECORDED_STEPS:
         step()
     with profile(
-        activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * job.name.startswith("cuda"),
-        schedule=schedule(wait=UNRECORDED_STEPS - 3, warmup=3, active=RECORDED_STEPS, repeat=2 * TURNS),
+        activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * (job.device == "cuda"),
+        schedule=schedule(wait=UNRECORDED_STEPS - 3, warmup=3, active=RECORDED_STEPS, repeat=2 * repeats),
         on_trace_ready=save,
     ) as profiler:
-        for step in steps * TURNS:
+        for step in steps * repeats:
             for _ in range(UNRECORDED_STEPS + RECORDED_STEPS):
                 step()
                 profiler.step()
@@ -272,7 +288,7 @@ def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
 
 def main(folder: Path, names: list[str]) -> None:
     for number, job in enumerate(PAIRS):
-        can_run = job.cores <= (os.cpu_count() or 1) and (torch.cuda.is_available() or not job.name.startswith("cuda"))
+        can_run = job.device == "cpu" or torch.cuda.is_available()
         if not can_run or (names and job.name not in names):
             continue
         design = {"story": job.story, "change": job.change, "subtracted": job.subtracted or job.change}

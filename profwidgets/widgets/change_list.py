@@ -58,7 +58,7 @@ class ChangeLine(ipywidgets.HBox):  # type: ignore[misc]
                 min=0,
                 max=largest_factor(change),
                 step=0.05,
-                description="×",
+                description="factor",
                 style={"description_width": "initial"},
                 layout={"flex": "1 1 14em", "max_width": "32em"},
             )

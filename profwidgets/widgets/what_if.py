@@ -168,14 +168,15 @@ class WhatIf(View):
         self._say_result()
         unused, lines = list(self._lines.children), []
         for change in self.changes:
-            lines.append(next((line for line in unused if line.take(change)), None) or self._line(change))
+            lines.append(
+                next((line for line in unused if line.take(change)), None) or ChangeLine(self, change, self._edit)
+            )
             unused = [line for line in unused if line is not lines[-1]]
         self._lines.children = lines
+        for line in unused:
+            line.close()
         self._draw_curve()
         self._draw_tab()
-
-    def _line(self, change: Change) -> ChangeLine:
-        return ChangeLine(self, change, self._edit)
 
     def _say_result(self) -> None:
         recorded, step = mean_step_ns(self._recorded.profile), mean_step_ns(self.prediction)
@@ -186,9 +187,9 @@ class WhatIf(View):
         )
         path = self._current.path
         leading = path[path["category"] == path.groupby("category")["share"].sum().idxmax()] if len(path) else path
-        mostly = "".join(f", most of all {name}" for name in leading["op_type"][:1])
+        mostly = "".join(f", led by {name}" for name in leading["op_type"][:1])
         self._limit.say(
-            f"Most of the critical path is {scenarios.bottleneck(path)}{mostly}. "
+            f"Bottleneck, by share of the critical path: {scenarios.bottleneck(path)}{mostly}. "
             f"As recorded: {scenarios.bottleneck(self._recorded.path)}."
         )
 

@@ -143,6 +143,9 @@ def _link_launches(needs: Needs, device: Device) -> Ints:
             # The lower quartile, because some of these tasks also waited for another stream.
             latency[alike] = max(int(np.quantile((starts - returned)[found_idle & alike], 0.25)), 0)
     needs.add_after(device.calls, start_of(device.tasks), Role.LAUNCH, latency)
+    # A device clock that runs behind shows tasks before their call. They still follow the operator that asked.
+    early = device.tasks[launched & (starts < called)]
+    needs.add(start_of(events.launcher[early]), start_of(early), Role.IMPLIED)
     return np.where(launched, returned + latency, LONG_AGO)
 
 
@@ -212,10 +215,13 @@ def _link_wait_tasks(needs: Needs, device: Device) -> None:
 
 
 def _link_collectives(needs: Needs, device: Device) -> None:
-    """A collective needs the work before it. On Ascend it also holds up a stream that has only waits and records."""
+    """A collective on a stream of its own needs the work before it.
+
+    On Ascend it also holds up a stream that has only waits and records.
+    """
     events = device.events
-    is_collective = events.of_kind("collective")[device.tasks]
-    launched = is_collective & (device.calls >= 0)
+    computes = np.isin(events.lane[device.tasks], events.lane[device.tasks[events.of_kind("kernel")[device.tasks]]])
+    launched = events.of_kind("collective")[device.tasks] & (device.calls >= 0) & ~computes
     _link_waits(needs, device, device.tasks[launched], device.issued[launched])
     groups = [stream for stream in device.streams if events.of_kind("collective")[stream.tasks].all()]
     for stream in device.streams:

@@ -1,0 +1,39 @@
+from playwright.sync_api import expect
+from support import data
+
+
+def test_a_slider_changes_the_prediction(open_notebook):
+    notebook = open_notebook(
+        "import profwidgets as pw",
+        f"view = pw.WhatIf(pw.load({str(data('kineto/qwen/h100.json.gz'))!r}))\nview",
+    )
+    page = notebook.page
+    view = page.locator(".pw-view")
+    headline = view.locator(".pw-headline")
+    expect(headline).to_have_text("Predicted step: 35.2 ms, the same as the recorded 35.2 ms.")
+
+    handle, track = (view.locator(part).bounding_box() for part in (".noUi-handle", ".noUi-base"))
+    page.mouse.move(handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(track["x"] + track["width"] + 20, track["y"], steps=4)
+    page.mouse.up()
+    expect(view.locator("tbody tr").last).to_contain_text("all kernels × 2")
+    doubled = "pw.what_if(view.comparison.base, pw.Scale(2, kind='kernel'))"
+    step = notebook.python(f"round(float(pw.breakdown({doubled}).step_ns[0]) / 1e6, 1)")
+    assert float(step) > 1.75 * 35.2
+    expect(headline).to_contain_text(f"Predicted step: {step} ms")
+    expect(view.locator(".pw-chart").first).to_contain_text(f"{step} ms")
+
+    view.get_by_role("button", name="Keep this scenario").click()
+    view.get_by_role("combobox").first.select_option(label="Remove launch overhead")
+    expect(view.locator("tbody tr")).to_have_count(3)
+    expect(view.locator("tbody tr").last).to_contain_text("all kernels × 2; remove launch overhead")
+    view.get_by_role("button", name="Python").click()
+    expect(view.locator(".pw-code")).to_contain_text("pw.RemoveLaunchOverhead(),")
+
+    view.locator("tbody tr", has_text="scenario 1").click()
+    expect(view.locator("tbody tr").last).not_to_contain_text("launch overhead")
+    view.get_by_placeholder("regular expression").fill("elementwize")
+    page.keyboard.press("Enter")
+    expect(view.locator(".pw-error")).to_contain_text("matches no event. Near to it are")
+    assert notebook.python("view.changes, view.selection") == "((Scale(2, kind='kernel'),), 'all kernels')"
