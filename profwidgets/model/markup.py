@@ -30,7 +30,7 @@ def cell_text(column: str, value: object, unit: str = "auto") -> str:
 
 def heading(column: str) -> str:
     words = {"op_type": "type", "delta_ns": "change", "delta_bytes": "change"}.get(column, column)
-    return words.removesuffix("_ns").removesuffix("_bytes").replace("_", " ").capitalize()
+    return words.removesuffix("_ns").replace("_", " ").capitalize()
 
 
 def plain_name(name: str) -> str:
@@ -59,7 +59,7 @@ def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
     body = "".join(
         "<tr>"
         + "".join(
-            f'<td style="text-align:{sides[name]}">{escape(shorten(cell_text(str(name), value)))}</td>'
+            f'<td style="text-align:{sides[name]}">{escape(shorten(cell_text(str(name), value), 240))}</td>'
             for name, value in record.items()
         )
         + "</tr>"

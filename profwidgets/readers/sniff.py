@@ -43,11 +43,16 @@ def sniff(path: Path) -> Source:
         )
     if text.startswith((b"{", b"[")) and (source := _trace(path, head, text)):
         return source
-    if find_header(head.decode("utf-8-sig", errors="replace").splitlines(), kernel_table.REQUIRED):
+    lines = head.decode("utf-8-sig", errors="replace").splitlines()
+    if find_header(lines, kernel_table.REQUIRED):
         return Source(path, kernel_tables=(path,))
+    if find_header(lines, {"core": ["Accelerator Core", "Task Wait Time(us)"]}):
+        lacking = [names[0] for key, names in kernel_table.REQUIRED.items() if not find_header(lines, {key: names})]
+        raise ProfileError(f"{path} lacks the column {' and '.join(lacking)}. Load the file that the profiler wrote.")
     if b'"schemaVersion"' in head or b'"traceEvents"' in head:
         raise ProfileError(
-            f"{path} starts like a trace, but is damaged or cut short before its events. Record it again."
+            f"{path} starts like a trace, but is cut short before its events, or has other text before its JSON. "
+            "Record or copy it again."
         )
     raise NotAProfileError(f"{path} is not a profile: it has no trace events and no table of kernels. {_EXPECTED}")
 

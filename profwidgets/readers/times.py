@@ -16,6 +16,8 @@ _LARGEST_HIGH_WORD = 160  # the year 2063: a start plus a duration then still fi
 
 def nanoseconds(microseconds: pa.Array) -> Ints:
     """Round each decimal to the nearest nanosecond, halves to even; `MISSING` for any other text."""
+    if not len(microseconds):
+        return np.empty(0, dtype=np.int64)
     is_number = pc.match_substring_regex(microseconds, _NUMBER)
     decimals = pc.if_else(is_number, microseconds, "0").cast(_PICOSECONDS, safe=False)
     words = np.frombuffer(decimals.buffers()[1], dtype=np.int64, count=2 * len(decimals))

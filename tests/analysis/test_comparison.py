@@ -212,3 +212,10 @@ def test_summaries_keep_names_as_text():
     for html in (profile._repr_html_(), pw.compare(real("awkward/clean.json"), profile)._repr_html_()):
         assert "&lt;img src=x&gt;" in html
         assert "<img" not in html
+
+
+def test_a_prediction_is_paired_with_its_recording_and_not_judged_by_their_noise():
+    recorded = sample("after")
+    diff = pw.compare(recorded, pw.what_if(recorded, pw.Scale(0.5, op_type="aten::linear")))
+    assert diff.summary.startswith("The prediction is")
+    assert diff.step_delta_interval_ns[1] < 0

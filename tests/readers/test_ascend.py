@@ -144,6 +144,10 @@ RESAVES = {
     "tabs under a title": {"delimiter": "\t", "prefix": "My run\n\n"},
     "decimal commas": {"delimiter": ";", "number": lambda cell: cell.replace(".", ",")},
     "quoted decimal commas": {"number": lambda cell: cell.replace(".", ",")},
+    "decimal commas beside start times kept as text": {
+        "delimiter": ";",
+        "number": lambda cell: cell if len(cell) > 15 else cell.replace(".", ","),
+    },
     "thousands": {"number": grouped},
     "german thousands": {"delimiter": ";", "number": lambda cell: grouped(cell).translate(str.maketrans(",.", ".,"))},
 }
@@ -171,4 +175,40 @@ def test_another_encoding_is_named(encoding, tmp_path):
     text = "Größe\n" + (data(TEXT) / OUTPUT / "kernel_details.csv").read_text()
     (tmp_path / "k.csv").write_text(text, encoding=encoding)
     with pytest.raises(pw.ProfileError, match=r"encoding.*UTF-8"):
+        pw.load(tmp_path / "k.csv")
+
+
+def table_of(folder, delimiter, *durations):
+    rows = [["Name", "Start Time(us)", "Duration(us)"], *(["Add", "1712345678000210.137", cell] for cell in durations)]
+    (folder / "k.csv").write_bytes(resaved(rows, delimiter=delimiter))
+    return folder / "k.csv"
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "durations", "expected"),
+    [
+        (";", ["38,421", "5,907"], [38_421, 5907]),
+        (";", ["38,421", "1 208,614"], [38_421, 1_208_614]),
+        (";", ["1.234", "6,24"], [1_234_000, 6240]),
+        (",", ["1,234", "1,208.614", "6.240"], [1_234_000, 1_208_614, 6240]),
+    ],
+)
+def test_a_comma_means_what_the_other_cells_prove(delimiter, durations, expected, tmp_path):
+    found = pw.load(table_of(tmp_path, delimiter, *durations)).events["duration_ns"]
+    assert sorted(found) == sorted(expected)
+
+
+@pytest.mark.parametrize(("delimiter", "durations"), [(",", ["38,421"]), (";", ["1.234", "6,24", "6.24"])])
+def test_a_number_that_can_be_read_in_two_ways_is_refused(delimiter, durations, tmp_path):
+    with pytest.raises(pw.ProfileError, match=r"line 2.*decimals or thousands"):
+        pw.load(table_of(tmp_path, delimiter, *durations))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("Name,Start Time(us),Duration(us)\n", "no timed events"), ("Name,Accelerator Core,Duration(us)\n", "Start Time")],
+)
+def test_a_table_without_rows_or_times_says_so(text, cause, tmp_path):
+    (tmp_path / "k.csv").write_text(text)
+    with pytest.raises(pw.ProfileError, match=cause):
         pw.load(tmp_path / "k.csv")

@@ -113,7 +113,7 @@ class Comparison:
         """The answer in one sentence."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        return wording.summary(self.overview.iloc[0], self.causes)
+        return wording.summary(self.overview.iloc[0], self.causes, is_replay=steps.is_replay(self._sides))
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -20,14 +20,23 @@ _OUTLIER_DEVIATIONS = 5 * 1.4826  # five standard deviations, estimated from the
 _OUTLIER_SHARE = 0.2
 
 
+def is_replay(sides: Sequence[Side]) -> bool:
+    """Whether the candidate is a prediction of the base's own steps."""
+    base, candidate = (side.profile for side in sides)
+    is_same_recording = len(base.recording) == len(candidate.recording) and base.parts.equals(candidate.parts)
+    return bool(candidate.assumptions) and is_same_recording and base.steps == candidate.steps
+
+
 def overview_table(sides: Sequence[Side]) -> pd.DataFrame:
     times = [step_times(side.profile) for side in sides]
     base, candidate = (found[_METRICS].mean().to_numpy() for found in times)
     # The ranks of one step wait for each other, so only steps are independent samples.
-    samples = [Estimate.of_samples(found.groupby("step")[_METRICS].mean().to_numpy().T) for found in times]
-    difference = Difference.of(
-        *(replace(estimate, mean=mean) for estimate, mean in zip(samples, (base, candidate), strict=True))
-    )
+    samples = [found.groupby("step")[_METRICS].mean().to_numpy().T for found in times]
+    estimates = [replace(Estimate.of_samples(s), mean=mean) for s, mean in zip(samples, (base, candidate), strict=True)]
+    if is_replay(sides):  # each step is then paired with its own prediction
+        paired = Estimate.of_samples(samples[1] - samples[0])
+        estimates = [replace(paired, mean=base, variance=0 * base), replace(paired, mean=candidate)]
+    difference = Difference.of(*estimates)
     return pd.DataFrame(
         {
             "metric": [metric.removesuffix("_ns").replace("_", " ") for metric in _METRICS],

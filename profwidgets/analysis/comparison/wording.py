@@ -43,17 +43,17 @@ def describe_cause(category: str, name: str) -> str:
     return special.get(name, f"idle time in {name}")
 
 
-def summary(step: pd.Series, causes: pd.DataFrame) -> str:
-    """Sum up the overview's row `step` and the causes in one sentence."""
+def summary(step: pd.Series, causes: pd.DataFrame, *, is_replay: bool) -> str:
+    """Sum up the overview's row `step` and the causes in one sentence. A replay shares its recording's noise."""
     delta, base = step["delta_ns"], step["base_ns"]
     if delta == 0:
         return f"A step takes {format_time(base)} in both runs."
     share = f" ({format_share(delta / base, signed=True)})" if base else ""
     change = f"{format_time(abs(delta))} {'slower' if delta > 0 else 'faster'} per step{share}"
-    if step["verdict"] == "same":
+    if step["verdict"] == "same" and not is_replay:
         return f"The runs are about as fast: the candidate is only {change}."
     doubt = ""
-    if step["verdict"] == "unsure":
+    if step["verdict"] == "unsure" and not is_replay:
         doubt = (
             ", though one step cannot tell that from noise"
             if pd.isna(step["delta_low_ns"])
@@ -71,7 +71,7 @@ def summary(step: pd.Series, causes: pd.DataFrame) -> str:
     if top["delta_ns"] / delta > 1.5:
         against = causes.iloc[-1 if delta > 0 else 0]
         cause += f", partly offset by {describe_cause(against['category'], against['name'])} and others"
-    return f"The candidate is {change}, {extent} {cause}{doubt}."
+    return f"The {'prediction' if is_replay else 'candidate'} is {change}, {extent} {cause}{doubt}."
 
 
 def describe_steps(step: pd.Series, base_name: str, candidate_name: str) -> str:

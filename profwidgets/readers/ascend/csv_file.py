@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -19,8 +20,6 @@ from profwidgets.readers.files import Blocks
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 _ROWS_AT_ONCE = 20_000
-_PLAIN = r"-?\d+(?:{0}\d*)?(?:[eE][+-]?\d+)?"
-_GROUPED = r"-?[1-9]\d{{0,2}}(?:[{1} '\x{{a0}}\x{{202f}}]\d{{3}})+(?:{0}\d*)?"
 
 
 @dataclass(frozen=True)
@@ -32,32 +31,10 @@ class CsvTable:
     short_lines: list[int]
     delimiter: str
 
-    def with_plain_numbers(self, columns: Sequence[str]) -> pd.DataFrame:
-        """Return the cells with the numbers in `columns` written with a decimal point and no grouping."""
-        cells = pd.concat([self.cells[column] for column in columns], ignore_index=True)
-        if not cells.str.contains(r"[^\d.N/AeE+-]|\..*\.").any():
-            return self.cells
-        forms = {mark: f"{_PLAIN}|{_GROUPED}".format(re.escape(mark), grouping) for mark, grouping in (".,", ",.")}
-        fits = {mark: cells.str.fullmatch(form) for mark, form in forms.items()}
-        by_point, by_comma = int(fits["."].sum()), int(fits[","].sum())
-        unclear = cells[fits["."] & fits[","] & cells.str.contains("[.,]")]
-        if by_point == by_comma and self.delimiter == "," and unclear.str.contains(",").any():
-            raise ProfileError(
-                f"{self.path}: the comma in the number {unclear.iloc[0]!r} may mark decimals or thousands. Load the "
-                "file that the profiler wrote, or save it with a decimal point and no thousands separator."
-            )
-        mark = "," if (by_comma, unclear.str.contains(",").any()) > (by_point, False) else "."
-        plain = {}
-        for column in columns:
-            text = self.cells[column]
-            digits = text.str.replace(f"[^\\d{mark}eE+-]", "", regex=True).str.replace(",", ".")
-            plain[column] = digits.where(text.str.fullmatch(forms[mark]), text)
-        return self.cells.assign(**plain)
-
 
 def column_key(heading: str) -> str:
     """Return a heading without the case and spacing that versions and people change."""
-    return re.sub(r"[\s_]", "", heading).lower()
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", heading)).lower()
 
 
 def find_header(lines: Sequence[str], wanted: Mapping[str, Sequence[str]]) -> tuple[int, str] | None:

@@ -15,6 +15,7 @@ from profwidgets.model.profile import UNTIMED, Setup
 from profwidgets.readers import times
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.csv_file import read_csv
+from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
 from profwidgets.readers.chrome.arguments import tidy
 
 REQUIRED = {
@@ -44,7 +45,9 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
     """Read the slices of one table."""
     problems: list[Problem] = []
     cells = pd.concat([_whole_rows(path, problems) for path in paths], ignore_index=True)
-    name, core = pd.Categorical(cells["name"]), labels.relabel(cells["core"], tidy)
+    if cells.empty:
+        return Reading(schema.table(schema.EVENTS, {}), problems=problems)
+    name, core = labels.first_known(cells["name"], cells["type"]), labels.relabel(cells["core"], tidy)
     is_collective = labels.among(core, *task_names.COLLECTIVE_CORES) | labels.matches(name, _is_hcom)
     pairs, distinct = pd.MultiIndex.from_frame(cells[["name", "type"]]).factorize()
     op_type = labels.from_codes(pairs, [task_names.kernel_type(*pair) for pair in distinct])
@@ -77,7 +80,7 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
 
 
 def nanoseconds(microseconds: pd.Series) -> Ints:
-    return times.nanoseconds(pa.chunked_array([pa.array(microseconds, pa.large_string())]).combine_chunks())
+    return times.nanoseconds(pa.array(microseconds.tolist(), pa.string()))
 
 
 def _is_hcom(name: str) -> bool:
@@ -90,7 +93,7 @@ def _whole_numbers(text: pd.Series) -> Ints:
 
 def _whole_rows(path: Path, problems: list[Problem]) -> pd.DataFrame:
     table = read_csv(path, REQUIRED, _OPTIONAL)
-    cells = table.with_plain_numbers(["start", "duration", "wait", "step"])
+    cells = with_plain_numbers(table, ["start", "duration", "wait", "step"])
     cells = cells.assign(start_ns=nanoseconds(cells["start"]), duration_ns=nanoseconds(cells["duration"]))
     whole = times.usable(cells["start_ns"].to_numpy(), cells["duration_ns"].to_numpy())
     # A lost cell shifts those after it, which puts text where a count belongs.

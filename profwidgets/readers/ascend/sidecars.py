@@ -16,6 +16,7 @@ from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.profile import Group, Setup
 from profwidgets.readers import times
 from profwidgets.readers.ascend.csv_file import read_csv
+from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
 from profwidgets.readers.ascend.kernel_table import nanoseconds
 from profwidgets.readers.ascend.sqlite_file import open_database
 from profwidgets.readers.chrome.decode import whole_number
@@ -133,7 +134,7 @@ def _links(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
 def _memory(path: Path) -> pd.DataFrame:
     required = {"time": ["Allocation Time(us)"], "size": ["Size(KB)"], "name": ["Name"]}
     table = read_csv(path, required, {"total": ["Allocation Total Allocated(MB)"]})
-    cells = table.with_plain_numbers(["time", "size", "total"])
+    cells = with_plain_numbers(table, ["time", "size", "total"])
     size, total = (pd.to_numeric(cells[column], errors="coerce") for column in ("size", "total"))
     memory = pd.DataFrame(
         {

@@ -17,6 +17,7 @@ async function render({ model, el }) {
   const Plotly = await loadPlotly(model);
   let isListening = false;
   let drawnWidth = 0;
+  let drawnColour;
 
   function listen() {
     isListening = true;
@@ -31,6 +32,7 @@ async function render({ model, el }) {
     // A hidden chart has no width to lay out in; it is drawn when it appears.
     drawnWidth = plot.clientWidth;
     if (!drawnWidth) return;
+    drawnColour = getComputedStyle(plot).color;
     drawThemed(Plotly, plot, JSON.parse(model.get("_spec")), model.get("_config"));
     if (!isListening) listen();
   }
@@ -38,10 +40,15 @@ async function render({ model, el }) {
   const resizes = new ResizeObserver(() => plot.clientWidth !== drawnWidth && requestAnimationFrame(draw));
   resizes.observe(plot);
   // The style sheet gives the text colour a tiny transition, whose end says that another theme is in force.
-  plot.addEventListener("transitionend", (event) => event.target === plot && draw());
+  // Off screen none runs, so the colour is also checked when the chart comes into view.
+  const followTheme = () => getComputedStyle(plot).color !== drawnColour && draw();
+  plot.addEventListener("transitionend", followTheme);
+  const appearances = new IntersectionObserver(followTheme);
+  appearances.observe(plot);
   model.on("change:_spec", draw);
   return () => {
     resizes.disconnect();
+    appearances.disconnect();
     model.off("change:_spec", draw);
     Plotly.purge(plot);
   };
