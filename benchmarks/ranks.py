@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests/ranks"))
 
 SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
 SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1)}
@@ -34,7 +34,7 @@ def accuracy():
 
 
 def accuracy_row(shape):
-    from ranks.jobs import with_stragglers
+    from jobs import with_stragglers
 
     import profwidgets as pw
 
@@ -111,7 +111,7 @@ def survey(*names):
 
 
 def survey_input(name):
-    from ranks.jobs import SyntheticJob
+    from jobs import SyntheticJob
 
     (shape, pieces), folder = SURVEYS[name], ROOT / ".bench" / f"ranks-{name}"
     if not folder.exists():

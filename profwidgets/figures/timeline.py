@@ -56,7 +56,7 @@ def timeline(
         barmode="overlay",
         margin={"t": 30, "b": 8},
         xaxis={"range": time_range, "ticksuffix": " ms", "side": "top", "exponentformat": "none", "tickangle": 0},
-        yaxis=theme.row_axis(captions) | {"ticktext": captions, "tickfont": {"size": 11}},
+        yaxis=theme.row_axis(captions) | {"ticktext": captions, "tickfont": {"size": 11}, "ticks": ""},
         legend={"y": 0, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
         showlegend=True,
         uniformtext={"minsize": 8, "mode": "hide"},

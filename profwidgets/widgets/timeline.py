@@ -61,7 +61,7 @@ class Timeline(View):
         self._scene = Scene(self._sources, self.ranks, self._detail.value)
         self._picked: Event | None = None
         self._launches: list[tuple[Event, Event]] = []
-        self.window, self._found = self._scene.go_to(), ""
+        self.window, self._found, self._path_note = self._scene.go_to(), "", ""
         self._chart = Chart(doubleClick="autosize", displayModeBar=False)
         self._note, self._warnings, self._name, self._facts = (
             Text("note"),
@@ -249,7 +249,7 @@ class Timeline(View):
 
     def _highlight(self) -> None:
         self._found = self._scene.search(self.search.strip())
-        self._scene.show_path(self.critical_path)
+        self._path_note = self._scene.show_path(self.critical_path)
         self._draw()
 
     def _draw(self) -> None:
@@ -265,7 +265,9 @@ class Timeline(View):
         left_out = f"{picture.tracks_left_out:,} more lines are left out. Choose fewer ranks or less detail."
         problems = problem_lines(source.described for source in self._sources)
         self._warnings.say(*problems, *scene.clock_warnings, *[left_out] * bool(picture.tracks_left_out))
-        self._note.say(" ".join(filter(None, [self._found and f"{self._found}.", scene.clock_note, _HINT])))
+        self._note.say(
+            " ".join(filter(None, [self._found and f"{self._found}.", self._path_note, scene.clock_note, _HINT]))
+        )
         show(self._next, bool(self._found))
         show(self._reset, bool(scene.anchors))
 

@@ -84,8 +84,17 @@ class Scene:
         following = order[(current[0] + 1 if len(current) else np.searchsorted(starts[order], time)) % len(order)]
         return Event(int(runs[following]), int(rows[following]))
 
-    def show_path(self, is_shown: bool) -> None:
-        self._highlight(ON_PATH, self._path_rows if is_shown else [])
+    def show_path(self, is_shown: bool) -> str:
+        """Highlight the critical path, and say where it leaves the ranks in view."""
+        paths = self._path_rows if is_shown else []
+        self._highlight(ON_PATH, paths)
+        elsewhere = {
+            rank
+            for stage, rows in zip(self.stages, paths, strict=False)
+            for rank in np.unique(stage.events["rank"].to_numpy()[rows]).tolist()
+            if rank not in stage.ranks
+        }
+        return f"The path also runs through rank {markup.brief_list(sorted(elsewhere))}." if elsewhere else ""
 
     @cached_property
     def _path_rows(self) -> list[Ints]:

@@ -40,7 +40,14 @@ def clock_offsets(
     on the rank's own clock, the offset holds) and `side`: the lanes that it moves, `host`, `device` or `both`.
     A rank that lacks the anchor, or that no chain of collectives joins to the base, has no offset and is warned of.
     """
-    offsets = find_offsets(profile, anchor, edge, base_rank, occurrence)
+    require_times(profile)
+    if edge not in EDGES:
+        raise ValueError(f"There is no edge {edge!r}. Choose from: {', '.join(EDGES)}.")
+    if base_rank is not None and base_rank not in profile.ranks:
+        raise ProfileError(f"The profile has no rank {base_rank!r}. Choose from: {brief_list(profile.ranks)}.")
+    if anchor is None and (edge != "end" or occurrence):
+        raise ValueError("`edge` and `occurrence` belong to an anchor. Name one, or leave them out.")
+    offsets = _fitted(profile, base_rank) if anchor is None else _anchored(profile, anchor, edge, base_rank, occurrence)
     if unplaced := unplaced_ranks(offsets):
         reason = "shares no collective with the base rank" if anchor is None else "lacks the anchor"
         message = f"Rank {brief_list(unplaced)} {reason}, so it has no offset. Choose an anchor that all ranks have."
@@ -48,24 +55,11 @@ def clock_offsets(
     return offsets
 
 
-def find_offsets(
-    profile: Profile,
-    anchor: str | pd.Series | None = None,
-    edge: str = "end",
-    base_rank: int | None = None,
-    occurrence: int = 0,
-) -> pd.DataFrame:
-    """`clock_offsets` for callers that tell of missing ranks in their own way."""
-    require_times(profile)
-    if edge not in EDGES:
-        raise ValueError(f"There is no edge {edge!r}. Choose from: {', '.join(EDGES)}.")
-    if base_rank is not None and base_rank not in profile.ranks:
-        raise ProfileError(f"The profile has no rank {base_rank!r}. Choose from: {brief_list(profile.ranks)}.")
-    if anchor is None:
-        if edge != "end" or occurrence:
-            raise ValueError("`edge` and `occurrence` belong to an anchor. Name one, or leave them out.")
-        base = profile.ranks[0] if base_rank is None else base_rank
-        return fit_clocks(match_collectives(profile), profile.ranks, base)
+def _fitted(profile: Profile, base_rank: int | None = None) -> pd.DataFrame:
+    return fit_clocks(match_collectives(profile), profile.ranks, profile.ranks[0] if base_rank is None else base_rank)
+
+
+def _anchored(profile: Profile, anchor: object, edge: str, base_rank: int | None, occurrence: int) -> pd.DataFrame:
     if isinstance(anchor, str):
         events = anchors.named_anchors(profile, anchor, occurrence, base_rank)
     elif isinstance(anchor, pd.Series):
@@ -111,7 +105,7 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
 
 def checked_offsets(profile: Profile, offsets: pd.DataFrame | None, side: str | None) -> tuple[pd.DataFrame, str]:
     """Return the arguments of `align_clocks` with their defaults filled in, and warn the caller's caller."""
-    offsets = find_offsets(profile) if offsets is None else offsets
+    offsets = _fitted(profile) if offsets is None else offsets
     if not {"rank", "offset_ns"} <= set(getattr(offsets, "columns", ())) or offsets["rank"].duplicated().any():
         raise ProfileError("`offsets` needs `rank` and `offset_ns`, a row per rank. Get it from `clock_offsets`.")
     side = side or (offsets["side"].iloc[0] if "side" in offsets and len(offsets) else "both")
