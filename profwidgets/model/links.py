@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts, sum_by
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
 from profwidgets.model.intervals import previous_reaching
 
 
@@ -48,10 +48,12 @@ def subtree_sums(parent: Ints, values: Ints) -> Ints:
     rows = np.flatnonzero(values)
     carried = values[rows]
     while len(rows):
-        rising = parent[rows] >= 0
-        codes, rows = pd.factorize(parent[rows][rising].astype(np.int64))
-        carried = sum_by(codes, carried[rising], len(rows))
-        totals[rows] += carried
+        above = parent[rows]
+        rising = above >= 0
+        # Neighbours mostly share their parent, and merging them keeps each round shorter than the last.
+        firsts = np.flatnonzero(run_starts(above[rising]))
+        rows, carried = above[rising][firsts], np.add.reduceat(carried[rising], firsts)
+        np.add.at(totals, rows, carried)
     return totals
 
 

@@ -16,6 +16,7 @@ from support import load_quietly
 
 import profwidgets as pw
 from profwidgets.readers import files
+from profwidgets.readers.chrome import pieces
 
 NESTED = [{"ph": "X", "cat": "cpu_op", "name": "decoy", "ts": 1, "dur": 1}] * 2
 EVENTS = [
@@ -84,6 +85,14 @@ def test_objects_within_an_event_are_no_events(block_bytes):
 
 def test_an_event_whose_phase_is_damaged_is_counted():
     assert read(TRACE.replace(b'"ph": "X"', b'"ph": "X{"', 1), 400).problems[0].count == 1
+
+
+@pytest.mark.parametrize("block_bytes", [400, 1 << 20])
+@pytest.mark.parametrize("largest_event", [1500, 1 << 20])
+def test_a_bracket_left_open_swallows_no_event(block_bytes, largest_event, monkeypatch):
+    monkeypatch.setattr(pieces, "MAX_EVENT_BYTES", largest_event)
+    profile = check(TRACE.replace(b'{"b": 2}]}}', b'{"b": 2}', 1), block_bytes)
+    assert (len(profile.events), profile.problems[0].count) == (len(EVENTS) - 1, 1)
 
 
 def test_gzip_members_are_joined_and_corruption_is_refused():

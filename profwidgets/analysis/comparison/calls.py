@@ -11,7 +11,7 @@ from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
 from profwidgets.analysis.grouping import combined_codes
 from profwidgets.analysis.host_activity import activities
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, pick, sum_by
+from profwidgets.model.arrays import Ints, pick, run_starts, sum_by
 
 MODULE_SEPARATOR = " › "
 
@@ -68,11 +68,12 @@ def operators(side: Side) -> pd.DataFrame:
     parent, counted = events["parent"].to_numpy(), is_operator | side.is_kind("runtime")
     children = np.flatnonzero(counted)
     owners = links.nearest(parent, counted, parent[children])
-    children, owners = children[owners >= 0], owners[owners >= 0]
+    order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
+    children, owners = children[order], owners[order]
     # Children from two clocks can overlap, so each counts from where the one before it ended.
     starts, ends = schema.starts(events)[children], schema.ends(events)[children]
-    reached = pd.Series(ends).groupby(owners).cummax().groupby(owners).shift(fill_value=np.iinfo(np.int64).min)
-    covered = sum_by(owners, np.maximum(ends - np.maximum(starts, reached.to_numpy()), 0), len(events))
+    starts = np.where(run_starts(owners), starts, np.maximum(starts, np.roll(ends, 1)))
+    covered = sum_by(owners, np.maximum(ends - starts, 0), len(events))
     calls = side.calls(is_operator)
     rows = calls["row"].to_numpy()
     return calls.assign(

@@ -12,7 +12,8 @@ _OBJECT_START = re.compile(pieces.OBJECT_START)
 _SEPARATORS = b" \t\r\n,"
 _SHORTEST_RUN = 1024
 _MOST_REREADS = 64
-_MEASURER = json.JSONDecoder(parse_int=len)  # only lengths matter, and `int` refuses very long numbers
+# Only lengths matter, so no value is kept; and `int` would refuse a very long number.
+_MEASURER = json.JSONDecoder(parse_int=len, object_pairs_hook=len)
 
 
 class Salvager:
@@ -29,9 +30,9 @@ class Salvager:
         self.offset = offset
         self.gap = bytearray()
         self.gap_offset = offset
-        self.unfinished = b""
+        self.unfinished = bytearray()
         self.damage: list[tuple[int, int]] = []
-        self._reread = 0
+        self._tried_bytes = self._reread = 0
 
     def accept(self, size: int) -> None:
         """Note that the next `size` bytes are whole events."""
@@ -42,7 +43,12 @@ class Salvager:
         self.gap_offset = self.offset
 
     def salvage(self, piece: bytes, *, is_last: bool = False) -> list[Event]:
-        text, self.unfinished, self._reread = self.unfinished + piece, b"", 0
+        self.unfinished += piece
+        # An event that spans many pieces is tried again only when it has doubled.
+        if len(self.unfinished) < min(2 * self._tried_bytes, pieces.MAX_EVENT_BYTES) and not is_last:
+            return []
+        text, self._tried_bytes, self._reread = bytes(self.unfinished), 0, 0
+        self.unfinished.clear()
         events: list[Event] = []
         position, reach = 0, len(text) // 2
         while opening := _OBJECT_START.search(text, position):
@@ -52,18 +58,21 @@ class Salvager:
             if reach >= _SHORTEST_RUN:
                 boundary = pieces.BOUNDARY.search(text, start + reach, start + 2 * reach)
                 end = boundary.end() if boundary else start
-            elif (end := self._object_end(text, start)) > len(text) and not is_last:
-                self.unfinished = text[start:]
-                self._check_size()
-                return events
-            if start < end <= len(text) and (found := decode_events(text[start:end])):
+            elif (end := self._object_end(text, start)) > len(text):
+                if not is_last and len(text) - start < pieces.MAX_EVENT_BYTES:
+                    self.unfinished += text[start:]
+                    self._tried_bytes = len(self.unfinished)
+                    return events
+                end = start
+            if start < end and (found := decode_events(text[start:end])):
                 events += found
                 self.accept(end - start)
                 position, reach = end, max(2 * reach, _SHORTEST_RUN)
             elif reach >= _SHORTEST_RUN:
                 position, reach = start, reach // 4
             else:
-                position = end if start < end <= len(text) else start + 1
+                # Damage that leaves a bracket open swallows the events after it, so look inside for them.
+                position = end if start < end and text.count(b'"ph"', start, end) == 0 else start + 1
                 self._skip(text[start:position])
         self._skip(text[position:])
         return events
@@ -71,10 +80,7 @@ class Salvager:
     def _skip(self, text: bytes) -> None:
         self.gap += text
         self.offset += len(text)
-        self._check_size()
-
-    def _check_size(self) -> None:
-        if len(self.gap) + len(self.unfinished) > pieces.MAX_EVENT_BYTES:
+        if len(self.gap) > pieces.MAX_EVENT_BYTES:
             raise pieces.too_large(self.path)
 
     def _object_end(self, text: bytes, start: int) -> int:

@@ -1,4 +1,6 @@
 
+const THEME_CHECK_MS = 400;
+
 async function loadPlotly(model) {
   const library = await model.widget_manager.get_model(model.get("_library"));
   if (!library.plotly) {
@@ -39,16 +41,12 @@ async function render({ model, el }) {
 
   const resizes = new ResizeObserver(() => plot.clientWidth !== drawnWidth && requestAnimationFrame(draw));
   resizes.observe(plot);
-  // The style sheet gives the text colour a tiny transition, whose end says that another theme is in force.
-  // Off screen none runs, so the colour is also checked when the chart comes into view.
-  const followTheme = () => getComputedStyle(plot).color !== drawnColour && draw();
-  plot.addEventListener("transitionend", followTheme);
-  const appearances = new IntersectionObserver(followTheme);
-  appearances.observe(plot);
+  // No event tells when another theme's style sheet has taken effect.
+  const themeCheck = setInterval(() => drawnWidth && getComputedStyle(plot).color !== drawnColour && draw(), THEME_CHECK_MS);
   model.on("change:_spec", draw);
   return () => {
     resizes.disconnect();
-    appearances.disconnect();
+    clearInterval(themeCheck);
     model.off("change:_spec", draw);
     Plotly.purge(plot);
   };
