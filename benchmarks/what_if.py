@@ -31,10 +31,14 @@ def accuracy() -> None:
     for pair in table.itertuples():
         times = " | ".join(f"{ms:.1f} ms" for ms in (pair.before_ms, pair.after_ms, pair.predicted_ms))
         shares = f"{pair.error:+.1%} | {pair.subtraction_error:+.1%} | {pair.noise:.1%}"
-        print(f"| {pair.story} | `{pair.change}` | {times} | {shares} |")
+        print(
+            f"| {'GPU' if pair.pair.startswith('cuda') else 'CPU'}: {pair.story} | `{pair.change}` | {times} | {shares} |"
+        )
     errors = table[["error", "subtraction_error", "noise"]].abs()
     for title, sizes in (("Mean size", errors.mean()), ("Largest", errors.max())):
         print(f"| **{title}** | | | | | {' | '.join(f'**{size:.1%}**' for size in sizes)} |")
+    at_median = accuracy(quantile=0.5)["error"].abs()
+    print(f"\nAt the median step, the mean error is {at_median.mean():.1%} and the largest {at_median.max():.1%}.")
 
 
 def repeated(source: Path, events: int) -> Path:

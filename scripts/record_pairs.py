@@ -243,9 +243,9 @@ def cuda_graph_capture(changed: bool) -> Step:
 
 
 def slim(trace: Path) -> None:
-    """Drop the arrows that a viewer draws, and the serial numbers that nothing reads."""
+    """Keep the timed events alone, without the serial numbers that nothing reads."""
     document = json.loads(trace.read_text(encoding="utf-8"))
-    document["traceEvents"] = [event for event in document["traceEvents"] if event["ph"] not in ("s", "f")]
+    document["traceEvents"] = [event for event in document["traceEvents"] if event["ph"] == "X"]
     for event, serial in itertools.product(document["traceEvents"], ("Ev Idx", "External id", "Record function id")):
         event.get("args", {}).pop(serial, None)
     trace.write_text(json.dumps(document), encoding="utf-8")

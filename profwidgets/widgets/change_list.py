@@ -63,7 +63,7 @@ class ChangeLine(ipywidgets.HBox):  # type: ignore[misc]
                 layout={"flex": "1 1 14em", "max_width": "32em"},
             )
             view.on(self.slider, lambda: self._slide(edit))
-            self.children = [*self.children, self.slider]
+            self.children = [remove, name, self.slider]
 
     def _slide(self, edit: Callable[["ChangeLine", Change | None], None]) -> None:
         if isinstance(self.change, Scale) and self.slider.value != self.change.factor:

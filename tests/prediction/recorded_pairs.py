@@ -47,12 +47,12 @@ def evaluate(folder, quantile):
     }
 
 
-def accuracy(folder=PAIRS, quantile=UNDISTURBED):
+def accuracy(quantile=UNDISTURBED):
     """Return a row per pair; `error` and `subtraction_error` are signed shares of the step after the change.
 
     `noise` is how far the odd turns of the recording after the change are from its even ones.
     """
-    table = pd.DataFrame(evaluate(pair, quantile) for pair in sorted(folder.iterdir()))
+    table = pd.DataFrame(evaluate(pair, quantile) for pair in sorted(PAIRS.iterdir()))
     return table.assign(
         error=table["predicted_ms"] / table["after_ms"] - 1,
         subtraction_error=table["subtracted_ms"] / table["after_ms"] - 1,

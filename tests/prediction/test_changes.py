@@ -161,8 +161,12 @@ def test_kernel_times_come_from_the_same_operator_whatever_its_kernels():
 def test_the_critical_path_leaves_out_what_is_hidden(tmp_path):
     path = pw.critical_path(synchronised())
     assert path.groupby("name", sort=False)["on_path_ns"].sum().to_dict() == {
-        "load": 100_000, "cudaLaunchKernel": 1_000, "launch latency": 5_000,
-        "gemm": 500_000, "cudaStreamSynchronize": 5_000, "log": 50_000,
+        "load": 100_000,
+        "cudaLaunchKernel": 1_000,
+        "launch latency": 5_000,
+        "gemm": 500_000,
+        "cudaStreamSynchronize": 5_000,
+        "log": 50_000,
     }
     across = pw.critical_path(two_ranks(tmp_path).select(ranks=0)).set_index("name")
     assert across.loc["load", ["rank", "on_path_ns"]].tolist() == [1, 300_000]

@@ -83,27 +83,28 @@ def _link_if_seen_waiting(needs: Needs, device: Device, calls: Ints) -> Ints:
     is_last = events.end[task] == events.end[device.awaited(events.end[calls], events.end[calls])]
     waited = (task >= 0) & is_last & (events.end[task] > events.start[calls] + _LONG_CALL_NS)
     needs.add_after(task[waited], end_of(calls[waited]), Role.SYNC, WAKE_NS)
-    return calls[waited]
+    return calls.compress(waited)
 
 
 def _link_copies(needs: Needs, device: Device) -> Ints:
     """Whatever its name says, a call that copies pageable memory returns only when the copy is nearly done."""
     events = device.events
     wanted = events.of_kind("copy")[device.tasks] & (device.calls >= 0) & events.named("(?i)memcpy")[device.calls]
-    copies, calls = device.tasks[wanted], device.calls[wanted]
+    calls: Ints = device.calls[wanted]
+    copies = device.tasks[wanted]
     is_long = events.end[calls] - events.start[calls] > _LONG_CALL_NS
     by_name = events.named(_ALWAYS_BLOCKING_COPY)[copies] | ~events.named("Async")[calls]
     blocks = (is_long & (events.start[copies] < events.end[calls])) | (
         by_name & (events.end[copies] <= events.end[calls] + _SKEW_NS) & ~events.named("DtoD")[copies]
     )
     needs.add_after(copies[blocks], end_of(calls[blocks]), Role.BLOCKING_COPY, WAKE_NS)
-    return calls[blocks]
+    return calls.compress(blocks)
 
 
 def _link_full_queue(needs: Needs, device: Device) -> Ints:
     """When the driver's queue is full, a launch returns only once the device has made room."""
     events = device.events
-    calls = np.unique(device.calls[device.calls >= 0])
+    calls: Ints = np.unique(device.calls[device.calls >= 0])
     calls = calls[events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.named("Graph")[calls]]
     if len(device.tasks) < _FULL_QUEUE or not len(calls):
         return calls[:0]
@@ -113,4 +114,4 @@ def _link_full_queue(needs: Needs, device: Device) -> Ints:
     pending = np.searchsorted(np.sort(device.issued), events.start[calls]) - done_before
     held = (pending >= _FULL_QUEUE) & (done_after > done_before) & (durations > 3 * np.quantile(durations, 0.1))
     needs.add_after(by_end[done_after[held] - 1], end_of(calls[held]), Role.FULL_QUEUE, WAKE_NS)
-    return calls[held]
+    return calls.compress(held)

@@ -12,16 +12,17 @@ from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.analysis.prediction.scale import of_ranks, rank_list
 from profwidgets.model import labels, markup, schema
-from profwidgets.model.arrays import pick
+from profwidgets.model.arrays import Floats, pick
 from profwidgets.model.profile import Profile
 
 _SLOW_THROUGHOUT = 1.03
 _SLOW_IN_ONE_STEP = 1.2
+_SPIKE = 2
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class EvenRanks(Change):
-    """In each step, cut each type of a slow rank's own work down to what the median rank spends on it.
+    """In each step, cut the types of work that make a rank slow down to what the median rank spends on them.
 
     A rank is slow if its host or its device works 3% longer than the median rank's over the run, or 20% longer in one
     step. Waiting is not work. Of two middle ranks, the faster is the median.
@@ -55,10 +56,10 @@ class EvenRanks(Change):
         if not slow.any():
             raise NoMatchError("EvenRanks matches nothing: no rank works notably longer than the median rank.")
         factors = np.ones(len(replay.work_ns))
-        factors[work.index[slow]] = np.minimum(1 / _against_median(totals).to_numpy(), 1)[by_type.ngroup()][slow]
+        factors[work.index[slow]] = _factors(totals)[by_type.ngroup()][slow]
         listed = markup.brief_list(sorted(set(work["rank"][slow].tolist())))
         return replay.scaled(factors), (
-            f"Where it was slow, rank {listed} spends no longer on any type of work than the median rank did."
+            f"Where it was slow, rank {listed} spends as long as the median rank on the types of work that made it so."
         )
 
 
@@ -86,10 +87,17 @@ def _own_work(replay: Replay) -> pd.DataFrame:
 def _against_median(totals: "pd.Series[float]") -> "pd.Series[float]":
     """Divide each rank's total by the median rank's. A rank that has the step but not the work counts as 0."""
     table = totals.unstack("rank")
-    if "step" in table.index.names:
-        table = table.fillna(0).where(table.notna().groupby("step").transform("any"))
+    table = table.fillna(0).where(table.notna().groupby("step").transform("any"))
     median = table.quantile(0.5, axis=1, interpolation="lower")
-    return totals / median.reindex(totals.index.droplevel("rank")).to_numpy()
+    return totals.div(median.reindex(totals.droplevel("rank").index).to_numpy())
+
+
+def _factors(totals: "pd.Series[float]") -> Floats:
+    """A type that is only now and then a little slower is jitter, which a cured rank would have too."""
+    ratio = _against_median(totals)
+    usual = ratio.groupby(["side", "op_type", "rank"]).transform("median")
+    is_slower = (ratio > 1) & ((usual > _SLOW_THROUGHOUT) | (ratio > _SPIKE))
+    return np.asarray((1 / ratio).where(is_slower, 1), dtype=np.float64)
 
 
 def _slow_steps(totals: "pd.Series[float]") -> "pd.Series[bool]":

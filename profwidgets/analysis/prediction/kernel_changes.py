@@ -140,4 +140,5 @@ def _factors(ours: pd.DataFrame, theirs: pd.DataFrame) -> Floats:
         theirs = theirs[theirs.join(ratio, on=keys)["ratio"].isna()]
     # The backlog of an unrecorded step has no operator to take a type from, but the same kernel names.
     is_backlog = ours["step"] == schema.NO_STEP
-    return factor.fillna(factor.groupby(ours["name"]).transform("median").where(is_backlog)).to_numpy()
+    by_name = factor.groupby(ours["name"]).transform("median")
+    return np.asarray(factor.fillna(by_name.where(is_backlog)), dtype=np.float64)

@@ -133,4 +133,4 @@ def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:
     known = pd.DataFrame({"rank": events.rank[rows], "end_ns": ends[rows], "row": rows}).sort_values("end_ns")
     asked = windows[["rank", "end_ns"]].astype(known.dtypes[:2]).reset_index().sort_values("end_ns")
     found = pd.merge_asof(asked, known, on="end_ns", by="rank", direction="nearest").set_index("index")
-    return found.loc[windows.index, "row"].fillna(0).to_numpy(dtype=np.int64)
+    return np.asarray(found.loc[windows.index, "row"].fillna(0), dtype=np.int64)

@@ -102,7 +102,7 @@ class Replay:
         overrun = np.zeros(turn.max() + 2, dtype=np.int64)
         if turn.any():
             np.maximum.at(overrun, turn + 1, np.maximum.reduceat(end - events.end, firsts))
-        return np.cumsum(overrun)[turn][events.part]
+        return pick(np.cumsum(overrun)[turn], events.part)
 
 
 _REPLAYS: weakref.WeakKeyDictionary[Profile, Replay] = weakref.WeakKeyDictionary()

@@ -79,4 +79,5 @@ def launch_overhead(graph: Graph) -> Mask:
             np.maximum.accumulate(own["last"].to_numpy()), stretch, np.iinfo(np.int64).min
         )
     is_loading = pick(events.is_loading, edges.owner, False)
-    return inside & ~is_loading & (edges.work_ns <= _LONGEST_OVERHEAD_NS)
+    inside &= ~is_loading & (edges.work_ns <= _LONGEST_OVERHEAD_NS)
+    return inside

@@ -202,7 +202,9 @@ def _link_waits(needs: Needs, device: Device, tasks: Ints, asked_at: Ints) -> No
 
 
 def _wait_tasks(device: Device) -> Mask:
-    return device.events.of_kind("other", "comm_task")[device.tasks] & device.events.named(_WAIT_TASK)[device.tasks]
+    events, tasks = device.events, device.tasks
+    waits: Mask = events.of_kind("other", "comm_task")[tasks] & events.named(_WAIT_TASK)[tasks]
+    return waits
 
 
 def _link_wait_tasks(needs: Needs, device: Device) -> None:
