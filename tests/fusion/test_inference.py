@@ -77,3 +77,8 @@ def test_the_typical_step_is_used_and_its_kernels_are_found_in_the_others():
     assert set(kernels["saved_share"]) == {0.5}
     assert fusion.kernels(profile.select(steps=1))["step"].tolist() == [1, 1]
     assert pw.infer_graph(profile.select(steps=0)).nodes["time_ns"].tolist() == [50_000, 50_000]
+
+
+def test_a_chain_does_not_reach_past_the_linear_layers_between_two_gelus():
+    patterns = pw.fuse(pw.infer_graph(pw.sample("cuda-before"))).patterns
+    assert patterns[["size", "count"]].values.tolist() == [[11, 2], [8, 2]]
