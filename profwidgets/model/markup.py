@@ -7,6 +7,9 @@ import pandas as pd
 
 from profwidgets.model.units import format_bytes, format_count, format_share, format_time
 
+PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
+"""Columns of sentences, which wrap where a name would be cut."""
+
 _LONGEST_NAME = 90
 
 

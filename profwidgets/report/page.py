@@ -12,7 +12,6 @@ from profwidgets.model import markup
 from profwidgets.report.content import Report, Section
 
 MOST_ROWS = 3000
-_PROSE = ("title", "evidence", "advice", "cause")
 
 
 def to_html(report: Report) -> bytes:
@@ -48,7 +47,11 @@ def _section(section: Section) -> str:
 
 def _table(table: pd.DataFrame, columns: dict[str, str]) -> str:
     styles = {
-        name: "number" if pd.api.types.is_numeric_dtype(table[name]) else "prose" if name in _PROSE else "name"
+        name: "number"
+        if pd.api.types.is_numeric_dtype(table[name])
+        else "prose"
+        if name in markup.PROSE_COLUMNS
+        else "name"
         for name in columns
     }
     head = "".join(

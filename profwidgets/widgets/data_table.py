@@ -163,6 +163,8 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         }
 
     def _style(self, column: str) -> str:
+        if column in markup.PROSE_COLUMNS:
+            return "prose"
         values = self._rows.frame[column]
         is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
         return (

@@ -48,7 +48,7 @@ _TABS = {
 }
 _OF_ONE_RUN: dict[str, Callable[[Profile], View]] = {
     "findings": FindingsView,
-    "ranks": RankMap,
+    "ranks": lambda profile: RankMap(profile) if len(profile.ranks) > 1 else RankMap(profile, metric="step_ns"),
     "fusion": _InferredDag,
     "what_if": WhatIf,
 }
