@@ -31,9 +31,8 @@ def accuracy() -> None:
     for pair in table.itertuples():
         times = " | ".join(f"{ms:.1f} ms" for ms in (pair.before_ms, pair.after_ms, pair.predicted_ms))
         shares = f"{pair.error:+.1%} | {pair.subtraction_error:+.1%} | {pair.noise:.1%}"
-        print(
-            f"| {'GPU' if pair.pair.startswith('cuda') else 'CPU'}: {pair.story} | `{pair.change}` | {times} | {shares} |"
-        )
+        device = "GPU" if pair.pair.startswith("cuda") else "CPU"
+        print(f"| {device}: {pair.story} | `{pair.change}` | {times} | {shares} |")
     errors = table[["error", "subtraction_error", "noise"]].abs()
     for title, sizes in (("Mean size", errors.mean()), ("Largest", errors.max())):
         print(f"| **{title}** | | | | | {' | '.join(f'**{size:.1%}**' for size in sizes)} |")

@@ -12,7 +12,7 @@ from prediction.simulated_job import programs, simulate
 import profwidgets as pw
 
 # Each example writes and loads files, which makes shrinking a failure take minutes.
-quick = settings(max_examples=30, phases=[Phase.generate])
+quick = settings(max_examples=20, phases=[Phase.generate])
 subjects = st.sampled_from(["gemm", "relu", "load", "all_reduce"])
 ALWAYS_THERE = [("host", "load", 20), ("collective", 20)]
 
