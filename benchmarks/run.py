@@ -53,11 +53,16 @@ def ascend() -> None:
         return run(sys.executable, "-c", script)
 
     program, output = peer("msprof", "msprof-analyze==26.2.*") / "msprof-analyze", WORK / "msprof-output"
-    shutil.rmtree(output, ignore_errors=True)
-    theirs = run(program, "compare", "-d", candidate, "-bp", base, "--output_path", output)
-    if not list(output.glob("*.xlsx")):
-        raise RuntimeError(f"msprof-analyze wrote no workbook:\n{theirs.output}")
-    ours = median([cold() for _ in range(5)])
+
+    def peers() -> object:
+        shutil.rmtree(output, ignore_errors=True)
+        found = run(program, "compare", "-d", candidate, "-bp", base, "--output_path", output)
+        if not list(output.glob("*.xlsx")):
+            raise RuntimeError(f"msprof-analyze wrote no workbook:\n{found.output}")
+        return found
+
+    # The two take turns, since the machine's speed drifts.
+    ours, theirs = map(median, zip(*[(cold(), peers()) for _ in range(3)], strict=True))
     table(
         ["Two 30 MB Ascend profiles, whole process", "seconds", "against ours", "peak MiB"],
         [

@@ -6,6 +6,9 @@ from typing import TypeAlias
 
 Derivation: TypeAlias = Callable[[str], str]
 
+BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
+"""The range that a backend opens around a collective, as in `nccl:all_reduce`."""
+
 _COLLECTIVES = {
     "allreduce": "all_reduce",
     "crossdevicereduce": "all_reduce",

@@ -10,7 +10,6 @@ from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 
 ALLOCATOR = re.compile(r"(aten::(empty|new_empty|resize_)|empty_tensor)")
 _GRAPH_LAUNCH = re.compile(r"GraphLaunch|aclmdl(RI)?Execute")
-_BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl):(?!:)")
 _SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
 
 
@@ -86,7 +85,7 @@ def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
     parent, launcher = events["parent"].to_numpy(), events["launcher"].to_numpy()[rows]
     witnesses = [
         links.nearest(parent, labels.matches(events["name"], test), launcher)
-        for test in (_BACKEND_RANGE.match, re.compile("c10d::").match)
+        for test in (names.BACKEND_RANGE.match, re.compile("c10d::").match)
     ]
     return labels.first_known(
         *(_from_name(events, witness, names.collective_type) for witness in [*witnesses, rows]),

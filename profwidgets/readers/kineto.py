@@ -92,7 +92,7 @@ class _Interpreter:
         op_type, size = torch_names.mark_type(s.name), size_of(s.message_elements, s.message_dtype)
         if kind == "operator" and torch_names.is_range(s.name):
             kind = "annotation"
-        if kind == "annotation" and size is None and torch_names.BACKEND_RANGE.match(s.name):
+        if kind == "annotation" and size is None and names.BACKEND_RANGE.match(s.name):
             size = _input_size(shapes, dtypes)
         if kind == "annotation" and s.name.startswith(_HOST_COLLECTIVE):
             kind = "collective"

@@ -2,9 +2,9 @@
 
 import re
 
+from profwidgets.model.names import BACKEND_RANGE
 from profwidgets.model.schema import STEP_MARK
 
-BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
 _MARK = re.compile(r"ProfilerStep#\d+")
 
 

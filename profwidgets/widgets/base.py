@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anywidget
 import ipywidgets
@@ -14,6 +14,9 @@ import traitlets
 
 from profwidgets.model import markup
 from profwidgets.model.profile import Profile
+
+if TYPE_CHECKING:
+    from profwidgets.surveying import Survey
 
 STATIC = Path(__file__).parent / "static"
 
@@ -50,7 +53,7 @@ def row(*widgets: ipywidgets.Widget) -> ipywidgets.HBox:
     return ipywidgets.HBox(widgets).add_class("pw-row")
 
 
-def problem_lines(profiles: Iterable[Profile]) -> list[str]:
+def problem_lines(profiles: Iterable["Profile | Survey"]) -> list[str]:
     """Return what a view must say about its input."""
     lines = [str(problem) for profile in profiles for problem in profile.problems]
     return lines if len(lines) <= 4 else [*lines[:3], f"… and {len(lines) - 3} more; see the profile's .problems."]

@@ -101,7 +101,7 @@ class RankMap(View):
         self.arrange(
             *(
                 Text("headline", self._title()),
-                Text("warning", *caveats(self._job), *problem_lines([self._source.described])),
+                Text("warning", *caveats(self._job), *problem_lines([self._source.run])),
             ),
             *(row(self._metric, self._relative, self._ranks), self._note, self._chart, self._tabs),
             *(self._tab_note, self._group, self._tab_chart, self._rows, self._holder),
@@ -227,6 +227,6 @@ class RankMap(View):
     def _python(self) -> str:
         options = f"metric={self._metric.value!r}, relative={self._relative.value}"
         return python_for(
-            [self._source.described],
+            [self._source.run],
             lambda run: f"ranks = pw.RankMap({run}, {options})\nranks.selection = {self.selection!r}\nranks",
         )

@@ -1,7 +1,6 @@
 """A profile or a survey, as the views of ranks need it."""
 
 from functools import cached_property
-from typing import cast
 
 import pandas as pd
 
@@ -18,8 +17,6 @@ class RankSource:
         if isinstance(run, Profile):
             require_times(run)
         self.run, self.ranks = run, run.ranks
-        # A survey has the `name`, `code` and `problems` that the parts shared by all views read of a profile.
-        self.described = cast(Profile, run)
 
     @cached_property
     def job(self) -> Job:

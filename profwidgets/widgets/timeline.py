@@ -263,7 +263,7 @@ class Timeline(View):
             arrows=[(source, target) for source, target in spans if source and target],
         )
         left_out = f"{picture.tracks_left_out:,} more lines are left out. Choose fewer ranks or less detail."
-        problems = problem_lines(source.described for source in self._sources)
+        problems = problem_lines(source.run for source in self._sources)
         self._warnings.say(*problems, *scene.clock_warnings, *[left_out] * bool(picture.tracks_left_out))
         self._note.say(
             " ".join(filter(None, [self._found and f"{self._found}.", self._path_note, scene.clock_note, _HINT]))
@@ -284,7 +284,7 @@ class Timeline(View):
         settings = "".join(f"timeline.{name} = {getattr(self, name)!r}\n" for name in state)
         options = f"ranks={self.ranks}, detail={self._detail.value!r}"
         return python_for(
-            [source.described for source in self._sources],
+            [source.run for source in self._sources],
             lambda runs: f"timeline = pw.Timeline({runs}, {options})\n{settings}timeline",
         )
 

@@ -6,8 +6,10 @@ import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import nbformat
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 from support import Trace, data, load_quietly, of_kind, real
 
 import profwidgets as pw
@@ -141,6 +143,15 @@ def test_a_long_load_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(job, "_PROGRESS_DELAY_SECONDS", 0)
     pw.load(pw.sample_path("before"), cache=False)
     assert "Reading" in capsys.readouterr().err
+
+
+def test_in_a_notebook_the_progress_is_a_widget():
+    code = (
+        "import profwidgets as pw, profwidgets.readers.job as job\njob._PROGRESS_DELAY_SECONDS = 0\npw.sample('graph');"
+    )
+    notebook = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
+    [bar] = notebook.cells[0].outputs
+    assert ("Reading" in bar.data["text/plain"], "application/vnd.jupyter.widget-view+json" in bar.data) == (True, True)
 
 
 def test_analysis_loads_no_widget_or_plotting_library():

@@ -21,6 +21,14 @@ KEYS = {
     "host": ["op_type"],
 }
 BEHIND_CAUSES = {"compute": "kernels", "communication": "communication", "copy": "copies", "idle": "host"}
+_CALLS = {
+    "kernels": calls.kernels,
+    "operators": calls.operators,
+    "runtime": calls.runtime,
+    "communication": calls.communication,
+    "copies": calls.copies,
+    "host": calls.host,
+}
 PEAK = "(peak)"
 _NO_OPERATOR = "(outside operators)"
 
@@ -28,7 +36,7 @@ _NO_OPERATOR = "(outside operators)"
 def calls_of(table: str, sides: Sequence[Side]) -> list[pd.DataFrame]:
     if table == "modules":
         return [calls.modules(side, on_device=all(s.launched_ns.any() for s in sides)) for side in sides]
-    return [getattr(calls, table)(side) for side in sides]
+    return list(map(_CALLS[table], sides))
 
 
 def timing_table(table: str, paired: PairedCalls) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from profwidgets.analysis.comparison.timing import ROLES
 from profwidgets.model import labels
 from profwidgets.model.markup import brief_list, shorten
 from profwidgets.model.profile import Profile
+from profwidgets.model.schema import STEP_MARK
 from profwidgets.model.units import format_share, format_time
 
 OPTIONS = {
@@ -98,7 +99,7 @@ def _recording_conditions(profile: Profile) -> dict[str, str]:
         "operator recording": "on" if has_operators.any() else "off",
         "stack recording": recorded(labels.matches(profile.recording["name"], lambda name: ".py(" in name).any()),
         "shape recording": recorded((has_operators & ~labels.among(profile.recording["shapes"], "")).any()),
-        "step marks": "on" if (profile.recording["op_type"] == "ProfilerStep").any() else "off",
+        "step marks": "on" if (profile.recording["op_type"] == STEP_MARK).any() else "off",
     }
 
 

@@ -24,8 +24,9 @@ def fusible_chains(run: Run) -> Suspicion | None:
     evidence = (
         f"Chains of elementwise kernels ({format_count(chains)} a step) could each be one kernel. The best is "
         f"{markup.shorten(best['operators'], 120)} ({format_count(best['count'])} a step). "
-        "The chains are inferred from order and shapes, and the fused times are estimates."
+        "The chains are inferred, the fused times are estimates, and the gain includes the launches that go away."
     )
+    evidence = " ".join([evidence, *fusion.graph.notes[1:]])
     compiler = "TorchAir or a fused torch_npu operator" if run.is_ascend else "torch.compile or a fused operator"
     advice = f"Use {compiler} for them. ClusterDag(fuse(infer_graph(profile))) shows every chain."
     return Suspicion("Fusible chains", evidence, advice, Fuse(fusion))

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from profwidgets.analysis.host_activity import LOADER_NAME
 from profwidgets.model import labels, schema, steps
 from profwidgets.model.arrays import Ints, Mask, run_starts
 from profwidgets.model.profile import Profile
 
 LONG_AGO = -(2**62)
 FAR_AHEAD = 2**62
-DATA_LOADING = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
 
 
 def start_of(rows: Ints) -> Ints:
@@ -91,7 +91,7 @@ class Events:
 
     @cached_property
     def is_loading(self) -> Mask:
-        return self.with_contents(self.named(DATA_LOADING) & self.on_host)
+        return self.with_contents(self.named(LOADER_NAME.pattern) & self.on_host)
 
     @cached_property
     def is_dequeue(self) -> Mask:
