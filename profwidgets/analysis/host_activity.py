@@ -16,7 +16,7 @@ BETWEEN_OPERATORS = "Python between operators"
 NOT_RECORDED = "host not recorded"
 
 _GARBAGE = re.compile(r"(Python )?GC|<built-in (function|method) collect\b.*")
-LOADER_NAME = re.compile(r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__")
+LOADER_PATTERN = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
 _SYNCHRONISATION = re.compile(r"Synchronize|^(cuda|hip)Memcpy(WithStream|[DH]to[DH])?$")
 _ALLOCATION = re.compile(
     r"^(cuda|hip|cu|(AscendCL@)?aclrt)(Malloc|Free|MemCreate|MemMap|MemAlloc|Host(Alloc|Malloc|Free))"
@@ -52,7 +52,7 @@ def activities(events: pd.DataFrame) -> Iterator[tuple[Ints, pd.Categorical]]:
             labels.among(events["side"], "host") & labels.matches(op_type, _GARBAGE.fullmatch),
             lambda _: GARBAGE_COLLECTION,
         ),
-        (driving & labels.matches(op_type, LOADER_NAME.search), lambda _: DATA_LOADING),
+        (driving & labels.matches(op_type, re.compile(LOADER_PATTERN).search), lambda _: DATA_LOADING),
         (calls & labels.matches(op_type, _SYNCHRONISATION.search), "synchronisation: {}".format),
         (calls & labels.matches(op_type, _ALLOCATION.match), "allocation: {}".format),
         (ranges & labels.matches(op_type, re.compile(r"Optimizer\.").match), str),

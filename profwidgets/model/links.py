@@ -45,7 +45,7 @@ def outermost(parent: Ints, wanted: Mask) -> Mask:
 def subtree_sums(parent: Ints, values: Ints) -> Ints:
     """Return for each row the sum of `values` over itself and all that it encloses."""
     totals = values.copy()
-    rows = np.flatnonzero(values)
+    rows: Ints = np.flatnonzero(values)
     carried = values[rows]
     while len(rows):
         above = parent[rows]

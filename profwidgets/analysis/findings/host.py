@@ -3,8 +3,9 @@
 import numpy as np
 
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
-from profwidgets.analysis.prediction.moments import DATA_LOADING, runs
+from profwidgets.analysis.prediction.moments import runs
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.model import links, schema
@@ -15,7 +16,7 @@ from profwidgets.model.units import format_share, format_time
 
 def data_loading(run: Run) -> Suspicion | None:
     events = run.events
-    rows = run.rows(links.outermost(events.parent, events.named(DATA_LOADING) & events.on_host))
+    rows = run.rows(links.outermost(events.parent, events.named(LOADER_PATTERN) & events.on_host))
     if not len(rows):
         return None
     if events.named("_SingleProcessDataLoaderIter").any():
@@ -32,7 +33,7 @@ def data_loading(run: Run) -> Suspicion | None:
         )
     share = format_share(run.per_step(float(run.durations[rows].sum())) / run.mean_times["step_ns"])
     evidence = f"The DataLoader takes {run.time(rows)} a step, {share} of it. {how}".strip()
-    return Suspicion("Data loading", evidence, advice, Scale(0, name=DATA_LOADING))
+    return Suspicion("Data loading", evidence, advice, Scale(0, name=LOADER_PATTERN))
 
 
 def launch_bound(run: Run) -> Suspicion | None:

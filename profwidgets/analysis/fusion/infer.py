@@ -1,6 +1,5 @@
 """A graph from a profile alone: each input is taken to come from the latest result that looks like it."""
 
-import math
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -73,12 +72,13 @@ class _Result:
 
     def looks_like(self, wanted: Tensor) -> bool:
         dtypes = {self.tensor.dtype.lower(), wanted.dtype.lower()} - {""}
-        return _as_rows(self.tensor.shape) == _as_rows(wanted.shape) and len(dtypes) < 2
+        return _as_rows(self.tensor) == _as_rows(wanted) and len(dtypes) < 2
 
 
-def _as_rows(shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
+def _as_rows(tensor: Tensor) -> object:
     """A linear layer folds the leading axes into one, and its result is unfolded again, with no kernel to show it."""
-    return (math.prod(shape[:-1]), shape[-1]) if shape and len(shape) > 2 else shape
+    shape = tensor.shape
+    return (Tensor(shape[:-1], "byte").bytes, shape[-1]) if shape and len(shape) > 2 else shape
 
 
 class _Stream:

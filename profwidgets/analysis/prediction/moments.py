@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from profwidgets.analysis.host_activity import LOADER_NAME
+from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.model import labels, schema, steps
 from profwidgets.model.arrays import Ints, Mask, run_starts
 from profwidgets.model.profile import Profile
@@ -91,7 +91,7 @@ class Events:
 
     @cached_property
     def is_loading(self) -> Mask:
-        return self.with_contents(self.named(LOADER_NAME.pattern) & self.on_host)
+        return self.with_contents(self.named(LOADER_PATTERN) & self.on_host)
 
     @cached_property
     def is_dequeue(self) -> Mask:

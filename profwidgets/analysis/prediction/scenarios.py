@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.prediction.moments import DATA_LOADING
+from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction.path import UNTRACED, path_table
 from profwidgets.analysis.prediction.predict import Change, mean_step_ns, what_if
 from profwidgets.analysis.prediction.replay import replay_of
@@ -17,7 +17,7 @@ from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share
 
-_LOADER = Scale(1, name=DATA_LOADING)
+_LOADER = Scale(1, name=LOADER_PATTERN)
 _PLURALS = {"kernel": "kernels", "collective": "collectives", "copy": "copies", "python": "Python calls"}
 _MOST_TYPES = {"kernel": 12, "collective": 6, "copy": 4, "annotation": 8}
 
@@ -29,8 +29,8 @@ def scalable(profile: Profile) -> list[Scale]:
     for kind, most in _MOST_TYPES.items():
         rows: Mask = events.is_kernel if kind == "kernel" else events.of_kind(kind) & ~events.is_mark
         if kind == "annotation":
-            found += [_LOADER] * bool(events.named(DATA_LOADING).any())
-            rows = rows & ~events.named(DATA_LOADING)
+            found += [_LOADER] * bool(events.named(LOADER_PATTERN).any())
+            rows = rows & ~events.named(LOADER_PATTERN)
         elif rows.any():
             found.append(Scale(1, kind=kind))
         steps = profile.recording.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
@@ -45,7 +45,7 @@ def subject(scale: Scale) -> str:
     if scale.op_type is not None:
         what = scale.op_type if isinstance(scale.op_type, str) else ", ".join(scale.op_type)
     elif scale.name is not None:
-        what = "data loading" if scale.name == DATA_LOADING else f"/{scale.name}/"
+        what = "data loading" if scale.name == LOADER_PATTERN else f"/{scale.name}/"
     else:
         what = "all work" if scale.kind is None else f"all {_PLURALS.get(scale.kind, f'{scale.kind} events')}"
     return what if scale.ranks is None else f"{what} on rank {markup.brief_list(list(scale.ranks))}"

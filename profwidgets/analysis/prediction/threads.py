@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from profwidgets.analysis.prediction.moments import DATA_LOADING, FAR_AHEAD, Events, both_ends, end_of, runs, start_of
+from profwidgets.analysis.host_activity import LOADER_PATTERN
+from profwidgets.analysis.prediction.moments import FAR_AHEAD, Events, both_ends, end_of, runs, start_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
@@ -10,7 +11,7 @@ from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
 
 _BACKWARD = r"^autograd::engine::|Backward\d*$"
 _SUBMIT = r"^c10d::"
-_COMPUTING = rf"^aten::|{DATA_LOADING}"
+_COMPUTING = rf"^aten::|{LOADER_PATTERN}"
 _NEEDS_GRADIENTS = r"^Optimizer\.step"
 
 _SHORTEST_WAIT_NS = 100_000
