@@ -12,7 +12,7 @@ import profwidgets as pw
 
 STORIES = {
     "1-tour": ["the largest cause being aten::bmm", "aten::_cudnn_attention_backward"],
-    "2-why-slower": ["(+27.0%)", "through slower calls", "attention_math", "flash_attention_for_cpu"],
+    "2-why-slower": ["(+27.0%)", "through slower calls", "attention_math", "FlashAttentionForCpu"],
     "3-which-rank": ["Rank 2", "DataLoader", "faster per step"],
     "4-what-to-fuse": ["mul → pow → mul → add → mul → tanh → add → mul", "faster per step"],
     "5-what-if": ["(−1.9%)", "Fusible chains"],

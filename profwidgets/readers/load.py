@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Integral
 
 from profwidgets.model import labels, steps
 from profwidgets.model.errors import ProfileError
@@ -35,6 +36,8 @@ def load(
         ProfileError: Nothing can be read, or the files are of different runs. What was only left out is in
             the profile's `problems`, and is warned of once.
     """
+    if not isinstance(path, os.PathLike | Iterable):
+        raise TypeError(f"load takes a path, a glob or a list of them, not a {type(path).__name__}.")
     paths = path if isinstance(path, str | os.PathLike) else list(path)
     options = job.Options(_rank_set(ranks), compile_marks(step_marks), cache)
     with job.discovered(paths) as discovery:
@@ -73,4 +76,6 @@ def _rank_set(ranks: int | Iterable[int] | None) -> frozenset[int] | None:
         return None
     if not (wanted := frozenset(ranks if isinstance(ranks, Iterable) else [ranks])):
         raise ProfileError("`ranks` is empty. Name at least one rank, or leave it out to read all.")
+    if not all(isinstance(rank, Integral) for rank in wanted):
+        raise TypeError(f"ranks={ranks!r} is no number or list of numbers.")
     return wanted

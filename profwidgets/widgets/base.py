@@ -48,6 +48,13 @@ def show(widget: ipywidgets.Widget, is_shown: bool) -> None:
     widget.layout.display = None if is_shown else "none"
 
 
+def dispose(widget: ipywidgets.Widget) -> None:
+    """Close a widget and all within it. ipywidgets holds on to every open one, and so to the tables behind it."""
+    for child in getattr(widget, "children", ()):
+        dispose(child)
+    widget.close()
+
+
 def row(*widgets: ipywidgets.Widget) -> ipywidgets.HBox:
     """Return a line of controls that wraps when the page is narrow."""
     return ipywidgets.HBox(widgets).add_class("pw-row")

@@ -14,7 +14,7 @@ from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.model import labels
 from profwidgets.model.profile import Profile
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, row, show
+from profwidgets.widgets.base import Text, View, dispose, row, show
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.code import python_for
 from profwidgets.widgets.comparison_table import ComparisonTable
@@ -117,7 +117,9 @@ class Explorer(View):
         self.guarded(self._show_tab)()
 
     def _forget(self, *tabs: str) -> None:
-        self._views = {tab: view for tab, view in self._views.items() if tab not in tabs}
+        self._holder.children = []
+        for tab in self._views.keys() & set(tabs):
+            dispose(self._views.pop(tab))
         self._show_tab()
 
     def _show_tab(self) -> None:

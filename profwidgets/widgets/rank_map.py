@@ -18,7 +18,7 @@ from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, problem_lines, row, show
+from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
 from profwidgets.widgets.comparison_table import ComparisonTable
@@ -167,7 +167,9 @@ class RankMap(View):
 
     def _follow_selection(self) -> None:
         self._draw()
-        self.comparison, self._holder.children = None, []
+        former, self.comparison, self._holder.children = self.comparison, None, []
+        if former is not None:
+            dispose(former)
         if self.selection is not None and (peer := self._job.median_peer(*self.selection)) is not None:
             rank, step = self.selection
             both = self._source.load(sorted([peer, rank]))

@@ -19,7 +19,7 @@ from profwidgets.model import labels
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share, format_time
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, problem_lines, row, show
+from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
 from profwidgets.widgets.change_list import ChangeLine, ChangePicker, caption, largest_factor
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
@@ -174,7 +174,7 @@ class WhatIf(View):
             unused = [line for line in unused if line is not lines[-1]]
         self._lines.children = lines
         for line in unused:
-            line.close()
+            dispose(line)
         self._draw_curve()
         self._draw_tab()
 
@@ -227,7 +227,6 @@ class WhatIf(View):
                 self._current.path,
                 columns={"category": "Category", "op_type": "Type", "on_path_ns": "Per step", "share": "Share"},
                 bar="on_path_ns",
-                display=lambda rows: rows.assign(share=rows["share"].map(format_share)),
             )
         self._assumptions.say(*self.prediction.assumptions if tab == 3 else ())
         show(self._chart, tab < 2)

@@ -14,9 +14,10 @@ def point(chart, x, y):
     )
 
 
-def click(page, chart, x, y):
+def click(page, chart, x, y, hover):
+    """plotly gives a click to the point that it last hovered, and hovers late; so wait for the right one."""
     page.mouse.move(*point(chart, x, y), steps=3)
-    expect(chart.locator(".hovertext")).to_be_visible()
+    expect(chart.locator(".hovertext")).to_contain_text(hover, ignore_case=True)
     page.mouse.down()
     page.mouse.up()
 
@@ -38,7 +39,7 @@ def test_zoom_align_and_follow_a_cell(open_notebook):
     assert notebook.python("'summary' in set(timeline.data.kind)") == "False"
 
     track = int(notebook.python("int(timeline.data.query('kind == \"collective\"').track.min())"))
-    click(page, chart, 55, track)
+    click(page, chart, 55, track, "all_reduce")
     expect(timeline).to_contain_text("for rank 2")
     timeline.get_by_role("button", name="Align on its start").click()
     expect(timeline).to_contain_text("Host lanes are aligned on the start of gloo:all_reduce")
@@ -47,6 +48,6 @@ def test_zoom_align_and_follow_a_cell(open_notebook):
 
     heat_map = views.nth(1).locator(".pw-chart").first
     heat_map.scroll_into_view_if_needed()
-    click(page, heat_map, 1, 2)
+    click(page, heat_map, 1, 2, "rank 2, step 21")
     expect(views.nth(1).locator(".pw-view")).to_contain_text("DataLoader")
     assert notebook.python("ranks.selection") == "(2, 21)"

@@ -109,3 +109,33 @@ def test_times_are_exact(microseconds, form):
 @pytest.mark.parametrize("text", ["", "N/A", "null", "1e400", "18446744073709551", "9999999999999999", "1,5"])
 def test_what_is_no_time_is_not_taken_for_one(text):
     assert times.nanoseconds(pa.array([text])).tolist() == [times.MISSING]
+
+
+RESAVES = {
+    "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "minified with sorted keys": lambda text: json.dumps(
+        json.loads(text), separators=(",", ":"), sort_keys=True
+    ).encode(),
+    "indented with tabs": lambda text: json.dumps(json.loads(text), indent="\t").encode(),
+}
+
+
+@pytest.mark.parametrize("form", RESAVES)
+def test_a_real_trace_saved_by_an_editor_gives_the_same_result(form, tmp_path):
+    (tmp_path / "t.json").write_bytes(
+        RESAVES[form](gzip.decompress(data("kineto/bert/h100.json.gz").read_bytes()).decode())
+    )
+    found = pw.breakdown(pw.load(tmp_path / "t.json"))
+    assert found[["step_ns", "compute_ns", "exposed_copy_ns"]].values.tolist() == [[4_426_114, 307_197, 2240]]
+
+
+def test_five_hundred_levels_of_nesting_are_read(tmp_path):
+    deep = "[" * 497 + "]" * 497
+    (tmp_path / "t.json").write_text('[{"ph": "X", "name": "a", "ts": 1, "dur": 2, "args": {"deep": ' + deep + "}}]")
+    assert pw.load(tmp_path / "t.json").events["duration_ns"].tolist() == [2000]
+
+
+@pytest.mark.parametrize("arguments", [{"path": 5}, {"path": ".", "ranks": "0"}])
+def test_an_argument_of_the_wrong_type_is_named(arguments):
+    with pytest.raises(TypeError, match=r"takes a path|no number"):
+        pw.load(**arguments)

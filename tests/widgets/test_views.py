@@ -91,7 +91,9 @@ def test_the_explorer_builds_tabs_when_opened_and_shares_its_choices():
     explorer = pw.explore(sample("before"), sample("after"))
     assert list(explorer._views) == ["findings"]
     explorer.selection, explorer.tab = "aten::linear", "quantiles"
+    former = explorer.view
     explorer._header._steps[0].value = "21"
+    assert former._chart.comm is None
     assert explorer.view.selection == "aten::linear"
     assert explorer.data.query("op_type == 'aten::linear'")["count"].tolist() == [9, 54]
 

@@ -55,6 +55,12 @@ def _existing(folder: Path, *names: str) -> tuple[Path, ...]:
     return tuple(path for name in names for path in sorted(folder.glob(name)) if path.is_file())
 
 
+def _home_of(folder: Path, output_name: str) -> Path:
+    """Return the folder above an output folder, which may be given as `.`; any other folder is its own home."""
+    named = folder if folder.name else folder.absolute()
+    return named.parent if named.name == output_name else folder
+
+
 def _last_number(name: str) -> int:
     return int(re.findall(r"\d+", "0 " + name)[-1])
 
@@ -79,7 +85,7 @@ def _framework_output(output: Path) -> Source | None:
     )
     if not (databases or traces or tables) or len(databases) > 1:  # several: ranks that someone gathered in one folder
         return None
-    home = output.absolute().parent if output.absolute().name == OUTPUT else output
+    home = _home_of(output, OUTPUT)
     sidecars = _existing(home, "profiler_info*.json", "profiler_metadata.json")
     sidecars += _existing(output, "operator_memory.csv", *_COMMUNICATION, "analysis.db")
     return Source(home, databases[0] if databases else None, traces, tables, sidecars, _framework_rank(home))
@@ -105,7 +111,7 @@ def _msprof_output(folder: Path) -> list[Source]:
     tables = _newest_export(_existing(output, "op_summary_*.csv"), "op_summary")
     if not (databases or traces or tables):
         return []
-    home = folder.absolute().parent if folder.absolute().name == _MSPROF_OUTPUT else folder
+    home = _home_of(folder, _MSPROF_OUTPUT)
     rank = next((_rank(setting(info, "rank_id")) for info in _device_infos(home)), None)
     sidecars = _existing(home / "analyze", *_COMMUNICATION)
     return [Source(home, databases[0] if databases else None, traces, tables, sidecars, rank)]
