@@ -4,28 +4,32 @@ import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import LCSseq
 
+from profwidgets.analysis.matching_band import waypoints
 from profwidgets.model.arrays import NO_ROW, Ints
 from profwidgets.model.errors import ProfileWarning
 
-MAX_WORK = 10**12
-"""Comparisons of one name with another that a proof or a search may take: some 20 seconds each."""
+MAX_WORK = 7 * 10**11
+"""Comparisons of one name with another that a proof may take: some 20 seconds."""
 
-_FIRST_WINDOW = 4096
-_GROWTH = 4
+_WINDOW = 4096
+_NARROWEST_BAND = 32_768
+_MOST_DIRECT_WORK = 2 * 10**10
+_COST_OF_SEARCH = 10  # a comparison of `waypoints`, in comparisons of a proof
 
 
 def match_sequences(base: Sequence[str] | pd.Series, candidate: Sequence[str] | pd.Series) -> pd.DataFrame:
     """Align two lists of names on a longest common subsequence.
 
     Returns the columns `base` and `candidate`: every position of each list once and in order, with -1 opposite
-    one that has no match. `result.attrs["optimal"]` is True, unless a proof would take more than 10¹²
-    comparisons (a million names a side, with half of them changed): then it is False, and a warning says so.
+    one that has no match. `result.attrs["optimal"]` is True, unless a proof would take more than 7·10¹¹
+    comparisons (a million names a side, half of them changed), or the search after it a tenth of that:
+    then it is False, and a warning says so.
     """
     codes: defaultdict[str, int] = defaultdict(count().__next__)
     left, right = (np.fromiter(map(codes.__getitem__, side), np.int32, len(side)) for side in (base, candidate))
@@ -43,21 +47,34 @@ def match_sequences(base: Sequence[str] | pd.Series, candidate: Sequence[str] | 
 
 
 def _longest(left: "array[int]", right: "array[int]") -> tuple[Ints, bool]:
-    """Align window by window, which is linear, and widen the windows until the result is proven longest."""
-    longer, window, best_length = max(len(left), len(right)), _FIRST_WINDOW, None
-    pairs = _by_windows(left, right, window)
-    while window < longer:
-        unmatched = len(left) + len(right) - 2 * pairs.shape[1]
-        if best_length is None and min(unmatched, longer) * min(len(left), len(right)) <= MAX_WORK:
-            # With a cutoff, only the band of diagonals that could do better is searched.
-            best_length = max(LCSseq.similarity(left, right, score_cutoff=pairs.shape[1] + 1), pairs.shape[1])
-        if pairs.shape[1] == best_length:
-            break
-        window *= _GROWTH
-        if min(window, len(left), len(right)) * longer * (_GROWTH if best_length else _GROWTH**3) > MAX_WORK:
-            return pairs, False
-        pairs = max(pairs, _by_windows(left, right, window), key=lambda found: found.shape[1])
-    return pairs, True
+    """Align window by window, which is linear and nearly always right; prove that, or else search exactly."""
+    pairs = _by_windows(left, right, _WINDOW)
+    length = _longest_length(left, right, at_least=pairs.shape[1])
+    if length is None or length == pairs.shape[1]:
+        return pairs, length is not None
+    if len(left) * len(right) <= _MOST_DIRECT_WORK:
+        return _align(left, right), True
+    if (len(left) + len(right) - 2 * length) * len(left) * _COST_OF_SEARCH > MAX_WORK:
+        return pairs, False
+    points = waypoints(np.asarray(left), np.asarray(right), length, _WINDOW)
+    found = [_align(left[i:k], right[j:n]) + np.array([[i], [j]]) for (i, j), (k, n) in pairwise(points)]
+    return np.concatenate(found, axis=1), True
+
+
+def _longest_length(left: "array[int]", right: "array[int]", *, at_least: int) -> int | None:
+    """With a cutoff, rapidfuzz searches only the diagonals that could reach it; narrow bands are tried first."""
+    total, shorter = len(left) + len(right), min(len(left), len(right))
+    unmatched, band = total - 2 * at_least, _NARROWEST_BAND
+    while True:
+        # A band too wide to search in could only prove the present alignment, and that takes all of `unmatched`.
+        if 2 * band > unmatched or band * len(left) * _COST_OF_SEARCH > MAX_WORK:
+            band = unmatched
+        if min(band, total - shorter) * shorter > MAX_WORK:
+            return None
+        found = LCSseq.similarity(left, right, score_cutoff=(total - band) // 2 + 1)
+        if found or band == unmatched:
+            return max(found, at_least)
+        band *= 2
 
 
 def _by_windows(left: "array[int]", right: "array[int]", window: int) -> Ints:

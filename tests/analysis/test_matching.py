@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rapidfuzz.distance import LCSseq
 
 import profwidgets as pw
 from profwidgets.analysis import matching
@@ -39,13 +40,23 @@ def test_aabb_against_bba():
     st.sampled_from([2, 6, 4096]),
 )
 def test_equals_a_plain_dynamic_program(base, candidate, window):
-    with mock.patch.object(matching, "_FIRST_WINDOW", window):
+    with mock.patch.multiple(matching, _WINDOW=window, _NARROWEST_BAND=2, _MOST_DIRECT_WORK=100):
         assert checked_matches(base, candidate) == (longest_by_dynamic_program(base, candidate), True)
 
 
 def test_a_block_longer_than_a_window_is_stepped_over():
     names = [f"op{n}" for n in np.random.default_rng(0).integers(500, size=30_000)]
     assert checked_matches(names, names[:5000] + names[12_000:]) == (23_000, True)
+
+
+def test_repeated_layers_with_blocks_of_edits_are_aligned_exactly():
+    random = np.random.default_rng(1)
+    base = np.resize(random.integers(40, size=120), 200_000)
+    candidate = np.r_[base[:60_000], base[65_007:140_000], random.integers(40, size=5000), base[140_000:]]
+    pairs = pw.match_sequences(base.tolist(), candidate.tolist())
+    matched = pairs[(pairs >= 0).all(axis="columns")]
+    assert (base[matched["base"]] == candidate[matched["candidate"]]).all()
+    assert (len(matched), pairs.attrs["optimal"]) == (LCSseq.similarity(base.tolist(), candidate.tolist()), True)
 
 
 def test_past_the_limit_the_result_is_marked(monkeypatch):
