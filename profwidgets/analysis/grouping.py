@@ -23,6 +23,13 @@ def combined_codes(*columns: Ints) -> tuple[Ints, int]:
     return codes, len(distinct)
 
 
+def example_rows(codes: Ints, size: int) -> Ints:
+    """Return a row of each of `size` codes, to read from it what all rows of that code share."""
+    rows = np.zeros(size, dtype=np.int64)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
 def codes_of(column: pd.Series) -> Ints:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return labels.split(column)[0]
@@ -32,9 +39,7 @@ def codes_of(column: pd.Series) -> Ints:
 def group(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
     """Return each row's group, and a plain table of the groups' keys."""
     codes, size = combined_codes(*(codes_of(frame[column]) for column in by))
-    examples = np.zeros(size, dtype=np.int64)
-    examples[codes] = np.arange(len(codes))
-    return codes, plain(frame[list(by)].iloc[examples])
+    return codes, plain(frame[list(by)].iloc[example_rows(codes, size)])
 
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:

@@ -146,7 +146,7 @@ class Timeline(View):
         self.on(self._rank_box, self._follow_rank_box)
         self.on(self._step, lambda: self.show_step(self._step_in_view))
         show(self._rank_box, len(self._known) > 1)
-        self._rank_box.value = _typed(self.ranks)
+        self._rank_box.value = brief_list(self.ranks, most=None)
         moves = [
             self._button("←", lambda: self._move(-0.5, 1), "Earlier"),
             self._button("→", lambda: self._move(0.5, 1), "Later"),
@@ -242,7 +242,7 @@ class Timeline(View):
         for event, edge, both_sides in former.anchors:
             if self._scene.still_holds(event, former):
                 self._scene.align(event, edge, both_sides=both_sides)
-        self._rank_box.value = _typed(self.ranks)
+        self._rank_box.value = brief_list(self.ranks, most=None)
         if self._picked and not self._scene.still_holds(self._picked, former):
             self.selection = None
         self._highlight()
@@ -287,9 +287,3 @@ class Timeline(View):
             [source.run for source in self._sources],
             lambda runs: f"timeline = pw.Timeline({runs}, {options})\n{settings}timeline",
         )
-
-
-def _typed(ranks: list[int]) -> str:
-    """Return ranks as `parse_numbers` reads them."""
-    brief = brief_list(ranks)
-    return ", ".join(map(str, ranks)) if brief.endswith("…") else brief

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
-from profwidgets.analysis.grouping import combined_codes
+from profwidgets.analysis.grouping import combined_codes, example_rows
 from profwidgets.analysis.host_activity import activities
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints, pick, run_starts, sum_by
@@ -118,10 +118,8 @@ def _module_paths(names: pd.Categorical, callers: Ints, name_map: Mapping[str, s
     while len(level):
         above = pick(path_of, callers[level])
         codes, size = combined_codes(above + 1, name_codes[level])
-        examples = np.zeros(size, dtype=np.int64)
-        examples[codes] = np.arange(len(level))
         siblings = defaultdict(list)
-        for code, example in enumerate(examples):
+        for code, example in enumerate(example_rows(codes, size)):
             kind, number = _MODULE.fullmatch(texts[name_codes[level[example]]]).groups("0")  # type: ignore[union-attr]
             siblings[above[example], name_map.get(kind, kind)].append((int(number), code))
         path_of[level] = codes + len(paths)

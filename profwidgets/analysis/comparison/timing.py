@@ -8,7 +8,7 @@ import pandas as pd
 
 from profwidgets.analysis.comparison import verdict
 from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
-from profwidgets.analysis.grouping import combined_codes, group
+from profwidgets.analysis.grouping import combined_codes, example_rows, group
 from profwidgets.analysis.stats import diff_ratio
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, sum_by
@@ -73,9 +73,7 @@ class PairedCalls:
             counts.append(np.bincount(codes, minlength=variant_count))
             means.append(np.bincount(codes, calls["duration_ns"], variant_count) / np.maximum(counts[-1], 1))
         slowdown = np.where(counts[0] > 0, counts[1] * (means[1] - means[0]), 0) / self.sides[1].size
-        row_of_variant = np.zeros(variant_count, dtype=np.int64)
-        row_of_variant[variants] = rows
-        from_speed = np.bincount(row_of_variant, slowdown, size)
+        from_speed = np.bincount(rows[example_rows(variants, variant_count)], slowdown, size)
         from_calls = (table["candidate_calls"] - table["base_calls"]) * table["base_mean_ns"].fillna(
             table["candidate_mean_ns"]
         )

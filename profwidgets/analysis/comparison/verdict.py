@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from profwidgets.analysis.grouping import combined_codes, mean_and_variance, ordinals
+from profwidgets.analysis.grouping import combined_codes, example_rows, mean_and_variance, ordinals
 from profwidgets.model.arrays import Floats, Ints, Mask
 
 SMALLEST_EFFECT = 0.03
@@ -47,7 +47,7 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     windows_in_unit = np.bincount(units)
     count = len(windows_in_unit)
     cells, cell_count = combined_codes(codes, units[window])
-    cell_row = _first_of(cells, codes, cell_count)
+    cell_row = codes[example_rows(cells, cell_count)]
     totals = np.bincount(cells, durations / windows_in_unit[units[window]], minlength=cell_count)
     level = np.bincount(cell_row, totals, minlength=size) / count
     absent = count - np.bincount(cell_row, minlength=size)
@@ -61,7 +61,7 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     kinds, kind_count = combined_codes(*alike)
     repeats, mean, variance = mean_and_variance(kinds, durations, kind_count)
     variance = np.where(repeats > 1, variance, (_LONE_CALL_SPREAD * mean) ** 2) + resolution_ns**2 / 12
-    kind_row = _first_of(kinds, codes, kind_count)
+    kind_row = codes[example_rows(kinds, kind_count)]
     over_calls = np.bincount(kind_row, repeats * variance, minlength=size) / len(windows) ** 2
     call_freedom = np.bincount(kind_row, repeats - 1, minlength=size)
     return Estimate(
@@ -69,12 +69,6 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
         np.maximum(over_samples, over_calls),
         np.clip(call_freedom, count - 1, count - 1 + _MOST_FREEDOM_FROM_CALLS).astype(np.float64),
     )
-
-
-def _first_of(groups: Ints, values: Ints, size: int) -> Ints:
-    found = np.zeros(size, dtype=np.int64)
-    found[groups] = values
-    return found
 
 
 @dataclass(frozen=True)
