@@ -8,8 +8,8 @@ Each pair's `change.json` is written from its design below, before anything has 
 """
 
 import argparse
-import itertools
 import json
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -25,9 +25,13 @@ from torch.utils.data import DataLoader, IterableDataset
 
 Step = Callable[[], object]
 SIDES = ("before", "after")
-# The two sides take turns, so that a drift in the machine's speed falls on both.
-TURNS = {"cpu": 8, "cuda": 3}
+# The two sides take turns, so that a drift in the machine's speed falls on both. A shared CPU drifts by 30%
+# within seconds, so it takes many turns to measure a step to 1%.
+TURNS = {"cpu": 48, "cuda": 3}
 UNRECORDED_STEPS, RECORDED_STEPS = 4, 4
+BRIEF_US = 20
+# glibc would hand each freed tensor back to the system, and the cost of faulting it in again varies widely.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
 @dataclass(frozen=True)
@@ -242,39 +246,46 @@ def cuda_graph_capture(changed: bool) -> Step:
     return lambda keep=(train, batch): (graph.replay(), loss.item())
 
 
-def slim(trace: Path) -> None:
-    """Keep the timed events alone, without the serial numbers that nothing reads."""
-    document = json.loads(trace.read_text(encoding="utf-8"))
-    document["traceEvents"] = [event for event in document["traceEvents"] if event["ph"] == "X"]
-    for event, serial in itertools.product(document["traceEvents"], ("Ev Idx", "External id", "Record function id")):
-        event.get("args", {}).pop(serial, None)
-    trace.write_text(json.dumps(document), encoding="utf-8")
+def slim(events: list[dict], device: str) -> Iterator[dict]:
+    """Keep the timed events, without the serial numbers that nothing reads.
+
+    On a CPU, brief operators are left out too. They are most of the file, and their time stays as untraced host time.
+    """
+    for event in events:
+        if event["ph"] != "X" or (device == "cpu" and event["cat"] == "cpu_op" and event["dur"] < BRIEF_US):
+            continue
+        for serial in ("Ev Idx", "External id", "Record function id"):
+            event.get("args", {}).pop(serial, None)
+        yield event
+
+
+def join_turns(turns: list[Path], target: Path, device: str) -> None:
+    documents = [json.loads(turn.read_text(encoding="utf-8")) for turn in turns]
+    events = [event for document in documents for event in slim(document["traceEvents"], device)]
+    turns[0].write_text(json.dumps(documents[0] | {"traceEvents": events}), encoding="utf-8")
+    publish(turns[0], target)
 
 
 def record(job: Pair, folder: Path, rank: int = 0) -> None:
     torch.set_num_threads(1)
     repeats = TURNS[job.device]
-    steps, turns = [job.build(changed) for changed in (False, True)], itertools.count()
-
-    def save(done: profile) -> None:
-        turn, side = divmod(next(turns), 2)
-        with tempfile.TemporaryDirectory() as scratch:
-            trace = Path(scratch, "trace.json")
-            done.export_chrome_trace(str(trace))
-            slim(trace)
-            publish(trace, folder / SIDES[side] / f"rank{rank}.{turn}.json.gz")
-
+    steps = [job.build(changed) for changed in (False, True)]
     for step in steps * UNRECORDED_STEPS:
         step()
-    with profile(
-        activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * (job.device == "cuda"),
-        schedule=schedule(wait=UNRECORDED_STEPS - 3, warmup=3, active=RECORDED_STEPS, repeat=2 * repeats),
-        on_trace_ready=save,
-    ) as profiler:
-        for step in steps * repeats:
-            for _ in range(UNRECORDED_STEPS + RECORDED_STEPS):
-                step()
-                profiler.step()
+    with tempfile.TemporaryDirectory() as scratch:
+        turns = [Path(scratch, f"{number}.json") for number in range(2 * repeats)]
+        unwritten = iter(turns)
+        with profile(
+            activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * (job.device == "cuda"),
+            schedule=schedule(wait=UNRECORDED_STEPS - 3, warmup=3, active=RECORDED_STEPS, repeat=len(turns)),
+            on_trace_ready=lambda done: done.export_chrome_trace(str(next(unwritten))),
+        ) as profiler:
+            for step in steps * repeats:
+                for _ in range(UNRECORDED_STEPS + RECORDED_STEPS):
+                    step()
+                    profiler.step()
+        for first, side in enumerate(SIDES):
+            join_turns(turns[first::2], folder / side / f"rank{rank}.json.gz", job.device)
 
 
 def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
@@ -287,6 +298,7 @@ def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
 
 
 def main(folder: Path, names: list[str]) -> None:
+    os.environ.update(KEEP_FREED_MEMORY)
     for number, job in enumerate(PAIRS):
         can_run = job.device == "cpu" or torch.cuda.is_available()
         if not can_run or (names and job.name not in names):

@@ -33,7 +33,7 @@ def evaluate(folder, quantile):
     before, after = (pw.load(folder / side, cache=False) for side in ("before", "after"))
     arguments = dict(design["change"])
     change = getattr(pw, arguments.pop("change"))(**arguments)
-    turns = np.array_split(after.steps, len(after.parts) // len(after.ranks))
+    turns = np.split(after.steps, np.flatnonzero(np.diff(after.steps) > 1) + 1)
     halves = [typical_step_ms(after.select(steps=np.concatenate(turns[first::2])), quantile) for first in (0, 1)]
     return {
         "pair": folder.name,
