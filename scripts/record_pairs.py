@@ -9,6 +9,7 @@ Each pair's `change.json` is written from its design below, before anything has 
 
 import argparse
 import json
+import math
 import os
 import tempfile
 import time
@@ -29,7 +30,9 @@ SIDES = ("before", "after")
 # within seconds, so it takes many turns to measure a step to 1%.
 TURNS = {"cpu": 48, "cuda": 3}
 UNRECORDED_STEPS, RECORDED_STEPS = 4, 4
-BRIEF_US = 20
+# Operators are most of a CPU's file. The time of those left out stays, as untraced host time; and of "after",
+# only the steps are needed.
+SHORTEST_OPERATOR_US = {("cpu", "before"): 20, ("cpu", "after"): math.inf}
 # glibc would hand each freed tensor back to the system, and the cost of faulting it in again varies widely.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
@@ -246,22 +249,19 @@ def cuda_graph_capture(changed: bool) -> Step:
     return lambda keep=(train, batch): (graph.replay(), loss.item())
 
 
-def slim(events: list[dict], device: str) -> Iterator[dict]:
-    """Keep the timed events, without the serial numbers that nothing reads.
-
-    On a CPU, brief operators are left out too. They are most of the file, and their time stays as untraced host time.
-    """
+def slim(events: list[dict], shortest_us: float) -> Iterator[dict]:
+    """Keep the timed events, without the serial numbers that nothing reads."""
     for event in events:
-        if event["ph"] != "X" or (device == "cpu" and event["cat"] == "cpu_op" and event["dur"] < BRIEF_US):
+        if event["ph"] != "X" or (event["cat"] == "cpu_op" and event["dur"] < shortest_us):
             continue
         for serial in ("Ev Idx", "External id", "Record function id"):
             event.get("args", {}).pop(serial, None)
         yield event
 
 
-def join_turns(turns: list[Path], target: Path, device: str) -> None:
+def join_turns(turns: list[Path], target: Path, shortest_us: float) -> None:
     documents = [json.loads(turn.read_text(encoding="utf-8")) for turn in turns]
-    events = [event for document in documents for event in slim(document["traceEvents"], device)]
+    events = [event for document in documents for event in slim(document["traceEvents"], shortest_us)]
     turns[0].write_text(json.dumps(documents[0] | {"traceEvents": events}), encoding="utf-8")
     publish(turns[0], target)
 
@@ -285,7 +285,8 @@ def record(job: Pair, folder: Path, rank: int = 0) -> None:
                     step()
                     profiler.step()
         for first, side in enumerate(SIDES):
-            join_turns(turns[first::2], folder / side / f"rank{rank}.json.gz", job.device)
+            shortest_us = SHORTEST_OPERATOR_US.get((job.device, side), 0)
+            join_turns(turns[first::2], folder / side / f"rank{rank}.json.gz", shortest_us)
 
 
 def record_rank(rank: int, number: int, port: int, folder: Path) -> None:
