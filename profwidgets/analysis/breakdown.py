@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import schema
-from profwidgets.model.arrays import Mask
+from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.markup import brief_list
@@ -65,6 +65,35 @@ def require_times(profile: Profile) -> None:
 
 def cut_short_steps(profile: Profile) -> list[int]:
     return sorted(set(profile.windows["step"][profile.windows["flaw"] == CUT_SHORT].tolist()))
+
+
+def mean_step_ns(profile: Profile) -> float:
+    """Return the mean over the selected ranks and steps; NaN if there are none."""
+    return float((profile.windows["end_ns"] - profile.windows["start_ns"]).mean())
+
+
+def typical_step_rows(profile: Profile) -> Ints:
+    """Return, in order of time, the recording's rows in the step of median duration.
+
+    It is the first selected rank's, since the ranks of a pipeline run different layers. A step that was cut short or
+    has no kernel, as the last one often is, counts only if there is no other.
+    """
+    windows, events = profile.windows, profile.recording
+    has_kernels = in_steps(windows, events.loc[profile.is_kind("kernel", events), ["rank", "step"]].drop_duplicates())
+    merit = 2 * has_kernels + (windows["flaw"] != CUT_SHORT)
+    windows = windows[merit == merit.max()]
+    if (windows := windows[windows["rank"] == windows["rank"].min()]).empty:
+        return np.empty(0, dtype=np.int64)
+    middle = np.argsort((windows["end_ns"] - windows["start_ns"]).to_numpy(), kind="stable")[(len(windows) - 1) // 2]
+    rank, step = windows[["rank", "step"]].iloc[middle]
+    rows = np.flatnonzero((events["rank"].to_numpy() == rank) & (events["step"].to_numpy() == step))
+    return rows[np.argsort(schema.starts(events)[rows], kind="stable")]
+
+
+def in_steps(table: pd.DataFrame, windows: pd.DataFrame) -> Mask:
+    """Mark the rows whose rank and step are among `windows`."""
+    keys = ["rank", "step"]
+    return np.asarray(pd.MultiIndex.from_frame(table[keys]).isin(pd.MultiIndex.from_frame(windows[keys])))
 
 
 def breakdown(profile: Profile) -> pd.DataFrame:

@@ -14,6 +14,9 @@ from profwidgets.model.arrays import sum_by
 from profwidgets.model.profile import Profile
 from profwidgets.model.schema import NO_STEP
 
+MAD_TO_DEVIATION = 1.4826
+"""The standard deviation of normal noise, in median absolute deviations."""
+
 _POOLED = {
     "count": "int64",
     "mean_ns": "float64",

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.colors import hex_to_rgb
 
 from profwidgets.analysis.fusion.scene import Scene
 from profwidgets.figures import cluster_text, layers, theme
@@ -114,19 +113,15 @@ def _ranks(scene: Scene, edges: list[layers.Edge]) -> dict[Hashable, int]:
     return rank | {("cluster", id_): row for id_, row in shifted.items()}
 
 
-def _tint(colour: str, opacity: float) -> str:
-    return "rgba({}, {}, {}, {:.2f})".format(*hex_to_rgb(colour), opacity)
-
-
 def _box_shape(box: Box, item: _Item, colour: str, largest: float, *, has_focus: bool) -> dict[str, Any]:
     x0, x1, y0, y1, r = box.x - box.width / 2, box.x + box.width / 2, box.top, box.bottom, 6
     outline = (
         f"M{x0 + r},{y0}L{x1 - r},{y0}Q{x1},{y0} {x1},{y0 + r}L{x1},{y1 - r}Q{x1},{y1} {x1 - r},{y1}"
         f"L{x0 + r},{y1}Q{x0},{y1} {x0},{y1 - r}L{x0},{y0 + r}Q{x0},{y0} {x0 + r},{y0}Z"
     )
-    fill = _tint(theme.GREY, _PALEST * item.is_computing)
+    fill = theme.tint(theme.GREY, _PALEST * item.is_computing)
     if item.value:
-        fill = _tint(colour, _PALEST + (_DEEPEST - _PALEST) * item.value / largest)
+        fill = theme.tint(colour, _PALEST + (_DEEPEST - _PALEST) * item.value / largest)
     line = {"color": theme.GREY, "width": 1, "dash": "solid" if item.is_computing else "dot"}
     focus_line = {"color": theme.FASTER, "width": 3}
     return {
@@ -222,7 +217,7 @@ def _colour_scale(title: str, colour: str, largest: str) -> go.Scatter:
         "ticktext": ["0", largest],
         "tickfont": {"size": 10},
     }
-    colours = [[0, _tint(colour, _PALEST)], [1, _tint(colour, _DEEPEST)]]
+    colours = [[0, theme.tint(colour, _PALEST)], [1, theme.tint(colour, _DEEPEST)]]
     marker = {"color": [0], "cmin": 0, "cmax": 1, "colorscale": colours, "colorbar": bar}
     return go.Scatter(x=[None], y=[None], mode="markers", marker=marker, hoverinfo="skip", showlegend=False)
 

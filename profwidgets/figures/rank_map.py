@@ -11,14 +11,8 @@ from profwidgets.figures import theme
 from profwidgets.model.arrays import Ints
 from profwidgets.model.units import format_bytes, format_time
 
-_NEUTRAL = "rgba(128, 128, 128, 0.1)"
-_RISING = [(0, "rgba(213, 94, 0, 0.05)"), (1, theme.SLOWER)]
-_BOTH_WAYS = [
-    (0, theme.FASTER),
-    (0.4999, "rgba(43, 140, 203, 0.05)"),
-    (0.5, "rgba(213, 94, 0, 0.05)"),
-    (1, theme.SLOWER),
-]
+_RISING = [(0, theme.tint(theme.SLOWER, 0.05)), (1, theme.SLOWER)]
+_BOTH_WAYS = [(0, theme.FASTER), (0.4999, theme.tint(theme.FASTER, 0.05)), (0.5, _RISING[0][1]), (1, theme.SLOWER)]
 _MOST_TICKS = 16
 _MOST_LABELLED = 16, 8
 
@@ -123,7 +117,7 @@ def link_map(links: pd.DataFrame) -> go.Figure:
         z=links["gb_per_s"].to_numpy(),
         zmin=0,
         zmax=links["gb_per_s"].max(),
-        colorscale=[(0, _NEUTRAL), (1, "rgba(43, 140, 203, 0.7)")],
+        colorscale=[(0, theme.tint(theme.GREY, 0.1)), (1, theme.tint(theme.FASTER, 0.7))],
         xgap=2,
         ygap=2,
         hovertext=hover,

@@ -58,6 +58,11 @@ def message(text: str) -> go.Figure:
     return figure(height=120, xaxis={"visible": False}, yaxis={"visible": False}, annotations=[note])
 
 
+def tint(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return f"rgba({red}, {green}, {blue}, {opacity:.2f})"
+
+
 def label(name: str, length: int = 44) -> str:
     """Return a name from a profile as plotly text: short, and with nothing that plotly or MathJax reads as markup."""
     return escape(shorten(name, length), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")

@@ -66,7 +66,7 @@ def timeline(
 
 
 def _summary(picture: Picture, opacity: dict[str, float]) -> go.Heatmap:
-    shades = [_rgba(_COLOURS[style], opacity[style] * fill) for style in STYLES for fill in (_SPARSE, 1)]
+    shades = [theme.tint(_COLOURS[style], opacity[style] * fill) for style in STYLES for fill in (_SPARSE, 1)]
     colours = [theme.CLEAR, *shades]
     pixel = (picture.window[1] - picture.window[0]) / PIXELS / NS_PER_UNIT
     return go.Heatmap(
@@ -99,7 +99,7 @@ def _bars(picture: Picture, style: str, opacity: float) -> go.Bar:
         y=events["track"].tolist() or [None],
         width=1 - 2 / _TRACK_HEIGHT,
         marker={
-            "color": _rgba(_COLOURS[style], opacity),
+            "color": theme.tint(_COLOURS[style], opacity),
             "line": {"color": "rgba(0, 0, 0, 0.35)", "width": (0.5 * (pixels > 3)).tolist() or 0},
         },
         text=_labels(events, pixels),
@@ -119,11 +119,6 @@ def _labels(events: pd.DataFrame, pixels: pd.Series) -> list[str]:
     room = (pixels // _PIXELS_PER_LETTER - 1).clip(upper=80).astype(int)
     cut = (plain_name(name)[:letters] if letters > 3 else "" for name, letters in zip(names, room, strict=True))
     return [theme.label(text, 80) if text else "" for text in cut]
-
-
-def _rgba(colour: str, opacity: float) -> str:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return f"rgba({red}, {green}, {blue}, {opacity:.2f})"
 
 
 def _rule(height: float) -> dict[str, Any]:

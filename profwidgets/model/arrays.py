@@ -10,6 +10,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 NO_ROW = -1
+LONG_AGO, FAR_AHEAD = -(2**62), 2**62
+"""Times beyond any that is recorded, with room left to add to them."""
 
 
 def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[Any]:
@@ -24,6 +26,12 @@ def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
     for key in sorted_keys:
         first[1:] |= key[1:] != key[:-1]
     return first
+
+
+def rows_by(*keys: NDArray[Any]) -> list[Ints]:
+    """Return the rows of each distinct key, in order of key and then of row."""
+    order = np.lexsort(keys[::-1])
+    return np.split(order, np.flatnonzero(run_starts(*(key[order] for key in keys)))[1:]) if len(order) else []
 
 
 def renumbering(kept_rows: Ints, size: int) -> Ints:

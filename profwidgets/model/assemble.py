@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, links, op_types, schema, steps
-from profwidgets.model.arrays import Ints, Mask, pick, run_starts
+from profwidgets.model.arrays import Ints, Mask, pick, rows_by, run_starts
 from profwidgets.model.errors import Problem
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile, Setup, single_part
@@ -43,9 +43,7 @@ def assemble(reading: Reading, *, default_rank: int = 0, step_marks: re.Pattern[
     order = _time_order(reading)
     if reading.has_ranks:
         ranks = reading.events["rank"].to_numpy()[order]
-        by_rank = np.argsort(ranks, kind="stable")
-        firsts = np.flatnonzero(run_starts(ranks[by_rank]))
-        shares = dict(zip(ranks[by_rank][firsts].tolist(), np.split(order[by_rank], firsts[1:]), strict=True))
+        shares = {int(ranks[places[0]]): order[places] for places in rows_by(ranks)}
     else:
         shares = {default_rank if reading.rank is None else reading.rank: order}
     tables = [schema.take(reading.events, rows) for rows in shares.values()]
@@ -100,7 +98,7 @@ def _windows(events: pd.DataFrame, rank: int, flaw: str) -> pd.DataFrame:
     flawed = np.full(len(found), flaw in (CUT_SHORT, UNTIMED))
     if flaw == CUT_SHORT:
         # Device work is written last and in time order, so a step is whole if a later one has some.
-        work = labels.among(events["side"], "device") & labels.among(events["kind"], *schema.WORK_KINDS)
+        work = schema.is_device_work(events)
         flawed = found["step"].to_numpy() >= events["step"].to_numpy()[work].max(initial=schema.NO_STEP)
     found.insert(0, "rank", np.int32(rank))
     return found.assign(flaw=pd.array(np.where(flawed, flaw, ""), dtype="str"))

@@ -60,6 +60,7 @@ class Graph:
         edges: A row per pair of nodes: `source`, `target`, the `bytes` read, and `is_control` if it only orders them.
         is_inferred: The edges are guesses from stream order and shapes.
         notes: What to know before trusting a figure.
+        code: The expression that gives this graph, where one is known.
         profile, kernels: Where the times come from: `kernels` has a `node` and a `row` of `profile.recording`.
     """
 
@@ -69,6 +70,7 @@ class Graph:
     name: str = ""
     is_inferred: bool = False
     notes: tuple[str, ...] = ()
+    code: str = ""
     profile: Profile | None = None
     kernels: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["node", "row"], dtype=np.int64))
 

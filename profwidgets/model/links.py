@@ -42,6 +42,16 @@ def outermost(parent: Ints, wanted: Mask) -> Mask:
     return result
 
 
+def depths(parent: Ints) -> Ints:
+    """Return how many ancestors each row has."""
+    found, above = (parent >= 0).astype(np.int32), parent.copy()
+    pending = np.flatnonzero(above >= 0)
+    while len(pending):
+        found[pending], above[pending] = found[pending] + found[above[pending]], above[above[pending]]
+        pending = pending[above[pending] >= 0]
+    return found
+
+
 def subtree_sums(parent: Ints, values: Ints) -> Ints:
     """Return for each row the sum of `values` over itself and all that it encloses."""
     totals = values.copy()

@@ -9,6 +9,7 @@ from profwidgets.model.units import format_bytes, format_count, format_share, fo
 
 PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
 """Columns of sentences, which wrap where a name would be cut."""
+BADGE_COLUMNS = ("verdict", "status")
 
 _LONGEST_NAME = 90
 

@@ -111,8 +111,11 @@ class Profile:
 
     @cached_property
     def has_device_work(self) -> bool:
-        work = labels.among(self.recording["kind"], *schema.WORK_KINDS)
-        return bool((work & labels.among(self.recording["side"], "device")).any())
+        return bool(schema.is_device_work(self.recording).any())
+
+    @property
+    def is_ascend(self) -> bool:
+        return any(setup.is_ascend for setup in self.setups.values())
 
     def is_kind(self, kind: str, events: pd.DataFrame | None = None) -> Mask:
         """Mark the events of `kind`. With no device work in the run, the outermost operators are the kernels.

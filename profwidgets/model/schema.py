@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import NO_ROW, Ints, pick, renumbering
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, renumbering
 
 KINDS = ("annotation", "python", "operator", "runtime", "collective", "kernel", "comm_task", "copy", "other")
 WORK_KINDS = ("kernel", "collective", "copy")
@@ -124,6 +124,10 @@ def section(events: pd.DataFrame, rows: slice) -> pd.DataFrame:
     if not rows.start:
         return found
     return found.assign(**{name: np.maximum(found[name].to_numpy() - rows.start, NO_ROW) for name in LINKS})
+
+
+def is_device_work(events: pd.DataFrame) -> Mask:
+    return labels.among(events["kind"], *WORK_KINDS) & labels.among(events["side"], "device")
 
 
 def starts(events: pd.DataFrame) -> Ints:

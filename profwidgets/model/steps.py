@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, Mask, pick
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, pick
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.schema import NO_STEP, STEP_MARK, WORK_KINDS
 
-_LONG_AGO = np.iinfo(np.int64).min
-_FAR_AHEAD = np.iinfo(np.int64).max
 _NUMBER = re.compile(r"(\d{1,18})\D*$")
 
 
@@ -73,9 +71,9 @@ def _precedes_launched_work(events: pd.DataFrame) -> Mask:
     lanes, lane_names = labels.split(events["lane"])
     starts, unlaunched = schema.starts(events), events["launcher"].to_numpy() < 0
     launched_work = ~unlaunched & labels.among(events["kind"], *WORK_KINDS)
-    first = np.full(len(lane_names), _FAR_AHEAD)
+    first = np.full(len(lane_names), FAR_AHEAD)
     np.minimum.at(first, lanes[launched_work], starts[launched_work])
-    first[first == _FAR_AHEAD] = _LONG_AGO
+    first[first == FAR_AHEAD] = LONG_AGO
     precedes: Mask = unlaunched & (starts < first[lanes])
     return precedes
 
@@ -85,7 +83,7 @@ def windows(events: pd.DataFrame) -> pd.DataFrame:
     work = labels.among(events["kind"], *WORK_KINDS)
     marks = is_mark(events)
     if not marks.any():
-        if not (work & labels.among(events["side"], "device")).any():
+        if not schema.is_device_work(events).any():
             work |= labels.among(events["kind"], "operator")
         return _extents(events, work if work.any() else ~work)
 
@@ -94,11 +92,11 @@ def windows(events: pd.DataFrame) -> pd.DataFrame:
     spans, step = Intervals.of(events, rows), events["step"].to_numpy()[rows]
     launcher = events["launcher"].to_numpy()[rows]
     launched_at = np.where(launcher >= 0, schema.starts(events)[launcher], spans.starts)
-    launched_at[_precedes_launched_work(events)[rows]] = _LONG_AGO
+    launched_at[_precedes_launched_work(events)[rows]] = LONG_AGO
     order = np.argsort(launched_at, kind="stable")
     earlier = np.searchsorted(launched_at[order], found["start_ns"].to_numpy()) - 1
-    opens = np.maximum(found["start_ns"], pick(np.maximum.accumulate(spans.ends[order]), earlier, _LONG_AGO))
-    last_work = pd.Series(spans.ends).groupby(step).max().reindex(found["step"], fill_value=_LONG_AGO).to_numpy()
+    opens = np.maximum(found["start_ns"], pick(np.maximum.accumulate(spans.ends[order]), earlier, LONG_AGO))
+    last_work = pd.Series(spans.ends).groupby(step).max().reindex(found["step"], fill_value=LONG_AGO).to_numpy()
     return found.assign(start_ns=opens, end_ns=np.maximum(opens, np.maximum(found["end_ns"], last_work)))
 
 

@@ -14,7 +14,7 @@ MAX_EXPANSION = 250
 """Real profiles shrink 10 to 50 times."""
 EXPANSION_ALLOWANCE = 256 << 20
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 31
 
 
@@ -38,7 +38,7 @@ class Blocks:
     def __iter__(self) -> Iterator[bytes]:
         try:
             with self.path.open("rb") as file:
-                is_gzip = file.peek(2).startswith(_GZIP_MAGIC)
+                is_gzip = file.peek(2).startswith(GZIP_MAGIC)
                 for block in self._inflate(file) if is_gzip else iter(lambda: file.read(self.block_bytes), b""):
                     self.position = file.tell()
                     yield block
@@ -54,7 +54,7 @@ class Blocks:
             packed = packed or file.read(self.block_bytes // 4 + 1)
             if inflater.eof:
                 packed += file.read(1)
-                if not packed.startswith(_GZIP_MAGIC):
+                if not packed.startswith(GZIP_MAGIC):
                     return
                 inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
             block = inflater.decompress(packed, self.block_bytes)

@@ -13,9 +13,10 @@ from profwidgets.model.arrays import Ints
 from profwidgets.model.assemble import Reading
 from profwidgets.model.profile import CUT_SHORT, Group, Setup
 from profwidgets.readers import torch_names
-from profwidgets.readers.chrome.arguments import argument_text, size_of
-from profwidgets.readers.chrome.decode import ABSENT, Signature, whole_number
+from profwidgets.readers.chrome.arguments import argument_text
+from profwidgets.readers.chrome.decode import Signature
 from profwidgets.readers.chrome.trace import Meaning, Trace, header_value
+from profwidgets.readers.values import ABSENT, rank_number, size_of, whole_number
 
 _CATEGORIES = {
     ("host", "operator"): "cpu_op Operator hpu_op",
@@ -35,12 +36,11 @@ _COLLECTIVE_KERNEL = re.compile(
     r"|_(all_?reduce|all_gather|reduce_scatter)_kernel"
 )
 _HOST_COLLECTIVE = ("gloo:", "mpi:")
-_LARGEST_RANK = 2**20
 
 
 def read_kineto(trace: Trace) -> Reading:
     spans = [s for s in trace.signatures if s.ph == "X" and s.cat not in _SUMMARIES]
-    is_merged = bool(spans) and all(_rank(s.rank) is not None for s in spans)
+    is_merged = bool(spans) and all(rank_number(s.rank) is not None for s in spans)
     interpreter = _Interpreter(spans, is_merged=is_merged)
     events, rows = trace.events(interpreter.meaning)
     base_ns = whole_number(header_value(trace.outside, "baseTimeNanoseconds")) or 0
@@ -72,7 +72,7 @@ def read_kineto(trace: Trace) -> Reading:
 
 
 def header_rank(text: str) -> int | None:
-    return _rank(_mapping(header_value(text, "distributedInfo")).get("rank"))
+    return rank_number(_mapping(header_value(text, "distributedInfo")).get("rank"))
 
 
 class _Interpreter:
@@ -127,13 +127,8 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _rank(value: Any) -> int | None:
-    number = whole_number(value)
-    return number if number is not None and 0 <= number < _LARGEST_RANK else None
-
-
 def _ranks(trace: Trace, rows: Ints) -> Ints:
-    return np.array([_rank(s.rank) or 0 for s in trace.signatures], dtype=np.int32)[trace.column("code", rows)]
+    return np.array([rank_number(s.rank) or 0 for s in trace.signatures], dtype=np.int32)[trace.column("code", rows)]
 
 
 def _per_rank(ids: Ints, events: pd.DataFrame) -> Ints:

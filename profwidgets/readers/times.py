@@ -5,9 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profwidgets.model.arrays import Ints, Mask
-
-MISSING = np.iinfo(np.int64).min
-"""Stands for a number that is absent or unreadable."""
+from profwidgets.readers.values import ABSENT
 
 _NUMBER = r"^-?(\d{1,16}(\.\d{0,20})?|\d(\.\d{0,18})?[eE](\+?0*(1[0-5]|\d)|-0*1?\d))$"
 _PICOSECONDS = pa.decimal128(28, 6)
@@ -15,7 +13,7 @@ _LARGEST_HIGH_WORD = 160  # the year 2063: a start plus a duration then still fi
 
 
 def nanoseconds(microseconds: pa.Array) -> Ints:
-    """Round each decimal to the nearest nanosecond, halves to even; `MISSING` for any other text."""
+    """Round each decimal to the nearest nanosecond, halves to even; `ABSENT` for any other text."""
     if not len(microseconds):
         return np.empty(0, dtype=np.int64)
     is_number = pc.match_substring_regex(microseconds, _NUMBER)
@@ -27,8 +25,8 @@ def nanoseconds(microseconds: pa.Array) -> Ints:
     carry, picoseconds = np.divmod(high * (2**64 % 1000) + remainder, 1000)
     whole = high * (2**64 // 1000) + quotient + carry
     rounded = whole + (picoseconds + (whole & 1) > 500)
-    return np.where(is_number.to_numpy(zero_copy_only=False) & (np.abs(high) <= _LARGEST_HIGH_WORD), rounded, MISSING)
+    return np.where(is_number.to_numpy(zero_copy_only=False) & (np.abs(high) <= _LARGEST_HIGH_WORD), rounded, ABSENT)
 
 
 def usable(start_ns: Ints, duration_ns: Ints) -> Mask:
-    return np.not_equal(start_ns, MISSING) & (duration_ns >= 0)
+    return np.not_equal(start_ns, ABSENT) & (duration_ns >= 0)

@@ -5,12 +5,12 @@ import re
 from profwidgets.model.names import BACKEND_RANGE
 from profwidgets.model.schema import STEP_MARK
 
-_MARK = re.compile(r"ProfilerStep#\d+")
+MARK = re.compile(r"ProfilerStep#([0-9]+)")
 
 
 def mark_type(name: str) -> str:
     """Return the `op_type` of a step mark, and the empty text for any other name."""
-    return STEP_MARK if _MARK.fullmatch(name) else ""
+    return STEP_MARK if MARK.fullmatch(name) else ""
 
 
 def is_range(name: str) -> bool:

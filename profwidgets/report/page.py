@@ -71,6 +71,6 @@ def _cell(column: str, value: object, style: str) -> str:
     if style == "number":
         exact = str(float(value)).replace("inf", "Infinity") if text else ""  # type: ignore[arg-type]
         return f'<td class="number" data-value="{exact}">{text}</td>'
-    if column in ("verdict", "status"):
+    if column in markup.BADGE_COLUMNS:
         return f'<td><span class="badge" data-value="{escape(text)}">{escape(text)}</span></td>'
     return f'<td class="{style}"><div>{escape(markup.plain_name(text))}</div></td>'

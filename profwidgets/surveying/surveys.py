@@ -11,7 +11,7 @@ import pandas as pd
 from profwidgets.analysis.ranks import transfers
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.job import Job
-from profwidgets.analysis.ranks.verdict import caveats, verdict
+from profwidgets.analysis.ranks.wording import caveats, verdict
 from profwidgets.analysis.stats import pool_stats
 from profwidgets.model import markup
 from profwidgets.model.errors import Problem

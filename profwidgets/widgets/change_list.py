@@ -19,7 +19,7 @@ from profwidgets.analysis.prediction.predict import Change
 from profwidgets.model import markup
 from profwidgets.model.profile import Profile
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, row, show
+from profwidgets.widgets.base import Text, View, show
 
 _CAPTIONS = {
     RemoveLaunchOverhead: "remove launch overhead",
@@ -103,7 +103,7 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
         show(self._ranks, len(profile.ranks) > 1)
         view.on(self._menu, self._pick)
         view.on(self._name, self._search)
-        super().__init__(row(self._menu, self._name, self._ranks).children)
+        super().__init__([self._menu, self._name, self._ranks])
         self.add_class("pw-row")
 
     @cached_property

@@ -15,6 +15,7 @@ from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.cluster_details import ClusterDetails
+from profwidgets.widgets.code import python_for
 from profwidgets.widgets.data_table import DataTable
 
 _HINT = "Click a box to open it and go there. +3 in a box counts its edges that are out of view."
@@ -25,8 +26,6 @@ _SAVINGS = {"saved_ns": "Est. time saved", "saved_bytes": "Est. traffic saved", 
 class _Version(NamedTuple):
     fusion: Fusion
     focus: int
-    code: str = ""
-    """The calls that lead to this fusion from the first."""
 
 
 class ClusterDag(View):
@@ -59,7 +58,7 @@ class ClusterDag(View):
         self._previous, self._next = controls.button("‹", "Previous cluster"), controls.button("›", "Next cluster")
         self._place = _slider("place in graph", 1, 1)
         self._headline, self._tour_note, self._method = Text("headline"), Text("note"), Text("note")
-        self._patterns, self._details = DataTable(page_size=5, tools=False), ClusterDetails()
+        self._patterns, self._details = DataTable(self, page_size=5, tools=False), ClusterDetails()
         self._chart = Chart(displayModeBar=False)
         self._chart.layout.flex, self._chart.layout.margin = "none", "0 auto"
         graph = fusion.graph
@@ -88,11 +87,11 @@ class ClusterDag(View):
 
     def merge(self, a: int, b: int) -> None:
         """Merge two clusters, as `Fusion.merge` does."""
-        self._edit(self.fusion.merge(a, b), f".merge({a}, {b})", a)
+        self._edit(self.fusion.merge(a, b), a)
 
     def split(self, a: int) -> None:
         """Split a cluster into its operators."""
-        self._edit(self.fusion.split(a), f".split({a})", a)
+        self._edit(self.fusion.split(a), a)
 
     def undo(self) -> None:
         """Take back the last merge, split or change of a limit."""
@@ -150,14 +149,13 @@ class ClusterDag(View):
 
     def _fuse_again(self) -> None:
         limits = {"max_instructions": self._max_instructions.value, "max_io": self._max_io.value}
-        call = f".with_limits({', '.join(f'{name}={value}' for name, value in limits.items())})"
-        self._edit(self.fusion.with_limits(**limits), call, self._focus)
+        self._edit(self.fusion.with_limits(**limits), self._focus)
 
-    def _edit(self, fusion: Fusion, call: str, node: int) -> None:
+    def _edit(self, fusion: Fusion, node: int) -> None:
         """The focus goes to the cluster that now holds `node`."""
         self._history.append(self._version)
         holder = fusion.nodes["cluster"][fusion.nodes["id"] == node].item()
-        self._version = _Version(fusion, holder, self._version.code + call)
+        self._version = _Version(fusion, holder)
         self._show_version()
 
     def _go(self, cluster: int) -> None:
@@ -219,8 +217,9 @@ class ClusterDag(View):
         return self.fusion.patterns
 
     def _python(self) -> str:
-        arguments = f"fusion{self._version.code}, colour={self._colour.value!r}"
-        return f"dag = pw.ClusterDag({arguments})\ndag.selection = {self.selection!r}\ndag"
+        profile = self.fusion.graph.profile
+        view = f"dag = pw.ClusterDag(fusion, colour={self._colour.value!r})\ndag.selection = {self.selection!r}\ndag"
+        return python_for([profile] if profile else [], lambda _: f"fusion = {self.fusion.code}\n{view}")
 
 
 def _slider(label: str, value: int, highest: int) -> ipywidgets.IntSlider:

@@ -54,7 +54,7 @@ class ComparisonTable(View):
         self._header, self._note, self._is_filling = RunsHeader(self, profiles, self.comparison), Text("note"), False
         first_tab = "causes" if all(map(has_times, profiles)) else "kernels"
         tabs = controls.tabs({name.capitalize(): name for name in TABLES}, table or first_tab)
-        self._series, self._chart, self._rows, self._drill_down = Chart(), Chart(), DataTable(), DrillDown(self)
+        self._series, self._chart, self._rows, self._drill_down = Chart(), Chart(), DataTable(self), DrillDown(self)
         traitlets.link((tabs, "value"), (self, "table"))
         for details in (self._drill_down.shapes, self._drill_down.calls):
             traitlets.link((self._rows, "unit"), (details, "unit"))

@@ -12,10 +12,8 @@ from profwidgets.model import markup
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.units import TIME_UNITS
 from profwidgets.report.spreadsheet import to_csv
-from profwidgets.widgets.base import static
+from profwidgets.widgets.base import View, static
 from profwidgets.widgets.table_rows import TableRows
-
-_BADGE_COLUMNS = ("verdict", "status")
 
 
 class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
@@ -32,12 +30,12 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
     selected = traitlets.Int(None, allow_none=True)
     unit = traitlets.Enum(["auto", *TIME_UNITS], "auto")
 
-    def __init__(self, *, page_size: int = 12, tools: bool = True) -> None:
+    def __init__(self, owner: View, *, page_size: int = 12, tools: bool = True) -> None:
         """`tools` adds the search box, the choice of unit and the CSV download."""
         super().__init__()
         self._page_size, self._has_tools = page_size, tools
         self.show(pd.DataFrame())
-        self.on_msg(lambda _, message, __: self._handle(message))
+        self.on_msg(owner.guarded(lambda _, message, __: self._handle(message)))
 
     def show(
         self,
@@ -165,11 +163,11 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
     def _style(self, column: str) -> str:
         if column in markup.PROSE_COLUMNS:
             return "prose"
+        if column in markup.BADGE_COLUMNS:
+            return "badge"
         values = self._rows.frame[column]
         is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        return (
-            "bar" if column == self._bar else "badge" if column in _BADGE_COLUMNS else "number" if is_number else "text"
-        )
+        return "bar" if column == self._bar else "number" if is_number else "text"
 
     def _row(self, position: int, record: dict[Any, Any], folded: int) -> dict[str, Any]:
         size = record[self._bar] if self._bar else 0

@@ -24,7 +24,7 @@ _SOURCES = {
 class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, owner: View) -> None:
         self._title, self._sources, self._calls_title = Text("subheading"), Text("note"), Text("subheading")
-        self.shapes, self.calls = DataTable(page_size=5, tools=False), DataTable(page_size=8)
+        self.shapes, self.calls = DataTable(owner, page_size=5, tools=False), DataTable(owner, page_size=8)
         super().__init__([self._title, self._sources, self.shapes, self._calls_title, self.calls])
         self.add_class("pw-drill-down")
         owner.on(self.shapes, self._list_calls, "selected")

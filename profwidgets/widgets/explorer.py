@@ -16,7 +16,6 @@ from profwidgets.model.profile import Profile
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, dispose, row, show
 from profwidgets.widgets.cluster_dag import ClusterDag
-from profwidgets.widgets.code import python_for
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
 from profwidgets.widgets.opener import Opener
@@ -25,17 +24,6 @@ from profwidgets.widgets.rank_map import RankMap
 from profwidgets.widgets.runs_header import RunsHeader
 from profwidgets.widgets.timeline import Timeline
 from profwidgets.widgets.what_if import WhatIf
-
-
-class _InferredDag(ClusterDag):
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        super().__init__(fuse(infer_graph(profile)))
-
-    def _python(self) -> str:
-        view = super()._python()
-        return python_for([self._profile], lambda run: f"fusion = pw.fuse(pw.infer_graph({run}))\n{view}")
-
 
 _TABS = {
     "Findings": "findings",
@@ -49,7 +37,7 @@ _TABS = {
 _OF_ONE_RUN: dict[str, Callable[[Profile], View]] = {
     "findings": FindingsView,
     "ranks": lambda profile: RankMap(profile) if len(profile.ranks) > 1 else RankMap(profile, metric="step_ns"),
-    "fusion": _InferredDag,
+    "fusion": lambda profile: ClusterDag(fuse(infer_graph(profile))),
     "what_if": WhatIf,
 }
 _OPERATOR_TRAITS = {

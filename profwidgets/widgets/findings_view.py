@@ -21,9 +21,8 @@ class FindingsView(View):
     def __init__(self, profile: Profile) -> None:
         super().__init__()
         self._profile, self._findings, self._chart = profile, findings(profile), Chart()
-        means = mean_times([profile], [profile.name])
-        self._chart.figure = step_parts(means)
-        cards = [_card(found, means["step_ns"].iloc[0]) for found in self._findings.to_dict("records")]
+        self._chart.figure = step_parts(mean_times([profile], [profile.name]))
+        cards = [_card(found) for found in self._findings.to_dict("records")]
         note = "Each gain is predicted by replaying the run with that one change, so gains do not add up."
         self.arrange(
             self._chart,
@@ -43,8 +42,8 @@ class FindingsView(View):
         return python_for([self._profile], "pw.findings({})".format)
 
 
-def _card(found: dict[Any, Any], step_ns: float) -> str:
-    gain = f"{format_time(found['gain_ns'])}<small>{format_share(found['gain_ns'] / step_ns)} of a step</small>"
+def _card(found: dict[Any, Any]) -> str:
+    gain = f"{format_time(found['gain_ns'])}<small>{format_share(found['gain_share'])} of a step</small>"
     text = f"<b>{escape(found['title'])}</b><p>{escape(found['evidence'])}</p><p>→ {escape(found['advice'])}</p>"
     classes = "pw-finding tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}"><div class="pw-gain">{gain}</div><div>{text}</div></div>'

@@ -11,19 +11,19 @@ import traitlets
 
 from profwidgets.analysis.ranks import transfers
 from profwidgets.analysis.ranks.grid import Grid
-from profwidgets.analysis.ranks.verdict import caveats, verdict
+from profwidgets.analysis.ranks.wording import caveats, verdict
 from profwidgets.figures import rank_map as figures
 from profwidgets.figures import theme
 from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
+from profwidgets.surveying.rank_source import RankSource
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.data_table import DataTable
-from profwidgets.widgets.rank_source import RankSource
 
 _METRICS = {
     "Waiting caused": "caused_wait_ns",
@@ -87,7 +87,7 @@ class RankMap(View):
         tabs = ["Stragglers", "Comparison", "Collectives", "Bandwidth", *["Links"] * bool(len(self._links))]
         self._tabs, self._note, self._tab_note = controls.tabs(tabs), Text("note"), Text("note")
         self._chart, self._tab_chart = Chart(displayModeBar=False, doubleClick="autosize"), Chart()
-        self._rows, self._holder = DataTable(page_size=8), ipywidgets.VBox()
+        self._rows, self._holder = DataTable(self, page_size=8), ipywidgets.VBox()
         for control in (self._metric, self._relative, self._ranks):
             self.on(control, self._draw)
         for control in (self._tabs, self._group):

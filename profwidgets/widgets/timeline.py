@@ -12,12 +12,12 @@ from profwidgets.figures import timeline as figures
 from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
+from profwidgets.surveying.rank_source import RankSource
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
-from profwidgets.widgets.rank_source import RankSource
-from profwidgets.widgets.timeline_scene import Event, Scene
+from profwidgets.widgets.timeline_scene import Event, TimelineScene
 
 _DETAILS = {"Work": "work", "Outline": "outline", "All": "all"}
 _MOST_RANKS = 8
@@ -58,7 +58,7 @@ class Timeline(View):
         self.ranks = self._sources[0].telling_ranks(_MOST_RANKS // len(profiles)) if ranks is None else list(ranks)
         is_small = len(self.ranks) * len(profiles) <= _MOST_RANKS_IN_OUTLINE
         self._detail = controls.switch(_DETAILS, detail or ("outline" if is_small else "work"))
-        self._scene = Scene(self._sources, self.ranks, self._detail.value)
+        self._scene = TimelineScene(self._sources, self.ranks, self._detail.value)
         self._picked: Event | None = None
         self._launches: list[tuple[Event, Event]] = []
         self.window, self._found, self._path_note = self._scene.go_to(), "", ""
@@ -237,7 +237,7 @@ class Timeline(View):
         self._draw()
 
     def _rebuild(self) -> None:
-        former, self._scene = self._scene, Scene(self._sources, self.ranks, self._detail.value)
+        former, self._scene = self._scene, TimelineScene(self._sources, self.ranks, self._detail.value)
         self._scene.go_to(self._step_in_view)
         for event, edge, both_sides in former.anchors:
             if self._scene.still_holds(event, former):

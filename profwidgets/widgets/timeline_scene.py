@@ -20,7 +20,7 @@ from profwidgets.model.arrays import Ints
 from profwidgets.model.profile import Profile
 from profwidgets.model.schema import WORK_KINDS
 from profwidgets.model.units import format_time
-from profwidgets.widgets.rank_source import RankSource
+from profwidgets.surveying.rank_source import RankSource
 
 _MOST_ARROWS = 24
 _MARGIN = 0.005
@@ -34,7 +34,7 @@ class Event:
     row: int
 
 
-class Scene:
+class TimelineScene:
     def __init__(self, sources: Sequence[RankSource], ranks: list[int], detail: str) -> None:
         self.sources, self.stages = sources, list[Stage]()
         for source, name in zip(sources, markup.distinct_names([one.run.name for one in sources]), strict=True):
@@ -137,7 +137,7 @@ class Scene:
         lanes = "All" if both_sides else picked["side"].capitalize()
         self.clock_note = f"{lanes} lanes are aligned on the {edge} of {markup.shorten(picked['name'], 60)}."
 
-    def still_holds(self, event: Event, former: "Scene") -> bool:
+    def still_holds(self, event: Event, former: "TimelineScene") -> bool:
         """Tell whether an event of the scene before is in this one. A survey's rows change with its ranks."""
         stage, before = self.stages[event.run], former.stages[event.run]
         is_same = stage.events is before.events or stage.ranks.keys() == before.ranks.keys()

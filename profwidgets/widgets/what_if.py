@@ -9,10 +9,10 @@ import pandas as pd
 import plotly.graph_objects as go
 import traitlets
 
-from profwidgets.analysis.breakdown import has_times, mean_times
+from profwidgets.analysis.breakdown import has_times, mean_step_ns, mean_times
 from profwidgets.analysis.comparison.comparison import Comparison, compare
-from profwidgets.analysis.prediction import Fuse, Scale, scenarios, what_if
-from profwidgets.analysis.prediction.predict import Change, mean_step_ns
+from profwidgets.analysis.prediction import Scale, scenarios, what_if
+from profwidgets.analysis.prediction.predict import Change
 from profwidgets.figures import causes, theme
 from profwidgets.figures.prediction import factor_curve
 from profwidgets.model import labels
@@ -68,7 +68,7 @@ class WhatIf(View):
         self._curve_key: object = None
         self._headline, self._limit, self._assumptions = Text("headline"), Text("note"), Text("note")
         self._lines, self._curve, self._chart = ipywidgets.VBox(), Chart(), Chart()
-        self._table, self._tabs = DataTable(tools=False, page_size=10), controls.tabs(_TABS)
+        self._table, self._tabs = DataTable(self, tools=False, page_size=10), controls.tabs(_TABS)
         self._warnings = Text("warning", *problem_lines([profile]))
         self._can_predict = has_times(profile) and mean_step_ns(profile) > 0
         if self._can_predict:
@@ -236,13 +236,11 @@ class WhatIf(View):
         return f"What-if scenarios of {self._recorded.profile.name}"
 
     def _python(self) -> str:
-        fusion = "fusion = pw.fuse(pw.infer_graph(profile))\n" * any(isinstance(one, Fuse) for one in self.changes)
         changes = "".join(f"    {change._code()},\n" for change in self.changes)
         return python_for(
             [self._recorded.profile],
             lambda name: (
-                f"{fusion}changes = [\n{changes}]\npredicted = pw.what_if({name}, *changes)\n"
-                f"pw.WhatIf({name}, *changes)"
+                f"changes = [\n{changes}]\npredicted = pw.what_if({name}, *changes)\npw.WhatIf({name}, *changes)"
             ),
         )
 

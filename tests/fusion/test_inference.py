@@ -68,7 +68,8 @@ def test_a_profile_with_no_kernels_gives_empty_results():
 def test_the_typical_step_is_used_and_its_kernels_are_found_in_the_others():
     trace = Trace()
     for step, duration in enumerate([50, 10, 20]):
-        run(trace.step(step, 1000 * step, 1000), 1000 * step, ("exp", [[8]], duration), ("neg", [[8]], duration))
+        trace.step(step, 1000 * step, 500 + duration)
+        run(trace, 1000 * step, ("exp", [[8]], duration), ("neg", [[8]], duration))
     profile = run(trace.step(3, 3000, 1000), 3000, ("exp", [[8]], 1)).load()
     fusion = pw.fuse(pw.infer_graph(profile))
     assert fusion.nodes["time_ns"].tolist() == [20_000, 20_000]
@@ -82,3 +83,9 @@ def test_the_typical_step_is_used_and_its_kernels_are_found_in_the_others():
 def test_a_chain_does_not_reach_past_the_linear_layers_between_two_gelus():
     patterns = pw.fuse(pw.infer_graph(pw.sample("cuda-before"))).patterns
     assert patterns[["size", "count"]].values.tolist() == [[11, 2], [8, 2]]
+
+
+def test_a_closing_step_with_no_kernel_is_not_the_typical_one():
+    profile = run(Trace().step(0, 0, 1000).step(1, 1000, 5), 0, ("exp", [[8]], 7)).load()
+    assert pw.infer_graph(profile).nodes["time_ns"].tolist() == [7_000]
+    assert pw.compare(profile, profile).sequence["base_name"].tolist() == ["aten::exp"]

@@ -46,7 +46,7 @@ def test_edits_and_limits_are_undone_in_turn(dag):
     dag.merge(4, 5)
     assert groups(dag.fusion) == ["a b", "c d"]
     code = dag._python()
-    namespace = {"pw": pw, "fusion": first}
+    namespace = {"graph": first.graph}
     exec(code, namespace)
     assert groups(namespace["dag"].fusion) == ["a b", "c d"]
     dag._max_instructions.value = 1
@@ -108,3 +108,14 @@ def test_boxes_never_overlap_and_arrows_point_down(seed):
         assert a.top != b.top or abs(a.x - b.x) > (a.width + b.width) / 2
     for (source, target), route in zip(edges, layout.routes, strict=True):
         assert route[0][1] == layout.boxes[source].bottom < route[-1][1] == layout.boxes[target].top
+
+
+def test_the_python_of_a_loaded_graph_runs_on_its_own():
+    graph = pw.load_graph(pw.sample_path("execution-trace"), profile=pw.sample("graph"))
+    fusion = pw.fuse(graph, max_io=3, fusible={"aten::mul": 0})
+    fusion = fusion.split(int(fusion.clusters.query("size > 1")["id"].iloc[0]))
+    exec(pw.ClusterDag(fusion)._python(), names := {})
+    assert names["dag"].fusion.clusters.equals(fusion.clusters)
+    view = pw.WhatIf(graph.profile, pw.Fuse(fusion))
+    exec(view._python(), names := {})
+    assert names["predicted"].events.equals(view.prediction.events)

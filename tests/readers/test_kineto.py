@@ -108,7 +108,7 @@ def test_times_are_exact(microseconds, form):
 
 @pytest.mark.parametrize("text", ["", "N/A", "null", "1e400", "18446744073709551", "9999999999999999", "1,5"])
 def test_what_is_no_time_is_not_taken_for_one(text):
-    assert times.nanoseconds(pa.array([text])).tolist() == [times.MISSING]
+    assert times.nanoseconds(pa.array([text])).tolist() == [times.ABSENT]
 
 
 RESAVES = {

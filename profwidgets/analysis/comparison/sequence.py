@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import typical_step_rows
 from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
 from profwidgets.analysis.comparison.timing import ROLES
 from profwidgets.analysis.host_activity import driving_lanes
@@ -18,7 +19,7 @@ _KERNELS_NAMED = 6
 
 def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame:
     by_operators = all(side.is_kind("operator").any() for side in sides)
-    listed = [_top_level(_typical_step(side), side, by_operators=by_operators) for side in sides]
+    listed = [_top_level(side, by_operators=by_operators) for side in sides]
     keys = [
         found["name"] + "\0" + found["shapes"] + "\0" + found["dtypes"] if match_shapes else found["name"]
         for found in listed
@@ -40,23 +41,10 @@ def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame
     return table
 
 
-def typical_window(side: Side) -> tuple[int, int]:
-    """Return the rank and step of median duration, on the first rank: ranks of a pipeline run different layers."""
-    windows = side.profile.windows
-    windows = windows[windows["rank"] == windows["rank"].min()]
-    middle = np.argsort((windows["end_ns"] - windows["start_ns"]).to_numpy(), kind="stable")[(len(windows) - 1) // 2]
-    return int(windows["rank"].iloc[middle]), int(windows["step"].iloc[middle])
-
-
-def _typical_step(side: Side) -> pd.DataFrame:
-    rank, step = typical_window(side)
-    rows = np.flatnonzero((side.events["rank"].to_numpy() == rank) & (side.events["step"].to_numpy() == step))
-    return schema.take(side.events, rows[np.argsort(schema.starts(side.events)[rows], kind="stable")])
-
-
-def _top_level(events: pd.DataFrame, side: Side, *, by_operators: bool) -> pd.DataFrame:
+def _top_level(side: Side, *, by_operators: bool) -> pd.DataFrame:
+    events = schema.take(side.events, typical_step_rows(side.profile))
     parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
-    is_work = labels.among(events["kind"], *schema.WORK_KINDS) & labels.among(events["side"], "device")
+    is_work = schema.is_device_work(events)
     if by_operators:
         is_top = links.outermost(parent, labels.among(events["kind"], "operator")) & driving_lanes(events)
         work = np.flatnonzero(is_work)

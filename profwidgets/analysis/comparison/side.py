@@ -9,7 +9,7 @@ import pandas as pd
 
 from profwidgets.analysis.comparison import synonyms
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.arrays import Ints, Mask, sum_by
 from profwidgets.model.profile import Profile
 
 SHAPE_COLUMNS = ["shapes", "dtypes"]
@@ -17,7 +17,7 @@ SHAPE_COLUMNS = ["shapes", "dtypes"]
 
 def platform(profile: Profile) -> str:
     """Return `Ascend`, `ROCm`, `GPU` or `CPU`."""
-    if any(setup.is_ascend for setup in profile.setups.values()):
+    if profile.is_ascend:
         return "Ascend"
     if not profile.has_device_work:
         return "CPU"
@@ -42,7 +42,7 @@ class Side:
         """The whole recording, with `op_type` and shapes as they are compared."""
         events = self.profile.recording
         if self.across_vendors:
-            events = _in_common_terms(events, is_ascend=platform(self.profile) == "Ascend")
+            events = _in_common_terms(events, is_ascend=self.profile.is_ascend)
         if self.name_map:
             by_name = labels.relabel(events["name"], lambda name: self.name_map.get(name, ""))
             by_type = labels.relabel(events["op_type"], lambda name: self.name_map.get(name, name))
@@ -78,9 +78,7 @@ class Side:
         """For each row, the duration of the device work that it launched itself."""
         launcher = self.events["launcher"].to_numpy()
         work = (launcher >= 0) & labels.among(self.events["kind"], *schema.WORK_KINDS)
-        launched = np.zeros(len(launcher), dtype=np.int64)
-        np.add.at(launched, launcher[work], self.events["duration_ns"].to_numpy()[work])
-        return launched
+        return sum_by(launcher[work], self.events["duration_ns"].to_numpy()[work], len(launcher))
 
     @cached_property
     def resolution_ns(self) -> int:

@@ -11,12 +11,12 @@ from profwidgets.analysis.breakdown import PARTS, has_times, step_times
 from profwidgets.analysis.comparison.side import Side
 from profwidgets.analysis.comparison.timing import ROLES
 from profwidgets.analysis.comparison.verdict import Difference, Estimate
-from profwidgets.analysis.stats import diff_ratio
+from profwidgets.analysis.stats import MAD_TO_DEVIATION, diff_ratio
 
 _METRICS = ["step_ns", *PARTS, "communication_ns"]
 _SOURCES = ["from_calls_ns", "from_shapes_ns", "from_speed_ns"]
 _FEWEST_STEPS_FOR_OUTLIERS = 3
-_OUTLIER_DEVIATIONS = 5 * 1.4826  # five standard deviations, estimated from the median absolute deviation
+_OUTLIER_DEVIATIONS = 5 * MAD_TO_DEVIATION
 _OUTLIER_SHARE = 0.2
 
 

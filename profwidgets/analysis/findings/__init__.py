@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from profwidgets.analysis.breakdown import has_times
+from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.findings import communication, host, kernels
 from profwidgets.analysis.findings.suspicion import Run
-from profwidgets.analysis.prediction.predict import NoMatchError, mean_step_ns, what_if
+from profwidgets.analysis.prediction.predict import NoMatchError, what_if
 from profwidgets.model.profile import Profile
 
 _CHECKS = (

@@ -5,11 +5,10 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
-from profwidgets.analysis.prediction.moments import runs
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import Floats, Ints
+from profwidgets.model.arrays import Floats, Ints, rows_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.units import format_share, format_time
 
@@ -56,7 +55,7 @@ def launch_bound(run: Run) -> Suspicion | None:
     )
     capture = (
         "Capture the step with torch.npu.graph or TorchAir, and set TASK_QUEUE_ENABLE=2"
-        if run.is_ascend
+        if run.profile.is_ascend
         else "Capture the step as a graph (torch.cuda.graph, or torch.compile with mode='reduce-overhead')"
     )
     advice = f"{capture}; or use a larger batch, and foreach or fused optimizers."
@@ -71,8 +70,7 @@ def _busy_share(run: Run, chosen: Ints) -> Floats:
     ends = events.times[run.graph.moments[edges.target]]
     busy, work = np.zeros(len(chosen)), events.of_kind(*schema.WORK_KINDS) & events.on_device
     part = events.part[run.graph.rows_at(edges.target)]
-    order = np.argsort(part, kind="stable")
-    for own in runs(order, part[order]):
+    for own in rows_by(part):
         running = Intervals.of(events.frame, events.rows(events.parts[part[own[0]]], work))
         busy[own] = running.length_within(Intervals(ends[own] - edges.work_ns[own], ends[own]))
     return busy / np.maximum(edges.work_ns, 1)

@@ -27,7 +27,9 @@ def fusible_chains(run: Run) -> Suspicion | None:
         "The chains are inferred, the fused times are estimates, and the gain includes the launches that go away."
     )
     evidence = " ".join([evidence, *fusion.graph.notes[1:]])
-    compiler = "TorchAir or a fused torch_npu operator" if run.is_ascend else "torch.compile or a fused operator"
+    compiler = (
+        "TorchAir or a fused torch_npu operator" if run.profile.is_ascend else "torch.compile or a fused operator"
+    )
     advice = f"Use {compiler} for them. ClusterDag(fuse(infer_graph(profile))) shows every chain."
     return Suspicion("Fusible chains", evidence, advice, Fuse(fusion))
 
@@ -53,7 +55,7 @@ def conversions(run: Run) -> Suspicion | None:
     )
     layout = (
         "Try torch.npu.config.allow_internal_format = False, which avoids TransData between operators"
-        if run.is_ascend
+        if run.profile.is_ascend
         else "Keep convolutional models and their input in channels_last"
     )
     advice = f"{layout}; hold weights in the type that they are used in; and avoid permuting before contiguous()."

@@ -10,7 +10,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.analysis.prediction.replay import Replay, replay_of
-from profwidgets.model import markup, schema
+from profwidgets.model import markup
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
@@ -44,9 +44,7 @@ class Run:
         self.graph = replay_of(profile).graph
         self.events = self.graph.events
         self.durations = profile.recording["duration_ns"].to_numpy()
-        self.is_ascend = any(setup.is_ascend for setup in profile.setups.values())
         self.counted = np.isin(self.events.rank, profile.ranks) & np.isin(self.events.step, profile.steps)
-        self.counted &= self.events.step != schema.NO_STEP
 
     @cached_property
     def mean_times(self) -> "pd.Series[float]":

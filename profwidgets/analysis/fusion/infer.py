@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import typical_step_rows
 from profwidgets.analysis.fusion.operands import operands
 from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
-from profwidgets.model.arrays import Ints
 from profwidgets.model.graph import Graph, GraphBuilder
-from profwidgets.model.profile import CUT_SHORT, Profile
+from profwidgets.model.profile import Profile
 from profwidgets.model.tensors import FILL_TYPES, Tensor, plain_type
 
 REACH = 16
@@ -27,16 +27,19 @@ _NO_SHAPES = (
 def infer_graph(profile: Profile) -> Graph:
     """Return the kernels of one typical step of one rank, with edges guessed from stream order and shapes.
 
-    The step is the selected one with the median kernel time; use `profile.select` to choose another.
+    The step is the first rank's of median duration, as in a comparison's `sequence`;
+    use `profile.select` to choose another.
     """
     if not isinstance(profile, Profile):
         raise TypeError(f"infer_graph takes a Profile, not a {type(profile).__name__}. Get one from load.")
-    rows, where = _typical_step(profile)
+    rows, events = typical_step_rows(profile), profile.recording
+    where = f", in step {events['step'].iloc[rows[0]]} of rank {events['rank'].iloc[rows[0]]}" if len(rows) else ""
+    rows = rows[profile.is_kind("kernel", events)[rows]]
     notes = [f"Edges are inferred from stream order and shapes{where}. An execution trace has the real ones."]
     if len(rows) > MAX_KERNELS:
         notes.append(f"The graph has the first {MAX_KERNELS:,} of the step's {len(rows):,} kernels.")
         rows = rows[:MAX_KERNELS]
-    kernels = profile.recording.iloc[rows]
+    kernels = events.iloc[rows]
     if len(rows) and (kernels["shapes"] == "").all():
         notes.append(_NO_SHAPES)
     builder = GraphBuilder()
@@ -44,23 +47,8 @@ def infer_graph(profile: Profile) -> Graph:
     for id_, kernel in enumerate(kernels.itertuples(index=False)):
         streams.setdefault(str(kernel.lane), _Stream(builder)).add(id_, kernel)
     origins = pd.DataFrame({"node": np.arange(len(rows)), "row": rows})
-    return builder.build(name=profile.name, is_inferred=True, notes=notes, profile=profile, kernels=origins)
-
-
-def _typical_step(profile: Profile) -> tuple[Ints, str]:
-    """Return the rows of its kernels in order of time, and words for which step it is."""
-    events = profile.recording
-    rows = np.flatnonzero(profile.is_kind("kernel", events))
-    kernels = events[["rank", "step", "start_ns", "duration_ns"]].iloc[rows]
-    steps = kernels.groupby(["rank", "step"], as_index=False)[["duration_ns"]].sum().merge(profile.windows)
-    if steps.empty:
-        return rows[:0], ""
-    whole = steps[steps["flaw"] != CUT_SHORT]
-    steps = (steps if whole.empty else whole).sort_values("duration_ns", kind="stable")
-    rank, step = steps[["rank", "step"]].iloc[len(steps) // 2]
-    chosen = ((kernels["rank"] == rank) & (kernels["step"] == step)).to_numpy()
-    order = np.argsort(kernels["start_ns"].to_numpy()[chosen], kind="stable")
-    return rows[chosen][order], f", in step {step} of rank {rank}"
+    code = f"pw.infer_graph({profile.code or 'profile'})"
+    return builder.build(name=profile.name, is_inferred=True, notes=notes, code=code, profile=profile, kernels=origins)
 
 
 @dataclass

@@ -56,7 +56,9 @@ def _fused(graph: Graph, max_instructions: int, max_io: int, types: TypeTable) -
     _require_count("max_instructions", max_instructions, least=1)
     _require_count("max_io", max_io, least=1)
     partition = Partition(graph, Settings(max_instructions, max_io, types))
-    return Fusion(graph, partition, partition.merge_greedily())
+    options = f"max_instructions={max_instructions}, max_io={max_io}"
+    options += f", fusible={types.additions!r}" * bool(types.additions)
+    return Fusion(graph, partition, partition.merge_greedily(), f"pw.fuse({graph.code or 'graph'}, {options})")
 
 
 def _require_count(name: str, value: object, *, least: int) -> None:
@@ -67,8 +69,8 @@ def _require_count(name: str, value: object, *, least: int) -> None:
 class Fusion:
     """The clusters of a graph. Get one from `fuse`. It never changes, and makes each table on first use."""
 
-    def __init__(self, graph: Graph, partition: Partition, stopped: Mapping[tuple[int, int], str]) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, partition: Partition, stopped: Mapping[tuple[int, int], str], code: str) -> None:
+        self.graph, self.code = graph, code
         self.max_instructions, self.max_io = partition.settings.max_instructions, partition.settings.max_io
         self._partition, self._stopped = partition, stopped
 
@@ -171,12 +173,12 @@ class Fusion:
         if broken:
             reasons = "; ".join(f"{reason} (rule: {rule})" for rule, reason in broken)
             raise MergeError(f"Clusters {a} and {b} cannot merge: {reasons}.", broken[0].rule, path)
-        return self._after([*partition.merges, (producer.id, consumer.id)])
+        return self._after([*partition.merges, (producer.id, consumer.id)], f".merge({a}, {b})")
 
     def split(self, a: int) -> Fusion:
         """Return the fusion in which each node of cluster `a` is a cluster of its own, with the node's id."""
         members = self._known(a).nodes
-        return self._after([merge for merge in self._partition.merges if merge[0] not in members])
+        return self._after([merge for merge in self._partition.merges if merge[0] not in members], f".split({a})")
 
     def with_limits(self, *, max_instructions: int, max_io: int) -> Fusion:
         """Return the graph fused afresh, with the same fusible types."""
@@ -231,8 +233,10 @@ class Fusion:
             raise ProfileError(f"There is no cluster {id_!r}. Take an id from `clusters`, or from `nodes['cluster']`.")
         return self._partition.clusters[id_]
 
-    def _after(self, merges: list[Merge]) -> Fusion:
-        return Fusion(self.graph, Partition(self.graph, self._partition.settings, merges), self._stopped)
+    def _after(self, merges: list[Merge], call: str) -> Fusion:
+        return Fusion(
+            self.graph, Partition(self.graph, self._partition.settings, merges), self._stopped, self.code + call
+        )
 
     def _why_apart(self, source: int, target: int, earlier_rule: str | None) -> Refusal:
         clusters = self._partition.clusters

@@ -57,12 +57,12 @@ class TypeTable:
     """`FUSIBLE_TYPES` with a user's additions."""
 
     def __init__(self, additions: Mapping[str, int] | None = None) -> None:
-        self._additions = {plain_type(op_type): count for op_type, count in (additions or {}).items()}
+        self.additions = {plain_type(op_type): count for op_type, count in (additions or {}).items()}
 
     def instructions(self, op_type: str) -> int:
         """Return 0 for a type with no vector form."""
         plain = plain_type(op_type)
-        return self._additions.get(plain, _ONLY_AS_SPELLED.get(op_type, FUSIBLE_TYPES.get(plain, 0)))
+        return self.additions.get(plain, _ONLY_AS_SPELLED.get(op_type, FUSIBLE_TYPES.get(plain, 0)))
 
 
 BUILT_IN_TYPES = TypeTable()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import in_steps
 from profwidgets.analysis.comparison.comparison import aligned_profiles, compare
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.analysis.grouping import plain
@@ -40,6 +41,9 @@ class Fuse(Change):
 
     def __repr__(self) -> str:
         return "Fuse(fusion)" if self.clusters is None else f"Fuse(fusion, clusters={list(self.clusters)})"
+
+    def _code(self) -> str:
+        return f"pw.{self!r}".replace("fusion", self.fusion.code)
 
     def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
         kernels = self._kernels(profile).sort_values("row").drop_duplicates("row")
@@ -123,8 +127,7 @@ def _kernel_table(profile: Profile) -> pd.DataFrame:
     events = profile.recording
     rows = np.flatnonzero(profile.is_kind("kernel", events))
     table = plain(events[["rank", "step", "op_type", "name", "shapes", "duration_ns"]].iloc[rows])
-    keys = ["rank", "step"]
-    counted = pd.MultiIndex.from_frame(table[keys]).isin(pd.MultiIndex.from_frame(profile.windows[keys]))
+    counted = in_steps(table, profile.windows)
     return table.assign(share_ns=table["duration_ns"] * counted / max(len(profile.windows), 1))
 
 

@@ -1,18 +1,14 @@
 """The recording as plain arrays. Each event has two moments: its start is `2 * row` and its end `2 * row + 1`."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from profwidgets.analysis.host_activity import LOADER_PATTERN
-from profwidgets.model import labels, schema, steps
-from profwidgets.model.arrays import Ints, Mask, run_starts
+from profwidgets.model import labels, links, schema, steps
+from profwidgets.model.arrays import Ints, Mask, rows_by
 from profwidgets.model.profile import Profile
-
-LONG_AGO = -(2**62)
-FAR_AHEAD = 2**62
 
 
 def start_of(rows: Ints) -> Ints:
@@ -25,12 +21,6 @@ def end_of(rows: Ints) -> Ints:
 
 def both_ends(rows: Ints) -> Ints:
     return np.column_stack([start_of(rows), end_of(rows)]).ravel()
-
-
-def runs(rows: Ints, keys: Ints) -> Iterator[Ints]:
-    """Split `rows`, which are sorted by `keys`, where the key changes."""
-    if len(rows):
-        yield from np.split(rows, np.flatnonzero(run_starts(keys))[1:])
 
 
 class Events:
@@ -72,9 +62,8 @@ class Events:
         rows: Ints = part.start + np.flatnonzero(np.logical_and.reduce([mask[part] for mask in masks]))
         return rows[np.argsort(self.start[rows], kind="stable")]
 
-    def by_lane(self, rows: Ints) -> Iterator[Ints]:
-        rows = rows[np.argsort(self.lane[rows], kind="stable")]
-        return runs(rows, self.lane[rows])
+    def by_lane(self, rows: Ints) -> list[Ints]:
+        return [rows[places] for places in rows_by(self.lane[rows])]
 
     def with_contents(self, ranges: Mask) -> Mask:
         """Mark `ranges` and every host event inside one."""
@@ -110,9 +99,4 @@ class Events:
     @cached_property
     def _host_rows_by_depth(self) -> list[Ints]:
         rows = np.flatnonzero(self.on_host & (self.parent >= 0))
-        depth, above = (self.parent >= 0).astype(np.int32), self.parent.copy()
-        while len(pending := np.flatnonzero(above >= 0)):
-            depth[pending] += depth[above[pending]]
-            above[pending] = above[above[pending]]
-        rows = rows[np.argsort(depth[rows], kind="stable")]
-        return list(runs(rows, depth[rows]))
+        return [rows[places] for places in rows_by(links.depths(self.parent)[rows])]

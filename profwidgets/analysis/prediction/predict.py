@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.prediction.graph import Graph
+from profwidgets.analysis.prediction.dependencies import Dependencies
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.replay import Replay, remember, replay_of
 from profwidgets.model.errors import ProfileError
@@ -58,12 +58,7 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
     return remember(predicted, replay)
 
 
-def mean_step_ns(profile: Profile) -> float:
-    """Return the mean over the selected ranks and steps; NaN if there are none."""
-    return float((profile.windows["end_ns"] - profile.windows["start_ns"]).mean())
-
-
-def _grounds(graph: Graph) -> list[str]:
+def _grounds(graph: Dependencies) -> list[str]:
     events, edges = graph.events, graph.edges
     unseen_ranks = edges.fixed_ns[edges.have_role(Role.TRANSFER)].any()
     conditions = {

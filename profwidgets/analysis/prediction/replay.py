@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from profwidgets.analysis.breakdown import require_times
-from profwidgets.analysis.prediction.graph import Graph, build_graph
-from profwidgets.analysis.prediction.moments import LONG_AGO
+from profwidgets.analysis.prediction.dependencies import Dependencies, find_dependencies
 from profwidgets.analysis.prediction.solver import Solution, Solver
 from profwidgets.model import links
-from profwidgets.model.arrays import Floats, Ints, Mask, pick
+from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, pick
 from profwidgets.model.profile import Profile
 
 
@@ -21,7 +20,7 @@ from profwidgets.model.profile import Profile
 class Replay:
     """A graph with the `work_ns` that each edge now takes, less the edges that are `cut`."""
 
-    graph: Graph
+    graph: Dependencies
     solver: Solver
     work_ns: Floats
     cut: Mask
@@ -128,6 +127,6 @@ def _same_run(profile: Profile, other: Profile) -> bool:
 
 def _first_replay(profile: Profile) -> Replay:
     require_times(profile)
-    graph = build_graph(profile)
+    graph = find_dependencies(profile)
     work = graph.edges.work_ns.astype(np.float64)
     return Replay(graph, Solver(graph.edges, len(graph.moments)), work, np.zeros(len(work), dtype=bool))

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import mean_step_ns
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction.path import UNTRACED, path_table
-from profwidgets.analysis.prediction.predict import Change, mean_step_ns, what_if
+from profwidgets.analysis.prediction.predict import Change, what_if
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.analysis.prediction.scale import Scale
 from profwidgets.model import labels, markup, schema

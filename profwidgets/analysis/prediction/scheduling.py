@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.prediction.graph import Graph
+from profwidgets.analysis.prediction.dependencies import Dependencies
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model import schema
-from profwidgets.model.arrays import Mask, pick
+from profwidgets.model.arrays import LONG_AGO, Mask, pick
 from profwidgets.model.profile import Profile
 
 _LONGEST_OVERHEAD_NS = 1_000_000
@@ -56,7 +56,7 @@ class RemoveLaunchOverhead(Change):
         )
 
 
-def launch_overhead(graph: Graph) -> Mask:
+def launch_overhead(graph: Dependencies) -> Mask:
     """Mark the edges on which the host does nothing but start device work."""
     events, edges = graph.events, graph.edges
     tasks = np.flatnonzero(events.of_kind("kernel", "collective") & (graph.calls >= 0) & (events.launcher >= 0))
@@ -75,9 +75,7 @@ def launch_overhead(graph: Graph) -> Mask:
     for part, own in stretches.groupby("part"):
         here = by_part.get_group(part).to_numpy()
         stretch = np.searchsorted(own["first"].to_numpy(), times[here]) - 1
-        inside[here] = times[here] <= pick(
-            np.maximum.accumulate(own["last"].to_numpy()), stretch, np.iinfo(np.int64).min
-        )
+        inside[here] = times[here] <= pick(np.maximum.accumulate(own["last"].to_numpy()), stretch, LONG_AGO)
     is_loading = pick(events.is_loading, edges.owner, False)
     inside &= ~is_loading & (edges.work_ns <= _LONGEST_OVERHEAD_NS)
     return inside

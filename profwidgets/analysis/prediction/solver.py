@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from profwidgets.analysis.prediction.graph import Edges
-from profwidgets.analysis.prediction.moments import LONG_AGO
-from profwidgets.model.arrays import Ints
+from profwidgets.analysis.prediction.dependencies import Edges
+from profwidgets.model.arrays import LONG_AGO, Ints
 
 
 @dataclass(frozen=True)

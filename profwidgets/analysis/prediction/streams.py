@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from profwidgets.analysis.prediction.moments import FAR_AHEAD, LONG_AGO, Events, end_of, start_of
+from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick
 
 SYNC_RECORD = r"^(Stream Sync|Context Sync|Event Sync|Stream Wait Event)$"
 """Kineto draws these on the device, but they only describe a host call."""

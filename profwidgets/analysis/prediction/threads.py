@@ -3,11 +3,11 @@
 import numpy as np
 
 from profwidgets.analysis.host_activity import LOADER_PATTERN
-from profwidgets.analysis.prediction.moments import FAR_AHEAD, Events, both_ends, end_of, runs, start_of
+from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, rows_by, run_starts
 
 _BACKWARD = r"^autograd::engine::|Backward\d*$"
 _SUBMIT = r"^c10d::"
@@ -123,8 +123,7 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
     needs.add(main.at(behind), start_of(unsubmitted), Role.HANDOVER, WAKE_NS)
 
     callers = pick(events.lane, submits, main.lane)
-    order = np.argsort(callers, kind="stable")
-    for own in runs(order, callers[order]):
+    for own in rows_by(callers):
         _link_resumptions(needs, next(thread for thread in threads if thread.lane == callers[own[0]]), rows[own])
     for deadlines, role in (
         (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Role.HANDOVER),

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.prediction.moments import LONG_AGO, Events, end_of, start_of
+from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.analysis.ranks.matching import match_collectives
 from profwidgets.analysis.ranks.transfers import completed
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, pick
+from profwidgets.model.arrays import LONG_AGO, Ints, pick
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, Setup
 

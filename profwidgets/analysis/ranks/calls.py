@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 
 POINT_TO_POINT = ("send", "recv", "send_recv")
@@ -44,10 +44,3 @@ def ends_together(calls: pd.DataFrame) -> Mask:
 
 def is_point_to_point(calls: pd.DataFrame) -> Mask:
     return labels.among(calls["op_type"], *POINT_TO_POINT)
-
-
-def rows_by(*keys: Ints) -> list[Ints]:
-    """Return the rows of each distinct key, in order of key and then of row."""
-    order = np.lexsort(keys[::-1])
-    changes = np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys])
-    return np.split(order, np.flatnonzero(changes) + 1) if len(order) else []

@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
-from profwidgets.analysis.ranks.calls import ends_together, rows_by
+from profwidgets.analysis.ranks.calls import ends_together
 from profwidgets.analysis.ranks.lines import Line, fit_line, median
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Floats, Ints, Mask
+from profwidgets.model.arrays import Floats, Ints, Mask, rows_by
 
 _USUAL_DRIFT = 1e-4
 _LEAST_DRIFT_ERROR = 1e-9

@@ -9,9 +9,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.ranks.calls import rows_by
 from profwidgets.model import labels
-from profwidgets.model.arrays import Ints
+from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.profile import Group, Setup
 
 _ROLES = {

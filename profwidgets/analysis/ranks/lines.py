@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from profwidgets.analysis.stats import MAD_TO_DEVIATION
 from profwidgets.model.arrays import Floats, Ints
 
-MAD_TO_DEVIATION = 1.4826
 _MEDIAN_INEFFICIENCY = 1.2533
 _FEWEST_FOR_DRIFT = 6
 _DRIFT_SIGNIFICANCE = 4

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.ranks import groups
-from profwidgets.analysis.ranks.calls import calls_of, ends_together, is_point_to_point, rows_by
+from profwidgets.analysis.ranks.calls import calls_of, ends_together, is_point_to_point
 from profwidgets.analysis.ranks.groups import Channel, Pool
 from profwidgets.analysis.ranks.pairing import TIGHT_NS, Pairing, Series, pair_up
 from profwidgets.analysis.ranks.rhythm import keeping_time
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Ints
+from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile, Setup
 

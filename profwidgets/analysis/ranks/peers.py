@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from profwidgets.analysis.ranks.calls import is_point_to_point
-from profwidgets.analysis.ranks.lines import MAD_TO_DEVIATION
+from profwidgets.analysis.stats import MAD_TO_DEVIATION
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats
 

@@ -59,11 +59,6 @@ def _transit_times(calls: pd.DataFrame, transits: pd.DataFrame) -> pd.Series:
     return times
 
 
-def in_steps(calls: pd.DataFrame, steps: pd.DataFrame) -> Mask:
-    keys = ["rank", "step"]
-    return np.asarray(pd.MultiIndex.from_frame(calls[keys]).isin(pd.MultiIndex.from_frame(steps[keys])))
-
-
 def collective_table(calls: pd.DataFrame) -> pd.DataFrame:
     return plain(calls[_COLUMNS].astype({"rank": "int64", "late_rank": "int64"})).reset_index(drop=True)
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.ranks.calls import rows_by
 from profwidgets.model import labels, links, schema, steps
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, rows_by
 from profwidgets.model.markup import shorten
 from profwidgets.model.profile import Profile
 
@@ -114,21 +113,14 @@ def _levels(profile: Profile, events: pd.DataFrame, detail: str) -> Ints:
     """Return each event's track within its lane, or -1 if it is not shown."""
     parent = events["parent"].to_numpy()
     if detail == "all":
-        return _depths(parent, labels.split(events["lane"])[0])
+        lanes = labels.split(events["lane"])[0]
+        return links.depths(np.where(pick(lanes, parent) == lanes, parent, NO_ROW))
     levels = np.full(len(events), NO_ROW, dtype=np.int16)
     levels[labels.among(events["kind"], *schema.WORK_KINDS)] = len(_OUTLINE)
     for level, kind in enumerate(_OUTLINE):
         if detail == "outline" or (kind == "operator" and not profile.has_device_work):
             levels[links.outermost(parent, labels.among(events["kind"], kind) & ~steps.is_mark(events))] = level
     return levels
-
-
-def _depths(parent: Ints, lanes: Ints) -> Ints:
-    above = np.where(pick(lanes, parent) == lanes, parent, NO_ROW)
-    depths = (above >= 0).astype(np.int32)
-    while len(pending := np.flatnonzero(above >= 0)):
-        depths[pending], above[pending] = depths[pending] + depths[above[pending]], above[above[pending]]
-    return depths
 
 
 def _lane_turns(lanes: Ints, names: list[str], on_device: Mask, is_mark: Mask) -> Ints:

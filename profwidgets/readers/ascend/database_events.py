@@ -12,7 +12,7 @@ from profwidgets.model.arrays import NO_ROW
 from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.sqlite_file import Database
-from profwidgets.readers.chrome.arguments import size_of, tidy
+from profwidgets.readers.values import size_of, tidy
 
 _TORCH_KINDS = {50001: "operator", 50002: "runtime", 50003: "python", 50004: "annotation"}
 _CANN_LAYERS = {5000: "Runtime@", 5500: "Hccl@", 10000: "Node@", 15000: "Model@", 20000: "AscendCL@"}

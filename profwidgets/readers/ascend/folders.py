@@ -7,8 +7,8 @@ from pathlib import Path
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.readers.ascend.sidecars import setting
-from profwidgets.readers.chrome.decode import whole_number
 from profwidgets.readers.source import Source
+from profwidgets.readers.values import rank_number
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
 _MSPROF_OUTPUT = "mindstudio_profiler_output"
@@ -65,15 +65,10 @@ def _last_number(name: str) -> int:
     return int(re.findall(r"\d+", "0 " + name)[-1])
 
 
-def _rank(value: object) -> int | None:
-    number = whole_number(value)
-    return number if number is not None and 0 <= number < 2**31 else None
-
-
 def _framework_rank(folder: Path) -> int | None:
     for info in _existing(folder, "profiler_info*.json"):
-        named = _rank(setting(info, "rank_id"))
-        return _rank(info.stem.rpartition("_")[2]) if named is None else named
+        named = rank_number(setting(info, "rank_id"))
+        return rank_number(info.stem.rpartition("_")[2]) if named is None else named
     return None
 
 
@@ -112,7 +107,7 @@ def _msprof_output(folder: Path) -> list[Source]:
     if not (databases or traces or tables):
         return []
     home = _home_of(folder, _MSPROF_OUTPUT)
-    rank = next((_rank(setting(info, "rank_id")) for info in _device_infos(home)), None)
+    rank = next((rank_number(setting(info, "rank_id")) for info in _device_infos(home)), None)
     sidecars = _existing(home / "analyze", *_COMMUNICATION)
     return [Source(home, databases[0] if databases else None, traces, tables, sidecars, rank)]
 

@@ -16,7 +16,7 @@ from profwidgets.readers import times
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
-from profwidgets.readers.chrome.arguments import tidy
+from profwidgets.readers.values import tidy
 
 REQUIRED = {
     "start": ["Start Time(us)", "Task Start Time(us)"],

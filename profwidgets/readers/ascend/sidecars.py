@@ -14,12 +14,11 @@ from profwidgets.model import labels, names
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.profile import Group, Setup
-from profwidgets.readers import times
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
 from profwidgets.readers.ascend.kernel_table import nanoseconds
 from profwidgets.readers.ascend.sqlite_file import open_database
-from profwidgets.readers.chrome.decode import whole_number
+from profwidgets.readers.values import ABSENT, whole_number
 
 # A sidecar is optional, so whatever is wrong with it only costs what it would have added.
 _UNREADABLE = (
@@ -146,4 +145,4 @@ def _memory(path: Path) -> pd.DataFrame:
         }
     )
     # A block from before the recording has only its release.
-    return memory[(memory["time_ns"] != times.MISSING) & (size >= 0)]
+    return memory[(memory["time_ns"] != ABSENT) & (size >= 0)]

@@ -15,9 +15,10 @@ from profwidgets.model.profile import CUT_SHORT, Setup
 from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.kernel_table import TENSOR_COLUMNS
-from profwidgets.readers.chrome.arguments import argument_text, size_of
-from profwidgets.readers.chrome.decode import Signature, whole_number
+from profwidgets.readers.chrome.arguments import argument_text
+from profwidgets.readers.chrome.decode import Signature
 from profwidgets.readers.chrome.trace import Meaning, Trace
+from profwidgets.readers.values import size_of, whole_number
 
 _HARDWARE = "Ascend Hardware"
 _COMMUNICATION = ("HCCL", "Communication")

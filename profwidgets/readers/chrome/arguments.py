@@ -5,8 +5,7 @@ from typing import Any
 
 import msgspec
 
-from profwidgets.model import names
-from profwidgets.readers.chrome.decode import whole_number
+from profwidgets.readers.values import tidy
 
 
 @lru_cache(maxsize=4096)
@@ -19,18 +18,7 @@ def argument_text(raw: bytes) -> str:
         return ""
 
 
-def tidy(text: str) -> str:
-    """Return Ascend's spelling of an argument list without its line breaks, quotes and placeholders."""
-    text = text.replace("\r", "").replace("\n", "").strip('" \t')
-    return "" if text == "N/A" or not text.strip(";") else text
-
-
 def _argument(value: Any) -> str:
     if not isinstance(value, list):
         return str(value)
     return ("|" if value and isinstance(value[0], list) else ",").join(map(_argument, value))
-
-
-def size_of(elements: Any, dtype: Any) -> int | None:
-    count, size = whole_number(elements), names.item_size(str(dtype))
-    return None if count is None or size is None or count < 0 else whole_number(count * size)

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from profwidgets.model.arrays import Floats, Ints
+from profwidgets.readers.values import ABSENT, whole_number
 
-ABSENT = -(2**63)
 _NO_JSON = msgspec.Raw(b"")
 _SEPARATORS = re.compile(rb"[\s,]*")
 _TIMED_PHASES = frozenset("XBEM")
@@ -214,12 +214,3 @@ def _integers(values: list[Any]) -> Ints:
         return np.fromiter(values, dtype=np.int64, count=len(values))
     except (TypeError, ValueError, OverflowError):
         return np.array([ABSENT if (number := whole_number(v)) is None else number for v in values], dtype=np.int64)
-
-
-def whole_number(value: Any) -> int | None:
-    """Return a JSON value as an integer of 64 bits, if it is one."""
-    try:
-        number = int(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if abs(number) < 2**63 else None

@@ -19,9 +19,10 @@ from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.errors import Problem
 from profwidgets.readers import times, workers
 from profwidgets.readers.chrome import decode, pieces
-from profwidgets.readers.chrome.decode import ABSENT, Batch, Signature
+from profwidgets.readers.chrome.decode import Batch, Signature
 from profwidgets.readers.chrome.salvage import Salvager
 from profwidgets.readers.files import Blocks
+from profwidgets.readers.values import ABSENT
 
 Progress = Callable[[int], object]
 """Told how many more bytes on disk have been read."""
@@ -211,7 +212,7 @@ def _pair_begins_with_ends(trace: Trace) -> None:
     edges = trace.rows_where(lambda s: s.ph in ("B", "E"))
     if not edges.any():
         return
-    rows = np.flatnonzero(edges & (start != times.MISSING))
+    rows = np.flatnonzero(edges & (start != ABSENT))
     threads = labels.split(trace.labels(rows, lambda s: f"{s.pid} {s.tid}"))[0]
     order = np.lexsort((start[rows], threads))
     rows, threads = rows[order], threads[order]

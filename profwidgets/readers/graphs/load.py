@@ -32,7 +32,13 @@ def load_graph(
     """
     if profile is not None and not isinstance(profile, Profile):
         raise TypeError(f"profile must be a Profile, not a {type(profile).__name__}. Get one from load.")
-    path = Path(path).expanduser()
+    graph = _read(Path(path).expanduser(), profile, dims)
+    timed = "" if profile is None else f", profile={profile.code or 'profile'}"
+    graph.code = f"pw.load_graph({os.fspath(path)!r}{timed}{f', dims={dims!r}' if dims else ''})"
+    return graph
+
+
+def _read(path: Path, profile: Profile | None, dims: dict[str, int] | None) -> Graph:
     if not path.is_file():
         raise ProfileError(f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}. {_EXPECTED}")
     head = files.head(path, _HEAD_BYTES)
@@ -70,7 +76,7 @@ def _content(path: Path) -> memoryview:
 
 def _unpacked(path: Path) -> memoryview:
     with path.open("rb") as file:
-        if file.read(2) != b"\x1f\x8b":
+        if file.read(2) != files.GZIP_MAGIC:
             # Mapped, so that the weights in a model are never read.
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     blocks, content = files.Blocks(path), bytearray()

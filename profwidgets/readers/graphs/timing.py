@@ -74,9 +74,7 @@ def by_call_order(graph: Graph, calls: Calls, profile: Profile) -> Graph:
 
 def _work(profile: Profile) -> Ints:
     events = profile.recording
-    if not profile.has_device_work:
-        return np.flatnonzero(profile.is_kind("kernel", events))
-    return np.flatnonzero(labels.among(events["kind"], *schema.WORK_KINDS) & labels.among(events["side"], "device"))
+    return np.flatnonzero(schema.is_device_work(events) | profile.is_kind("kernel", events))
 
 
 def _timed(graph: Graph, profile: Profile, kernels: pd.DataFrame, found_nodes: Ints) -> Graph:

@@ -10,9 +10,10 @@ import msgspec
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.tensors import Tensor
+from profwidgets.readers import torch_names
 from profwidgets.readers.graphs import limits
+from profwidgets.readers.values import whole_number
 
-_STEP_MARK = re.compile(r"ProfilerStep#([0-9]{1,9})")
 _FUNCTION_SCOPE = 0
 _MAX_ID = 1 << 62
 
@@ -122,8 +123,8 @@ def _outermost(path: Path, nodes: list[_Node]) -> Iterator[Call]:
         if node.id == previous:
             raise ProfileError(f"{path} has two nodes with the id {node.id}. Record it again.")
         previous = node.id
-        if mark := _STEP_MARK.fullmatch(node.name):
-            step = int(mark[1])
+        if mark := torch_names.MARK.fullmatch(node.name):
+            step = whole_number(mark[1])
         results = [view for views in _views(node.outputs, node.output_shapes, node.output_types) for view in views]
         if call := enclosing.get(_caller(node)):
             enclosing[node.id] = call

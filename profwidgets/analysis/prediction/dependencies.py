@@ -14,12 +14,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from profwidgets.analysis.prediction import blocking, streams
-from profwidgets.analysis.prediction.moments import FAR_AHEAD, Events, both_ends, end_of, start_of
+from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.model import links
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, renumbering, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, run_starts
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
@@ -49,7 +49,7 @@ class Edges:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Dependencies:
     """The edges, and how points and events correspond.
 
     Attributes:
@@ -71,7 +71,7 @@ class Graph:
         return self.moments[points] // 2
 
 
-def build_graph(profile: Profile) -> Graph:
+def find_dependencies(profile: Profile) -> Dependencies:
     events = Events(profile)
     needs, calls, carrier = Needs(events), streams.launch_calls(events), _device_carriers(events)
     waiting = _link_devices(needs, calls, carrier)
@@ -93,7 +93,8 @@ def build_graph(profile: Profile) -> Graph:
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], points, edges, len(moments))
     edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])
     moments = np.append(moments, np.full(meetings.target.max(initial=len(moments) - 1) + 1 - len(moments), NO_ROW))
-    return Graph(events, _with_unseen_waits(edges + meetings, shared, len(events)), moments, points, carrier, calls)
+    edges = _with_unseen_waits(edges + meetings, shared, len(events))
+    return Dependencies(events, edges, moments, points, carrier, calls)
 
 
 def _device_carriers(events: Events) -> Ints:

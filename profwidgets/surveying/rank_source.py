@@ -7,7 +7,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import require_times, step_times
 from profwidgets.analysis.ranks.job import Job
 from profwidgets.model.profile import Profile
-from profwidgets.surveying import Survey
+from profwidgets.surveying.surveys import Survey
 
 
 class RankSource:

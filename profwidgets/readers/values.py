@@ -1,0 +1,35 @@
+"""Single values as profilers write them, in any format."""
+
+from typing import Any
+
+from profwidgets.model import names
+
+ABSENT = -(2**63)
+"""In a column of integers, stands for a number that is absent or unreadable."""
+
+_LARGEST_RANK = 2**20
+
+
+def whole_number(value: Any) -> int | None:
+    """Return a JSON value as an integer of 64 bits, if it is one."""
+    try:
+        number = int(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < 2**63 else None
+
+
+def rank_number(value: Any) -> int | None:
+    number = whole_number(value)
+    return number if number is not None and 0 <= number < _LARGEST_RANK else None
+
+
+def size_of(elements: Any, dtype: Any) -> int | None:
+    count, size = whole_number(elements), names.item_size(str(dtype))
+    return None if count is None or size is None or count < 0 else whole_number(count * size)
+
+
+def tidy(text: str) -> str:
+    """Return Ascend's spelling of an argument list without its line breaks, quotes and placeholders."""
+    text = text.replace("\r", "").replace("\n", "").strip('" \t')
+    return "" if text == "N/A" or not text.strip(";") else text
