@@ -1,6 +1,7 @@
 """Giving every nanosecond of a step to exactly one cause."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from profwidgets.model.arrays import Floats, Ints, Mask, run_starts
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
+_Columns = dict[str, Any]
 _CAUSES = {"rank": "int64", "step": "int64", "category": "category", "name": "category", "time_ns": "int64"}
 _NOTHING = Intervals(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64))
 
@@ -25,15 +27,24 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
     `op_types` replaces the column of that name in `profile.recording`.
     """
     op_type = profile.recording["op_type"] if op_types is None else op_types
-    tables = [
-        schema.table(_CAUSES, found.assign(rank=work.rank, category=category))
+    pieces = [
+        {
+            "rank": np.full(len(found["step"]), work.rank),
+            "category": labels.constant(category, len(found["step"])),
+            **found,
+        }
         for work in work_by_rank(profile)
         for category, found in _rank_causes(work, labels.at(op_type, np.arange(len(work.events)) + work.first_row))
     ]
-    return plain(schema.concat(tables) if tables else schema.table(_CAUSES, {}))
+    columns = {
+        name: (labels.join if dtype == "category" else np.concatenate)([piece[name] for piece in pieces])
+        for name, dtype in _CAUSES.items()
+        if pieces
+    }
+    return plain(schema.table(_CAUSES, columns))
 
 
-def _rank_causes(work: RankWork, op_type: pd.Categorical) -> Iterator[tuple[str, pd.DataFrame]]:
+def _rank_causes(work: RankWork, op_type: pd.Categorical) -> Iterator[tuple[str, _Columns]]:
     busy = _NOTHING
     for category, mask in (("compute", work.kernels), ("communication", work.collectives), ("copy", work.copies)):
         rows = np.flatnonzero(mask)
@@ -76,7 +87,7 @@ def _even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> F
     return shares
 
 
-def _idle_causes(work: RankWork, busy: Intervals) -> pd.DataFrame:
+def _idle_causes(work: RankWork, busy: Intervals) -> _Columns:
     events = work.events
     layers = [(Intervals.of(events, rows), names) for rows, names in host_activity.activities(events)]
     points = _edges(work.windows, busy, *(spans for spans, _ in layers))
@@ -88,7 +99,7 @@ def _idle_causes(work: RankWork, busy: Intervals) -> pd.DataFrame:
     return _totals(work, window, names, (pieces.ends - pieces.starts).astype(np.float64))
 
 
-def _totals(work: RankWork, window: Ints, names: pd.Categorical, times: Floats) -> pd.DataFrame:
+def _totals(work: RankWork, window: Ints, names: pd.Categorical, times: Floats) -> _Columns:
     name_codes, texts = labels.split(names)
     cells, codes = np.unique(window * len(texts) + name_codes, return_inverse=True)
     window, totals = cells // len(texts), np.bincount(codes, times, len(cells))
@@ -97,4 +108,4 @@ def _totals(work: RankWork, window: Ints, names: pd.Categorical, times: Floats) 
     rounded = np.where(run_starts(window), running, np.diff(running, prepend=0))
     kept = rounded > 0
     step, name = work.steps["step"].to_numpy()[window[kept]], labels.from_codes(cells[kept] % len(texts), texts)
-    return pd.DataFrame({"step": step, "name": name, "time_ns": rounded[kept]})
+    return {"step": step, "name": name, "time_ns": rounded[kept]}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import schema
-from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.arrays import NO_ROW, Ints, Mask
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.markup import brief_list
@@ -79,7 +79,7 @@ def typical_step_rows(profile: Profile) -> Ints:
     has no kernel, as the last one often is, counts only if there is no other.
     """
     windows, events = profile.windows, profile.recording
-    has_kernels = in_steps(windows, events.loc[profile.is_kind("kernel", events), ["rank", "step"]].drop_duplicates())
+    has_kernels = np.isin(np.arange(len(windows)), window_of(events, windows, profile.is_kind("kernel", events)))
     merit = 2 * has_kernels + (windows["flaw"] != CUT_SHORT)
     windows = windows[merit == merit.max()]
     if (windows := windows[windows["rank"] == windows["rank"].min()]).empty:
@@ -90,10 +90,16 @@ def typical_step_rows(profile: Profile) -> Ints:
     return rows[np.argsort(schema.starts(events)[rows], kind="stable")]
 
 
-def in_steps(table: pd.DataFrame, windows: pd.DataFrame) -> Mask:
-    """Mark the rows whose rank and step are among `windows`."""
-    keys = ["rank", "step"]
-    return np.asarray(pd.MultiIndex.from_frame(table[keys]).isin(pd.MultiIndex.from_frame(windows[keys])))
+def window_of(table: pd.DataFrame, windows: pd.DataFrame, rows: Ints | Mask | slice = slice(None)) -> Ints:
+    """Return the place in `windows` of the rank and step of each of `rows`, or -1."""
+    known, asked = [], []
+    for column in ("rank", "step"):
+        codes, numbers = pd.factorize(windows[column].to_numpy())
+        known.append(codes)
+        asked.append(pd.Index(numbers).get_indexer(pd.Index(table[column].to_numpy()[rows])))
+    places = np.full([codes.max(initial=0) + 2 for codes in known], NO_ROW)
+    places[tuple(known)] = np.arange(len(windows))
+    return np.asarray(places[tuple(asked)])
 
 
 def breakdown(profile: Profile) -> pd.DataFrame:

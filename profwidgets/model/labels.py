@@ -12,12 +12,13 @@ from profwidgets.model.arrays import Ints, Mask, pick
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
 _MOST_REMEMBERED = 10_000
+_MOST_COMPARED = 8  # one look-up in a table costs about as much as so many comparisons
 
 
 def from_codes(codes: Ints, texts: Sequence[str]) -> pd.Categorical:
     """Return `texts[codes]`. Texts may repeat, and a code of -1 gives the empty text."""
     distinct_codes, dtype = (_remembered_categories if len(texts) <= _MOST_REMEMBERED else _categories)(tuple(texts))
-    return pd.Categorical.from_codes(distinct_codes[codes], dtype=dtype, validate=False)
+    return pd.Categorical.from_codes(distinct_codes.take(codes), dtype=dtype, validate=False)
 
 
 def _categories(texts: tuple[str, ...]) -> tuple[Ints, pd.CategoricalDtype]:
@@ -37,8 +38,15 @@ def split(labels: Labels) -> tuple[Ints, list[str]]:
     return categorical.codes, categorical.categories.tolist()
 
 
+def normal(labels: Labels) -> pd.Categorical:
+    """Return any column of text in the form that `from_codes` gives: plain strings, the empty one among them."""
+    if isinstance(labels, pd.Categorical) and labels.categories.dtype == object and "" in labels.categories:
+        return labels
+    return from_codes(*split(labels))
+
+
 def constant(text: str, size: int) -> pd.Categorical:
-    return from_codes(np.zeros(size, dtype=np.int8), [text])
+    return pd.Categorical.from_codes(np.zeros(size, np.int8), dtype=_remembered_categories((text,))[1], validate=False)
 
 
 def relabel(labels: Labels, change: Callable[[str], str]) -> pd.Categorical:
@@ -51,14 +59,18 @@ def relabel(labels: Labels, change: Callable[[str], str]) -> pd.Categorical:
 
 def matches(labels: Labels, test: Callable[[str], object]) -> Mask:
     codes, texts = split(labels)
-    return np.array([bool(test(text)) for text in texts], dtype=bool)[codes]
+    return np.array([bool(test(text)) for text in texts], dtype=bool).take(codes)
 
 
 def among(labels: Labels, *wanted: str) -> Mask:
     codes, texts = split(labels)
-    is_wanted = np.zeros(len(texts), dtype=bool)
-    is_wanted[[texts.index(text) for text in wanted if text in texts]] = True
-    return is_wanted[codes]
+    found = [texts.index(text) for text in wanted if text in texts]
+    if len(found) > _MOST_COMPARED:
+        return np.isin(np.arange(len(texts)), found)[codes]
+    is_wanted = np.zeros(len(codes), dtype=bool)
+    for code in found:
+        is_wanted |= codes == code
+    return is_wanted
 
 
 def at(labels: Labels, rows: Ints) -> pd.Categorical:

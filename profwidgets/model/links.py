@@ -74,7 +74,7 @@ def look_up(ids: Ints, times: Ints, *, known_ids: Ints, known_times: Ints) -> In
     clocks can disagree by more than a launch takes.
     """
     found = np.full(len(ids), NO_ROW, dtype=np.int32)
-    if not len(known_ids):
+    if not len(known_ids) or not len(ids):
         return found
     all_ids = np.append(known_ids, ids)
     order = np.lexsort((np.append(known_times, times), all_ids))

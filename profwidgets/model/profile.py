@@ -131,9 +131,10 @@ class Profile:
 
     def rank_rows(self) -> Iterator[tuple[int, slice]]:
         """Yield each selected rank with its rows of `recording`."""
-        bounds = self.parts.groupby("rank").agg({"first_row": "min", "stop_row": "max"})
-        for rank, first, stop in bounds.loc[self.ranks].itertuples():
-            yield rank, slice(first, stop)
+        ranks, firsts, stops = self.parts.to_numpy().T
+        for rank in self.ranks:
+            first, last = np.searchsorted(ranks, [rank, rank + 1])
+            yield rank, slice(int(firsts[first]), int(stops[last - 1]))
 
     def retimed(self, start_ns: Ints, duration_ns: Ints, **changes: Any) -> Profile:
         """Return this profile with new times for every row of `recording`, and the windows that follow from them.

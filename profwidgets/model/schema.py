@@ -80,7 +80,7 @@ def _column(name: str, dtype: str, values: Any, size: int) -> Any:
     if dtype == "category":
         if values is None or isinstance(values, str):
             return labels.constant(values or "", size)
-        return labels.from_codes(*labels.split(values))
+        return labels.normal(values)
     if dtype == "Int64":
         if values is None:
             return pd.arrays.IntegerArray(np.zeros(size, dtype=np.int64), np.ones(size, dtype=bool))

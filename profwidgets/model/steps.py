@@ -95,13 +95,22 @@ def windows(events: pd.DataFrame) -> pd.DataFrame:
     launched_at[_precedes_launched_work(events)[rows]] = LONG_AGO
     order = np.argsort(launched_at, kind="stable")
     earlier = np.searchsorted(launched_at[order], found["start_ns"].to_numpy()) - 1
-    opens = np.maximum(found["start_ns"], pick(np.maximum.accumulate(spans.ends[order]), earlier, LONG_AGO))
-    last_work = pd.Series(spans.ends).groupby(step).max().reindex(found["step"], fill_value=LONG_AGO).to_numpy()
-    return found.assign(start_ns=opens, end_ns=np.maximum(opens, np.maximum(found["end_ns"], last_work)))
+    opens = np.maximum(found["start_ns"].to_numpy(), pick(np.maximum.accumulate(spans.ends[order]), earlier, LONG_AGO))
+    numbers, _, last_ends = _bounds(spans, step)
+    last_work = pick(last_ends, pd.Index(numbers).get_indexer(pd.Index(found["step"])), LONG_AGO)
+    return found.assign(start_ns=opens, end_ns=np.maximum(opens, np.maximum(found["end_ns"].to_numpy(), last_work)))
 
 
 def _extents(events: pd.DataFrame, rows: Mask) -> pd.DataFrame:
     rows = rows & (events["step"].to_numpy() != NO_STEP)
-    spans = Intervals.of(events, rows)
-    bounds = pd.DataFrame({"step": events["step"].to_numpy()[rows], "start_ns": spans.starts, "end_ns": spans.ends})
-    return bounds.groupby("step", as_index=False).agg({"start_ns": "min", "end_ns": "max"})
+    numbers, starts, ends = _bounds(Intervals.of(events, rows), events["step"].to_numpy()[rows])
+    return pd.DataFrame({"step": numbers, "start_ns": starts, "end_ns": ends})
+
+
+def _bounds(spans: Intervals, step: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the distinct steps, and the first start and the last end in each."""
+    codes, numbers = pd.factorize(step, sort=True)
+    starts, ends = np.full(len(numbers), FAR_AHEAD), np.full(len(numbers), LONG_AGO)
+    np.minimum.at(starts, codes, spans.starts)
+    np.maximum.at(ends, codes, spans.ends)
+    return numbers, starts, ends

@@ -83,7 +83,7 @@ def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
     # Copied out of the mapping, so that the table can be written to and outlives the file.
     frame: pd.DataFrame = pa.ipc.open_stream(stream).read_all().to_pandas(use_threads=False)
     texts = [str(name) for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-    return frame.assign(**{name: labels.from_codes(*labels.split(frame[name])) for name in texts})
+    return frame.assign(**{name: labels.normal(frame[name]) for name in texts})
 
 
 def store(entry: Path, profile: Profile) -> None:

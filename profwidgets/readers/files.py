@@ -1,6 +1,7 @@
 """The bytes of a file, gzipped or not."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,12 +10,12 @@ from isal.igzip_lib import IsalError
 
 from profwidgets.model.errors import ProfileError
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
 MAX_EXPANSION = 250
 """Real profiles shrink 10 to 50 times."""
 EXPANSION_ALLOWANCE = 256 << 20
 
-GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 31
 
 
@@ -24,6 +25,20 @@ def check_expansion(path: Path, packed: int, unpacked: int) -> None:
             f"{path} expands to more than {MAX_EXPANSION} times its size, which is past the limit for compressed "
             "input. If you trust the file, unpack it yourself and load the result."
         )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise ProfileError(f"{path} cannot be read: {error.strerror}. Check the file's permissions.") from None
+
+
+def is_gzip(path: Path) -> bool:
+    with opened(path) as file:
+        return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
 
 
 class Blocks:
@@ -37,13 +52,11 @@ class Blocks:
 
     def __iter__(self) -> Iterator[bytes]:
         try:
-            with self.path.open("rb") as file:
-                is_gzip = file.peek(2).startswith(GZIP_MAGIC)
-                for block in self._inflate(file) if is_gzip else iter(lambda: file.read(self.block_bytes), b""):
+            with opened(self.path) as file:
+                plain = iter(lambda: file.read(self.block_bytes), b"")
+                for block in self._inflate(file) if is_gzip(self.path) else plain:
                     self.position = file.tell()
                     yield block
-        except OSError as error:
-            raise ProfileError(f"{self.path} cannot be read: {error.strerror}. Check the file's permissions.") from None
         except IsalError as error:  # type: ignore[misc]  # its stub is no class
             raise ProfileError(f"{self.path} is a corrupt gzip file ({error}). Copy it again.") from None
 
@@ -54,7 +67,7 @@ class Blocks:
             packed = packed or file.read(self.block_bytes // 4 + 1)
             if inflater.eof:
                 packed += file.read(1)
-                if not packed.startswith(GZIP_MAGIC):
+                if not packed.startswith(_GZIP_MAGIC):
                     return
                 inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
             block = inflater.decompress(packed, self.block_bytes)

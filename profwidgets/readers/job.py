@@ -4,37 +4,34 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import pandas as pd
-from tqdm.auto import tqdm
-
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning
 from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
+from profwidgets.model.schema import NO_STEP
 from profwidgets.readers import cache, workers
-from profwidgets.readers.chrome.trace import Progress
 from profwidgets.readers.discover import Discovery, Paths
+from profwidgets.readers.progress import Progress, ProgressBar
 from profwidgets.readers.source import Source, read_source
 
 Result = TypeVar("Result")
 
 _WORTH_WORKERS_BYTES = 40 << 20
-_PROGRESS_DELAY_SECONDS = 1
 _PROBLEMS_IN_WARNING = 3
 _PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[Result]):
-    """What became of one source: `result`, and enough of its profile to check the run."""
+    """What became of one source: `result`, and enough to check the run: `steps` are ranks and steps."""
 
     result: Result
-    steps: pd.DataFrame
+    steps: Sequence[tuple[int, int]]
     world_size: int | None
     problems: Sequence[Problem]
 
@@ -69,7 +66,7 @@ def read_job(
     for source, outcome in _run(tasks, reduce, executor):
         if isinstance(outcome, ProfileError):
             errors.append((source.path, outcome))
-        elif options.ranks is None or outcome.steps["rank"].isin(options.ranks).any():
+        elif options.ranks is None or any(rank in options.ranks for rank, _ in outcome.steps):
             outcomes[source] = outcome
     if errors and not outcomes:
         raise errors[0][1]
@@ -107,21 +104,14 @@ def _run(
     by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= _WORTH_WORKERS_BYTES * (1 + by_source):
         executor = workers.local_pool()
-    total = sum(source.size for source, _ in tasks)
-    with tqdm(
-        total=total, desc="Reading", unit="B", unit_scale=True, delay=_PROGRESS_DELAY_SECONDS, leave=False
-    ) as bar:
-        read = (
-            partial(_outcome, reduce)
-            if by_source and executor
-            else partial(_outcome, reduce, executor=executor, progress=bar.update)
-        )
+    with closing(ProgressBar(sum(source.size for source, _ in tasks))) as bar:
+        read = partial(_outcome, reduce)
+        if not (by_source and executor):
+            read, executor = partial(read, executor=executor, progress=bar.advance), None
         done = 0
-        for (source, _), outcome in workers.map_in_order(
-            read, tasks, executor if by_source else None, ahead=len(tasks)
-        ):
+        for (source, _), outcome in workers.map_in_order(read, tasks, executor, ahead=len(tasks)):
             done += source.size
-            bar.update(done - bar.n)
+            bar.advance(done - bar.done)
             yield source, outcome
 
 
@@ -147,12 +137,13 @@ def _outcome(
             return error
         if entry:
             cache.store(entry, profile)
-    steps = profile.parts[["rank"]].merge(profile.windows[["rank", "step"]], how="left").fillna(-1).astype(int)
+    steps = list(zip(profile.windows["rank"].tolist(), profile.windows["step"].tolist(), strict=True))
+    steps += [(rank, NO_STEP) for rank in set(profile.ranks).difference(rank for rank, _ in steps)]
     return Outcome(reduce(profile), steps, profile.setups[profile.ranks[0]].world_size, profile.problems)
 
 
 def _check_ranks(discovery: Discovery, outcomes: Iterable[Outcome[Result]], wanted: frozenset[int] | None) -> None:
-    found = {rank for outcome in outcomes for rank in outcome.steps["rank"].tolist()}
+    found = {rank for outcome in outcomes for rank, _ in outcome.steps}
     if wanted is not None and (missing := sorted(wanted - found)):
         known = found | {source.default_rank if source.rank is None else source.rank for source in discovery.sources}
         raise ProfileError(
@@ -167,7 +158,7 @@ def _check_one_run(outcomes: dict[Source, Outcome[Result]]) -> None:
         raise ProfileError(f"{listed} have different world sizes, so they are different runs. {_PICK_ONE}")
     owners: dict[tuple[int, int], Path] = {}
     for source, outcome in outcomes.items():
-        for rank, step in outcome.steps.itertuples(index=False):
+        for rank, step in outcome.steps:
             if (other := owners.setdefault((rank, step), source.path)) != source.path:
                 raise ProfileError(
                     f"{other} and {source.path} both hold step {step} of rank {rank}, "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from profwidgets.model.assemble import Reading, assemble
+from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.profile import Profile, combine
 from profwidgets.readers import workers
@@ -13,8 +14,9 @@ from profwidgets.readers.ascend.database import read_database
 from profwidgets.readers.ascend.kernel_table import read_kernel_tables
 from profwidgets.readers.ascend.sidecars import add_sidecars
 from profwidgets.readers.ascend.timeline import is_ascend, read_timeline
-from profwidgets.readers.chrome.trace import Progress, read_trace
+from profwidgets.readers.chrome.trace import read_trace
 from profwidgets.readers.kineto import read_kineto
+from profwidgets.readers.progress import Progress
 
 _TYPICAL_EXPANSION = 20
 
@@ -53,6 +55,7 @@ class Source:
         return self.size * (_TYPICAL_EXPANSION if self.path.suffix == ".gz" else 1)
 
 
+@collector_paused()
 def read_source(
     source: Source,
     step_marks: re.Pattern[str] | None = None,

@@ -25,8 +25,9 @@ def rank_number(value: Any) -> int | None:
 
 
 def size_of(elements: Any, dtype: Any) -> int | None:
-    count, size = whole_number(elements), names.item_size(str(dtype))
-    return None if count is None or size is None or count < 0 else whole_number(count * size)
+    if elements is None or (count := whole_number(elements)) is None or count < 0:
+        return None
+    return None if (size := names.item_size(str(dtype))) is None else whole_number(count * size)
 
 
 def tidy(text: str) -> str:

@@ -1,11 +1,10 @@
 """Running one function over many items on every core, or on the caller's executor."""
 
 import multiprocessing
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
-
-import loky
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,6 +20,8 @@ class Executor(Protocol):
 
 
 def cores() -> int:
+    import loky
+
     return min(int(loky.cpu_count()), _MOST_WORKERS)
 
 
@@ -31,18 +32,27 @@ def local_pool() -> Executor | None:
     """
     if cores() < 2 or multiprocessing.current_process().daemon:
         return None
-    pool: Executor = loky.get_reusable_executor(max_workers=cores(), timeout=_IDLE_SECONDS)
+    import loky
+
+    # Workers that were started in another folder would read other files under the same relative paths.
+    pool: Executor = loky.get_reusable_executor(
+        max_workers=cores(), timeout=_IDLE_SECONDS, initializer=os.chdir, initargs=(os.getcwd(),)
+    )
     return pool
 
 
 def map_in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None, *, ahead: int
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None, *, ahead: int = 0
 ) -> Iterator[tuple[Item, Result]]:
-    """Yield each item with its result. At most `ahead` are under way, which bounds memory and an interrupt's wait."""
+    """Yield each item with its result.
+
+    At most `ahead` are under way, by default two a core, which bounds memory and an interrupt's wait.
+    """
     if executor is None:
         yield from ((item, function(item)) for item in items)
         return
     running: deque[tuple[Item, Any]] = deque()
+    ahead = ahead or 2 * cores()
     try:
         for item in items:
             running.append((item, executor.submit(function, item)))

@@ -10,6 +10,8 @@ from support import Trace, data, of_kind, real
 
 import profwidgets as pw
 from profwidgets.readers import times
+from profwidgets.readers.chrome import decode
+from profwidgets.readers.values import ABSENT
 
 
 def test_collectives_are_typed_by_their_launch_not_their_kernel_name():
@@ -108,7 +110,26 @@ def test_times_are_exact(microseconds, form):
 
 @pytest.mark.parametrize("text", ["", "N/A", "null", "1e400", "18446744073709551", "9999999999999999", "1,5"])
 def test_what_is_no_time_is_not_taken_for_one(text):
-    assert times.nanoseconds(pa.array([text])).tolist() == [times.ABSENT]
+    assert times.nanoseconds(pa.array([text])).tolist() == [ABSENT]
+    assert times.of_digits(bytearray(f"{text}\0" * 3, "ascii")).tolist() == [ABSENT] * 3
+
+
+@given(st.integers(1, 16), st.integers(0, 4), st.data())
+def test_times_that_are_all_written_alike_are_exact(digits, decimals, data):
+    wholes = st.integers(10 ** (digits - 1), min(10**digits - 1, 2 * 10**15))
+    parts = data.draw(st.lists(st.tuples(wholes, st.integers(0, 10**decimals - 1)), min_size=1))
+    texts = [f"{whole}.{fraction:0{decimals}}" if decimals else str(whole) for whole, fraction in parts]
+    found = times.of_digits(bytearray("".join(text + "\0" for text in texts), "ascii"))
+    assert found.tolist() == [round(Decimal(text) * 1000) for text in texts]
+
+
+def test_an_argument_that_only_some_runs_of_a_piece_use_stays_with_its_event(monkeypatch):
+    monkeypatch.setattr(decode, "_RUN_BYTES", 1)
+    trace = Trace().operator("aten::mm", 0, 9, shapes=[[2, 3]]).kernel("k", 20, 5, launched=1).annotation("a", 30, 1)
+    events = trace.copy(50, 1, launched=40, bytes=64).annotation("b", 60, 1).annotation("c", 70, 1).load().events
+    assert events["launcher"].tolist() == [-1, -1, 1, -1, -1, 4, -1, -1]
+    assert events["shapes"].tolist() == ["2,3", "", "2,3", "", "", "", "", ""]
+    assert events["bytes"].dropna().to_dict() == {5: 64}
 
 
 RESAVES = {

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from support import Trace, data, load_quietly, of_kind, real
 
 import profwidgets as pw
-from profwidgets.readers import files, job
+from profwidgets.readers import files, job, progress
 
 
 def trace(rank=None, duration=5):
@@ -139,15 +139,27 @@ def test_workers_give_the_same_events(name, monkeypatch):
     pd.testing.assert_frame_equal(pw.load(data(name), cache=False).events, expected, check_categorical=False)
 
 
+def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "_WORTH_WORKERS_BYTES", 0)
+    for duration in (5, 7):
+        (folder := tmp_path / str(duration)).mkdir()
+        monkeypatch.chdir(folder)
+        for rank in range(16):
+            trace(rank, duration).write(f"rank{rank}.json")
+        assert set(of_kind(pw.load("."), "kernel")["duration_ns"]) == {1000 * duration}
+
+
 def test_a_long_load_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(job, "_PROGRESS_DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 100_000)
     pw.load(pw.sample_path("before"), cache=False)
     assert "Reading" in capsys.readouterr().err
 
 
 def test_in_a_notebook_the_progress_is_a_widget():
     code = (
-        "import profwidgets as pw, profwidgets.readers.job as job\njob._PROGRESS_DELAY_SECONDS = 0\npw.sample('graph');"
+        "import profwidgets as pw\nfrom profwidgets.readers import files, progress\n"
+        "progress._DELAY_SECONDS, files.BLOCK_BYTES = 0, 10_000\npw.sample('graph');"
     )
     notebook = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
     [bar] = notebook.cells[0].outputs

@@ -95,8 +95,7 @@ class Comparison:
     @cached_property
     def memory(self) -> pd.DataFrame:
         """The peak, and the bytes that each operator allocates."""
-        found = tables.memory_table(self._sides)
-        return found if all(len(side.profile.tables["memory"]) for side in self._sides) else found.iloc[:0]
+        return tables.memory_table(self._sides)
 
     @cached_property
     def sequence(self) -> pd.DataFrame:

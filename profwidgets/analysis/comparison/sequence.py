@@ -12,7 +12,7 @@ from profwidgets.analysis.comparison.timing import ROLES
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.matching import match_sequences
 from profwidgets.model import labels, links, names, schema
-from profwidgets.model.arrays import sum_by
+from profwidgets.model.arrays import rows_by, sum_by
 
 _KERNELS_NAMED = 6
 
@@ -54,19 +54,20 @@ def _top_level(side: Side, *, by_operators: bool) -> pd.DataFrame:
         is_top = is_work | side.profile.is_kind("kernel", events)
         work = owners = np.flatnonzero(is_work)
     rows = np.flatnonzero(is_top)
-    kernel_names = pd.Series(labels.relabel(labels.at(events["name"], work), names.bare_kernel_name), dtype="str")
+    kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), names.bare_kernel_name))
+    listings = {owners[own[0]]: _listing(kernel_names[own].tolist()) for own in rows_by(owners)}
     return pd.DataFrame(
         {
             "name": labels.at(events["op_type"], rows).astype("str"),
             **{column: labels.at(events[column], rows).astype("str") for column in SHAPE_COLUMNS},
             "host_ns": np.where(is_work[rows], np.nan, durations[rows]),
             "device_ns": sum_by(owners, durations[work], len(events))[rows],
-            "kernels": kernel_names.groupby(owners).agg(_listing).reindex(rows, fill_value="").astype("str").array,
+            "kernels": pd.array([listings.get(row, "") for row in rows], dtype="str"),
         }
     )
 
 
-def _listing(kernels: pd.Series) -> str:
-    counts = Counter(kernels.tolist())
+def _listing(kernels: list[str]) -> str:
+    counts = Counter(kernels)
     named = [name + f" ×{count}" * (count > 1) for name, count in counts.items()]
     return ", ".join(named[:_KERNELS_NAMED] + ["…"] * (len(named) > _KERNELS_NAMED))

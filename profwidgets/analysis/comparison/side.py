@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.comparison import synonyms
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints, Mask, sum_by
@@ -52,21 +53,10 @@ class Side:
     def is_kind(self, kind: str) -> Mask:
         return self.profile.is_kind(kind, self.profile.recording)
 
-    def windows_of(self, frame: pd.DataFrame, rows: Ints | slice = slice(None)) -> Ints:
-        """Return the place in `profile.windows` of each row's rank and step; -1 if it is not compared."""
-        windows = self.profile.windows
-        ranks, steps = pd.Index(self.profile.ranks), pd.Index(self.profile.steps)
-        places = np.full((len(ranks) + 1, len(steps) + 1), -1)
-        places[ranks.get_indexer(pd.Index(windows["rank"])), steps.get_indexer(pd.Index(windows["step"]))] = (
-            windows.index
-        )
-        rank, step = (pd.Index(frame[column].to_numpy()[rows]) for column in ("rank", "step"))
-        return places[ranks.get_indexer(rank), steps.get_indexer(step)]
-
     def calls(self, mask: Mask) -> pd.DataFrame:
         """Return the compared events of `mask`: their `row`, `window`, `duration_ns`, and what they are called."""
         rows = np.flatnonzero(mask)
-        window = self.windows_of(self.events, rows)
+        window = window_of(self.events, self.profile.windows, rows)
         rows, window = rows[window >= 0], window[window >= 0]
         columns = {
             name: self.events[name].array.take(rows) for name in ("op_type", "name", *SHAPE_COLUMNS, "duration_ns")

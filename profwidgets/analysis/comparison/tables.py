@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.comparison import calls
 from profwidgets.analysis.comparison.side import Side
 from profwidgets.analysis.comparison.timing import ROLES, PairedCalls, worst_first
@@ -29,6 +30,9 @@ _CALLS = {
     "copies": calls.copies,
     "host": calls.host,
 }
+_MEMORY = {"op_type": "str", "device": "str"} | dict.fromkeys(
+    ["base_calls", "base_bytes", "candidate_calls", "candidate_bytes", "delta_bytes", "ratio"], "float64"
+)
 PEAK = "(peak)"
 _NO_OPERATOR = "(outside operators)"
 
@@ -72,10 +76,12 @@ def _in_tree_order(table: pd.DataFrame) -> pd.DataFrame:
 
 def memory_table(sides: Sequence[Side]) -> pd.DataFrame:
     """Return the peak of each device, and then what each operator allocates per step and rank."""
+    if not all(len(side.profile.tables["memory"]) for side in sides):
+        return pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in _MEMORY.items()})
     columns = {}
     for role, side in zip(ROLES, sides, strict=True):
         samples = side.profile.tables["memory"]
-        samples = plain(samples[side.windows_of(samples) >= 0])
+        samples = plain(samples[window_of(samples, side.profile.windows) >= 0])
         samples["op_type"] = samples["operator"].replace({"": _NO_OPERATOR, **side.name_map})
         allocated = samples[samples["bytes"] > 0].groupby(["op_type", "device"])["bytes"]
         peaks = samples.assign(op_type=PEAK).groupby(["op_type", "device"])["allocated_bytes"].max().dropna()

@@ -1,8 +1,6 @@
 """The clusters of a graph while they are being merged, and the eight rules of Ascend's partitioner."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +8,7 @@ from profwidgets.analysis.fusion import cluster as clustering
 from profwidgets.analysis.fusion.cluster import CALLER, Cluster
 from profwidgets.analysis.fusion.detours import Levels
 from profwidgets.analysis.fusion.stand_ins import TypeTable, single_clusters
+from profwidgets.model.collector import collector_paused
 from profwidgets.model.graph import Graph, chain_text
 from profwidgets.model.tensors import UNKNOWN_AXIS, Shape, shape_text
 
@@ -31,22 +30,10 @@ class Refusal(NamedTuple):
     reason: str
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Clusters hold no reference cycles, and looking for some takes 40% of the time on a large graph."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Partition:
     """Starts with a cluster for each node, and then makes the `merges`, which are taken to obey the rules."""
 
-    @_collector_paused()
+    @collector_paused()
     def __init__(self, graph: Graph, settings: Settings, merges: Iterable[Merge] = ()) -> None:
         self.settings = settings
         ids = graph.nodes["id"].tolist()
@@ -72,7 +59,7 @@ class Partition:
         if self.merges:
             self.levels.recount()
 
-    @_collector_paused()
+    @collector_paused()
     def merge_greedily(self) -> dict[tuple[int, int], str]:
         """Make the compiler's one pass. Return the rule that stopped each edge between two fusible nodes."""
         stopped: dict[tuple[int, int], str] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.breakdown import in_steps
+from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.comparison.comparison import aligned_profiles, compare
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.analysis.grouping import plain
@@ -127,7 +127,7 @@ def _kernel_table(profile: Profile) -> pd.DataFrame:
     events = profile.recording
     rows = np.flatnonzero(profile.is_kind("kernel", events))
     table = plain(events[["rank", "step", "op_type", "name", "shapes", "duration_ns"]].iloc[rows])
-    counted = in_steps(table, profile.windows)
+    counted = window_of(table, profile.windows) >= 0
     return table.assign(share_ns=table["duration_ns"] * counted / max(len(profile.windows), 1))
 
 

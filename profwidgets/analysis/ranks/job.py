@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.breakdown import in_steps
+from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.ranks import blame, transfers
 from profwidgets.analysis.ranks.causes import cause_of
 from profwidgets.analysis.ranks.clock_fit import fit_clocks, shifts
@@ -98,7 +98,7 @@ class Job:
     @cached_property
     def counted(self) -> Mask:
         """Mark the calls of the selected steps."""
-        return in_steps(self.calls, self.digest.steps)
+        return window_of(self.calls, self.digest.steps) >= 0
 
     @cached_property
     def lacks_members(self) -> Mask:

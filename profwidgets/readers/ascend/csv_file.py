@@ -7,12 +7,16 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.readers.files import Blocks
@@ -66,28 +70,33 @@ def read_csv(path: Path, required: Mapping[str, Sequence[str]], optional: Mappin
         width, wanted_cells = max(np.flatnonzero(headings)) + 1, itemgetter(*places.values())
         short_lines: list[int] = []
 
-        def whole_rows() -> Iterator[tuple[object, ...]]:
+        def whole_rows() -> Iterator[tuple[Any, ...]]:
             for row in reader:
                 if len(row) >= width:
                     yield (skipped + reader.line_num, *wanted_cells(row))
                 elif "".join(row).strip():
                     short_lines.append(skipped + reader.line_num)
 
-        rows, columns = whole_rows(), ["line", *places]
-        chunks = [pd.DataFrame(chunk, columns=columns) for chunk in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])]
+        rows, lines_read, texts = whole_rows(), list[int](), [list[pa.Array]() for _ in places]
+        while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+            numbers, *columns = zip(*chunk, strict=True)
+            lines_read += numbers
+            for arrays, column in zip(texts, columns, strict=True):
+                arrays.append(pc.utf8_trim_whitespace(pa.array(column, pa.large_string())))
     except UnicodeDecodeError:
         raise ProfileError(f"{path} is not in the UTF-8 encoding. Save it again as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise ProfileError(
             f"{path} is not a valid CSV file ({error}). Load the file that the profiler wrote."
         ) from None
-    cells = pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame(columns=columns)
-    cells = cells.assign(**{column: cells[column].astype("str").str.strip() for column in places})
+    table = pa.table([pa.chunked_array(arrays, pa.large_string()) for arrays in texts], names=list(places))
     # Empty rows and repeated headers come from pasting sheets together.
     first = next(iter(required))
-    is_header = cells[first].str.replace(r"[\s_]", "", regex=True).str.lower() == headings[places[first]]
-    cells = cells[(cells[list(places)] != "").any(axis="columns") & ~is_header].reset_index(drop=True)
-    return CsvTable(path, cells.assign(**dict.fromkeys(optional.keys() - places, "")), short_lines, delimiter)
+    is_header = pc.equal(pc.utf8_lower(pc.replace_substring_regex(table[first], r"[\s_]", "")), headings[places[first]])
+    has_text = reduce(pc.or_, [pc.not_equal(column, "") for column in table.columns])
+    table = table.append_column("line", pa.array(lines_read, pa.int64())).filter(pc.and_not(has_text, is_header))
+    cells = table.to_pandas(use_threads=False).assign(**dict.fromkeys(optional.keys() - places, ""))
+    return CsvTable(path, cells, short_lines, delimiter)
 
 
 def _lines(path: Path) -> Iterator[str]:

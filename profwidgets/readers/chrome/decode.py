@@ -1,21 +1,25 @@
-"""A run of JSON events to columns. Worker processes import this module, so it stays clear of pandas."""
+"""A run of JSON events to columns. Worker processes import this module, and start sooner for its lack of numpy."""
 
+import math
 import re
+import struct
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import chain, count
-from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from itertools import count, repeat
+from typing import Any, Literal, NamedTuple, SupportsBytes, TypedDict
 
 import msgspec
-import numpy as np
 
-from profwidgets.model.arrays import Floats, Ints
+from profwidgets.model.collector import collector_paused
+from profwidgets.readers.chrome.pieces import BOUNDARY
 from profwidgets.readers.values import ABSENT, whole_number
 
 _NO_JSON = msgspec.Raw(b"")
+_NO_ARGUMENTS: dict[str, Any] = {}
 _SEPARATORS = re.compile(rb"[\s,]*")
 _TIMED_PHASES = frozenset("XBEM")
+_PACKED_ABSENT = struct.pack("<q", ABSENT)
+_RUN_BYTES = 256 << 10
+"""The objects of so much text stay in the processor's cache, which saves a fifth of the time."""
 
 # An event of any other phase is damaged, and is counted as such.
 Phase = Literal[
@@ -43,7 +47,6 @@ _ARGUMENT_KEYS = {
     "rank": "rank",
     "forward_thread": "Fwd thread id",
     "device_type": "Device Type",
-    "device_id": "Device Id",
 }
 _NUMBER_KEYS = {
     "correlation": "correlation",
@@ -55,8 +58,8 @@ _NUMBER_KEYS = {
     "allocated": "Bytes",
     "total_allocated": "Total Allocated",
 }
-NUMBERS = (*_NUMBER_KEYS, "flow", "duration_ns")
-_LONGEST_MICROSECONDS = 2**43  # up to here a float holds every nanosecond
+_RAW_KEYS = {"dims": "Input Dims", "types": "Input type"}
+NUMBERS = (*_NUMBER_KEYS, "flow")
 
 
 class Signature(NamedTuple):
@@ -67,41 +70,36 @@ class Signature(NamedTuple):
     name: str
     pid: Any
     tid: Any
-    label: Any
-    task_type: Any
-    data_type: Any
-    elements: Any
-    copied: Any
-    copied_by_dma: Any
-    copied_by_task: Any
-    copied_on_npu: Any
-    direction: Any
-    direction_on_npu: Any
-    collective: Any
-    message_elements: Any
-    message_dtype: Any
-    group: Any
-    group_role: Any
-    group_ranks: Any
-    rank: Any
-    forward_thread: Any
-    device_type: Any
-    device_id: Any
-    dims: bytes
-    types: bytes
+    label: Any = None
+    task_type: Any = None
+    data_type: Any = None
+    elements: Any = None
+    copied: Any = None
+    copied_by_dma: Any = None
+    copied_by_task: Any = None
+    copied_on_npu: Any = None
+    direction: Any = None
+    direction_on_npu: Any = None
+    collective: Any = None
+    message_elements: Any = None
+    message_dtype: Any = None
+    group: Any = None
+    group_role: Any = None
+    group_ranks: Any = None
+    rank: Any = None
+    forward_thread: Any = None
+    device_type: Any = None
+    dims: bytes = b""
+    types: bytes = b""
 
 
 # Arguments are free-form, so none has a type that could make its event fail.
-Arguments = msgspec.defstruct(
+Arguments = TypedDict(  # type: ignore[misc]
     "Arguments",
-    [(field, Any, None) for field in _ARGUMENT_KEYS]
-    + [(field, Any, ABSENT) for field in _NUMBER_KEYS]
-    + [("dims", msgspec.Raw, _NO_JSON), ("types", msgspec.Raw, _NO_JSON)],
-    rename={**_ARGUMENT_KEYS, **_NUMBER_KEYS, "dims": "Input Dims", "types": "Input type"},
-    frozen=True,
-    gc=False,
+    dict.fromkeys([*_NUMBER_KEYS.values(), *_ARGUMENT_KEYS.values()], Any)
+    | dict.fromkeys(_RAW_KEYS.values(), msgspec.Raw),
+    total=False,
 )
-_NO_ARGUMENTS = Arguments()
 
 
 class Event(msgspec.Struct, gc=False):
@@ -111,29 +109,31 @@ class Event(msgspec.Struct, gc=False):
     pid: int | str | float | None = None
     tid: int | str | float | None = None
     ts: msgspec.Raw = _NO_JSON
-    dur: Any = None
+    dur: Any = math.nan
     id: Any = ABSENT
-    args: Arguments | None = None  # type: ignore[valid-type]
+    args: Arguments | None = None
 
 
 class Batch(NamedTuple):
     """Events as columns.
 
-    Row `i` has the signature `signatures[codes[i]]`, cut down to the `fields` that this run of events uses.
-    `starts` are the digits of `ts`, each followed by a NUL.
+    Attributes:
+        signatures: By the arguments that a run of events uses, the code of each signature, cut down to those.
+        starts: The digits of `ts`, each followed by a NUL.
+        codes, durations, numbers: Packed, little-endian, as integers of 64 bits; the durations as floats.
     """
 
-    fields: tuple[str, ...]
-    signatures: list[tuple[Any, ...]]
-    codes: Ints
-    starts: bytes
-    numbers: dict[str, Ints]
+    signatures: dict[tuple[str, ...], dict[tuple[Any, ...], int]]
+    codes: bytearray
+    starts: bytearray
+    durations: bytearray
+    numbers: dict[str, bytearray]
 
 
 _DECODER = msgspec.json.Decoder(list[Event])
 
 
-def decode_events(text: bytes) -> list[Event] | None:
+def decode_events(text: bytes | memoryview) -> list[Event] | None:
     """Return the events of a comma-separated run, or None unless all of it is whole events."""
     first = _SEPARATORS.match(text).end()  # type: ignore[union-attr]
     try:
@@ -142,63 +142,95 @@ def decode_events(text: bytes) -> list[Event] | None:
         return None
 
 
-def decode_piece(text: bytes) -> Batch | None:
-    events = decode_events(text)
-    return None if events is None else to_batch(events)
+@collector_paused()
+def decode_piece(piece: SupportsBytes) -> Batch | None:
+    text, start, builder = memoryview(bytes(piece)), 0, _Builder()
+    while start < len(text):
+        stop = boundary.end() if (boundary := BOUNDARY.search(text, start + _RUN_BYTES)) else len(text)
+        if (events := decode_events(text[start:stop])) is None:
+            return None
+        builder.add(events)
+        start = stop
+    return builder.batch()
 
 
 def to_batch(events: list[Event]) -> Batch:
-    """Keep the spans, names, memory samples and Ascend's launch flows; counters and other flows repeat them."""
-    events = [e for e in events if e.ph in _TIMED_PHASES or e.cat == "async_npu" or e.name == "[memory]"]
-    columns = _columns(events, Event.__struct_fields__)
-    columns |= _columns([found or _NO_ARGUMENTS for found in columns["args"]], Arguments.__struct_fields__)
-    shared = {field: columns[field] for field in ("ph", "cat", "name", "pid", "tid")}
-    shared |= {field: list(map(bytes, columns[field])) for field in ("dims", "types")}
-    shared |= {field: _hashable(columns[field]) for field in _ARGUMENT_KEYS if _has_other_than(None, columns[field])}
-    seen: defaultdict[tuple[Any, ...], int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(seen.__getitem__, zip(*shared.values(), strict=True)), dtype=np.int32, count=len(events))
-    columns["flow"] = columns["id"]
-    numbers = {
-        name: _integers(columns[name]) for name in (*_NUMBER_KEYS, "flow") if _has_other_than(ABSENT, columns[name])
+    builder = _Builder()
+    builder.add(events)
+    return builder.batch()
+
+
+class _Builder:
+    def __init__(self) -> None:
+        next_code = count().__next__
+        self._signatures: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = defaultdict(
+            lambda: defaultdict(next_code)
+        )
+        self._codes, self._starts, self._durations = bytearray(), bytearray(), bytearray()
+        self._numbers: dict[str, bytearray] = defaultdict(bytearray)
+
+    def add(self, events: list[Event]) -> None:
+        """Keep the spans, names, memory samples and Ascend's launch flows; counters and other flows repeat them."""
+        events = [e for e in events if e.ph in _TIMED_PHASES or e.cat == "async_npu" or e.name == "[memory]"]
+        arguments: list[Any] = [e.args or _NO_ARGUMENTS for e in events]
+        used = set().union(*arguments)
+        for field, key in _NUMBER_KEYS.items():
+            if key in used:
+                self._number(field).extend(_integers([given.get(key, ABSENT) for given in arguments]))
+        if (flows := [e.id for e in events]).count(ABSENT) < len(flows):
+            self._number("flow").extend(_integers(flows))
+        shared = _shared_arguments(arguments, used)
+        codes, rows = self._signatures[tuple(shared)], zip(*shared.values(), strict=True) if shared else repeat(())
+        self._codes += _integers(
+            [codes[e.ph, e.cat, e.name, e.pid, e.tid, row] for e, row in zip(events, rows, strict=False)]
+        )
+        self._starts += b"\0".join([e.ts for e in events] + [_NO_JSON]).replace(b'"', b"")
+        self._durations += _reals([e.dur for e in events])
+
+    def batch(self) -> Batch:
+        signatures = {fields: dict(codes) for fields, codes in self._signatures.items()}
+        numbers = {field: self._number(field) for field in self._numbers}
+        return Batch(signatures, self._codes, self._starts, self._durations, numbers)
+
+    def _number(self, field: str) -> bytearray:
+        """Return a column, filled up for the events that lacked it."""
+        column = self._numbers[field]
+        column += _PACKED_ABSENT * ((len(self._codes) - len(column)) // len(_PACKED_ABSENT))
+        return column
+
+
+def whole_signature(fields: tuple[str, ...], values: tuple[Any, ...]) -> Signature:
+    """Return a signature of a batch, with None for the arguments that it lacks."""
+    phase, category, name, pid, tid, arguments = values
+    name = "" if name is None else str(name)
+    return Signature(phase, category or "", name, pid, tid, **dict(zip(fields, arguments, strict=True)))
+
+
+def _shared_arguments(arguments: list[dict[str, Any]], used: set[str]) -> dict[str, list[Any]]:
+    # One join and one split cost less than a conversion for each. No JSON text holds a NUL.
+    return {
+        field: b"\0".join([given.get(key, b"") for given in arguments]).split(b"\0")
+        for field, key in _RAW_KEYS.items()
+        if key in used
+    } | {
+        field: _hashable([given.get(key) for given in arguments])
+        for field, key in _ARGUMENT_KEYS.items()
+        if key in used
     }
-    numbers["duration_ns"] = _durations(columns["dur"])
-    return Batch(tuple(shared), list(seen), codes, b"\0".join([*columns["ts"], b""]).replace(b'"', b""), numbers)
 
 
-def signature_maker(fields: tuple[str, ...]) -> Callable[[tuple[Any, ...]], Signature]:
-    """Return what makes a whole signature of a batch's values for `fields`."""
-    others = itemgetter(*(fields.index(field) if field in fields else -1 for field in Signature._fields[3:]))
-
-    def make(values: tuple[Any, ...]) -> Signature:
-        phase, category, name = values[:3]
-        return Signature(phase, category or "", "" if name is None else str(name), *others((*values, None)))
-
-    return make
-
-
-def _columns(records: Sequence[Any], fields: tuple[str, ...]) -> dict[str, list[Any]]:
-    cells = list(chain.from_iterable(map(msgspec.structs.astuple, records)))
-    return {field: cells[place :: len(fields)] for place, field in enumerate(fields)}
-
-
-def _has_other_than(default: object, values: list[Any]) -> bool:
-    return values != [default] * len(values)
-
-
-def _durations(values: list[Any]) -> Ints:
+def _reals(values: list[Any]) -> bytes:
     try:
-        microseconds: Floats = np.array(values, dtype=np.float64).reshape(len(values))
-    except (TypeError, ValueError, OverflowError):
-        microseconds = np.array([_real_number(value) for value in values], dtype=np.float64)
-    fraction, whole = np.modf(np.where(np.abs(microseconds) < _LONGEST_MICROSECONDS, microseconds, -1.0))
-    return np.asarray(whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64))
+        return struct.pack(f"<{len(values)}d", *values)
+    except (struct.error, OverflowError):
+        return _reals([_real_number(value) for value in values])
 
 
-def _real_number(value: Any) -> float | None:
+def _real_number(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
-        return None
+        return math.nan
 
 
 def _hashable(values: list[Any]) -> list[Any]:
@@ -209,8 +241,8 @@ def _hashable(values: list[Any]) -> list[Any]:
     return values
 
 
-def _integers(values: list[Any]) -> Ints:
+def _integers(values: list[Any]) -> bytes:
     try:
-        return np.fromiter(values, dtype=np.int64, count=len(values))
-    except (TypeError, ValueError, OverflowError):
-        return np.array([ABSENT if (number := whole_number(v)) is None else number for v in values], dtype=np.int64)
+        return struct.pack(f"<{len(values)}q", *values)
+    except struct.error:
+        return _integers([ABSENT if (number := whole_number(value)) is None else number for value in values])

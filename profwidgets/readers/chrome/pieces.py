@@ -1,14 +1,18 @@
 """Cutting a trace between events, so that it is never in memory whole and its pieces decode in parallel."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from profwidgets.model.errors import ProfileError
+from profwidgets.readers import files
 
 MAX_EVENT_BYTES = 64 << 20
 MAX_HEADER_BYTES = 16 << 20
+_LONGEST_BOUNDARY = 1024
 
 OBJECT_START = rb'\{\s{0,256}"[^"\\\s,:\]}][^"\\]{0,80}"\s{0,16}:'
 # An unescaped quote followed by a letter cannot be inside a valid string. So a boundary is false only in an
@@ -40,7 +44,7 @@ def split(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
         if in_header and (cut := events_start(pending)) is not None:
             yield pending[:cut]
             searched, pending, in_header = 0, pending[cut:], False
-        if not in_header and (cut := _last_boundary(pending, max(searched - 1024, 0))):
+        if not in_header and (cut := _last_boundary(pending, max(searched - _LONGEST_BOUNDARY, 0))):
             yield pending[:cut]
             pending = pending[cut:]
         if len(pending) > MAX_EVENT_BYTES:
@@ -49,7 +53,7 @@ def split(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
 
 
 def _last_boundary(text: bytes, earliest: int) -> int:
-    reach = 1024
+    reach = _LONGEST_BOUNDARY
     while True:
         start = max(len(text) - reach, earliest)
         if cuts := [boundary.end() for boundary in BOUNDARY.finditer(text, start)]:
@@ -57,3 +61,34 @@ def _last_boundary(text: bytes, earliest: int) -> int:
         if start == earliest:
             return 0
         reach *= 8
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A piece that is read by whoever decodes it, which costs less than sending it there."""
+
+    path: Path
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __bytes__(self) -> bytes:
+        with files.opened(self.path) as file:
+            file.seek(self.start)
+            return file.read(len(self))
+
+
+def extents(path: Path, start: int) -> Iterator[Extent]:
+    """Yield an uncompressed file from `start` in pieces that end with an event, reading only around the cuts."""
+    with files.opened(path) as file:
+        size, probe = file.seek(0, os.SEEK_END), start + files.BLOCK_BYTES
+        while probe < size:
+            file.seek(probe)
+            if boundary := BOUNDARY.search(file.read(16 * _LONGEST_BOUNDARY)):
+                yield Extent(path.absolute(), start, start := probe + boundary.end())
+                probe = start + files.BLOCK_BYTES
+            elif (probe := probe + 15 * _LONGEST_BOUNDARY) - start > MAX_EVENT_BYTES + files.BLOCK_BYTES:
+                raise too_large(path)
+    yield Extent(path.absolute(), start, size)

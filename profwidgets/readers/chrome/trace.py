@@ -12,20 +12,16 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.errors import Problem
-from profwidgets.readers import times, workers
+from profwidgets.readers import files, times, workers
 from profwidgets.readers.chrome import decode, pieces
 from profwidgets.readers.chrome.decode import Batch, Signature
 from profwidgets.readers.chrome.salvage import Salvager
-from profwidgets.readers.files import Blocks
+from profwidgets.readers.progress import Progress
 from profwidgets.readers.values import ABSENT
-
-Progress = Callable[[int], object]
-"""Told how many more bytes on disk have been read."""
 
 _END_OF_EVENTS = re.compile(rb"[\s,]*(?=\])")
 _PLACES_SHOWN = 3
@@ -49,7 +45,7 @@ class Meaning(NamedTuple):
 class Trace:
     """Row `i` has the signature `signatures[columns["code"][i]]`.
 
-    The other columns are `start_ns` and those of `decode.NUMBERS`, with `ABSENT` for no value.
+    The other columns are `start_ns`, `duration_ns` and those of `decode.NUMBERS`, with `ABSENT` for no value.
     `outside` is the text before and after the events.
     """
 
@@ -61,10 +57,11 @@ class Trace:
     is_cut_short: bool = False
 
     def rows_where(self, test: Callable[[Signature], object]) -> Mask:
-        return np.array([bool(test(signature)) for signature in self.signatures], dtype=bool)[self.columns["code"]]
+        return np.array([bool(test(signature)) for signature in self.signatures], dtype=bool).take(self.columns["code"])
 
     def column(self, name: str, rows: Ints) -> Ints:
-        return self.columns[name][rows]
+        values = self.columns[name]
+        return _absent(len(rows)) if values.strides == (0,) else values.take(rows)
 
     def labels(self, rows: Ints, describe: Callable[[Signature], str]) -> pd.Categorical:
         return labels.from_codes(self.column("code", rows), [describe(signature) for signature in self.signatures])
@@ -111,13 +108,15 @@ def read_trace(paths: Sequence[Path], executor: workers.Executor | None, progres
     """Read the slices of one trace."""
     trace = Trace(str(paths[0]))
     codes = _SignatureCodes()
-    parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", *decode.NUMBERS)}
+    parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", "duration_ns", *decode.NUMBERS)}
     for path in paths:
         for batch in _batches(path, trace, executor, progress):
             parts["code"].append(codes.of(batch))
-            parts["start_ns"].append(_nanoseconds(batch.starts))
+            parts["start_ns"].append(times.of_digits(batch.starts))
+            parts["duration_ns"].append(times.of_floats(np.frombuffer(batch.durations, "<f8")))
             for name in decode.NUMBERS:
-                parts[name].append(batch.numbers.get(name, _absent(len(batch.codes))))
+                packed = batch.numbers.get(name)
+                parts[name].append(np.frombuffer(packed, "<i8") if packed else _absent(len(parts["code"][-1])))
     trace.signatures = list(codes.signatures)
     trace.columns = {name: _join(parts.pop(name)) for name in list(parts)}
     _pair_begins_with_ends(trace)
@@ -132,13 +131,15 @@ class _SignatureCodes:
         self._by_fields: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = {}
 
     def of(self, batch: Batch) -> Ints:
-        known = self._by_fields.setdefault(batch.fields, {})
-        make = decode.signature_maker(batch.fields)
-        codes = list(map(known.get, batch.signatures))
-        for place, values in enumerate(batch.signatures):
-            if codes[place] is None:
-                codes[place] = known[values] = self.signatures.setdefault(make(values), len(self.signatures))
-        return np.array(codes, dtype=np.int32)[batch.codes]
+        codes = [0] * sum(map(len, batch.signatures.values()))
+        for fields, signatures in batch.signatures.items():
+            known = self._by_fields.setdefault(fields, {})
+            for values, place in signatures.items():
+                if (code := known.get(values)) is None:
+                    whole = decode.whole_signature(fields, values)
+                    code = known[values] = self.signatures.setdefault(whole, len(self.signatures))
+                codes[place] = code
+        return np.array(codes, dtype=np.int32).take(np.frombuffer(batch.codes, "<i8"))
 
 
 def _absent(size: int) -> Ints:
@@ -147,31 +148,26 @@ def _absent(size: int) -> Ints:
 
 
 def _join(parts: list[Ints]) -> Ints:
-    if all(part.strides == (0,) and part.dtype == np.int64 and not part.flags.writeable for part in parts):
-        return _absent(sum(map(len, parts)))
+    if all(part.strides == (0,) for part in parts) and (size := sum(map(len, parts))):
+        return _absent(size)
     return np.concatenate(parts)
 
 
-def _nanoseconds(digits: bytes) -> Ints:
-    ends = np.flatnonzero(np.frombuffer(digits, dtype=np.uint8) == 0)
-    offsets = np.append(0, ends - np.arange(len(ends))).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(digits.replace(b"\0", b""))]
-    return times.nanoseconds(pa.Array.from_buffers(pa.string(), len(ends), buffers))
-
-
 def _batches(path: Path, trace: Trace, executor: workers.Executor | None, progress: Progress) -> Iterator[Batch]:
-    blocks, reported = Blocks(path), 0
+    blocks, is_gzip, reported = files.Blocks(path), files.is_gzip(path), 0
     texts = pieces.split(blocks, path)
     header = next(texts)
     salvager = Salvager(path, len(header))
-    for piece, batch in workers.map_in_order(decode.decode_piece, texts, executor, ahead=2 * workers.cores()):
+    cut: Iterator[bytes | pieces.Extent] = texts if is_gzip else pieces.extents(path, len(header))
+    for piece, batch in workers.map_in_order(decode.decode_piece, cut, executor):
         if batch is None or salvager.unfinished:
-            yield decode.to_batch(salvager.salvage(piece))
+            yield decode.to_batch(salvager.salvage(bytes(piece)))
         else:
             salvager.accept(len(piece))
             yield batch
-        progress(blocks.position - reported)
-        reported = blocks.position
+        position = blocks.position if is_gzip else salvager.offset
+        progress(position - reported)
+        reported = position
     yield decode.to_batch(salvager.salvage(b"", is_last=True))
     _close(trace, salvager, header.removeprefix(codecs.BOM_UTF8), is_cut_short=blocks.is_cut_short)
 

@@ -75,8 +75,8 @@ def _content(path: Path) -> memoryview:
 
 
 def _unpacked(path: Path) -> memoryview:
-    with path.open("rb") as file:
-        if file.read(2) != files.GZIP_MAGIC:
+    if not files.is_gzip(path):
+        with files.opened(path) as file:
             # Mapped, so that the weights in a model are never read.
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     blocks, content = files.Blocks(path), bytearray()

@@ -1,0 +1,34 @@
+"""Telling how far a slow read has come."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+Progress = Callable[[int], object]
+"""Told how many more bytes on disk have been read."""
+
+_DELAY_SECONDS = 1
+
+
+class ProgressBar:
+    """Appears after a second. Most reads end before that, and then do not pay for importing tqdm."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.done = total, 0
+        self._due = time.monotonic() + _DELAY_SECONDS
+        self._bar: Any = None
+
+    def advance(self, size: int) -> None:
+        self.done += size
+        if self._bar is not None:
+            self._bar.update(size)
+        elif time.monotonic() >= self._due and self.done < self.total:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(
+                total=self.total, initial=self.done, desc="Reading", unit="B", unit_scale=True, leave=False
+            )
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
