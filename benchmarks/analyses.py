@@ -1,9 +1,10 @@
-"""Print, as JSON, the seconds that each analysis takes on one profile: the best of a few runs."""
+"""Print, as JSON, the seconds that each analysis takes on one profile: the median of three runs."""
 
 import json
 import sys
 import time
 import warnings
+from statistics import median
 
 import profwidgets as pw
 
@@ -23,13 +24,10 @@ ANALYSES = {
 
 
 def seconds(analysis) -> float:
-    times = []
-    while len(times) < 3 and sum(times) < 3:
-        fresh = pw.load(sys.argv[1])
-        start = time.perf_counter()
-        analysis(fresh)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    fresh = pw.load(sys.argv[1])
+    start = time.perf_counter()
+    analysis(fresh)
+    return time.perf_counter() - start
 
 
-print(json.dumps({name: seconds(analysis) for name, analysis in ANALYSES.items()}))
+print(json.dumps({name: median(seconds(analysis) for _ in range(3)) for name, analysis in ANALYSES.items()}))

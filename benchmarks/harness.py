@@ -5,9 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -75,8 +77,11 @@ def timed(setup: str, work: str, python: object = sys.executable) -> Run:
     return Run(float(whole.output.split()[-1]), whole.peak_mib, whole.output)
 
 
-def median(runs: list[Run]) -> Run:
-    return sorted(runs, key=lambda found: found.seconds)[len(runs) // 2]
+def in_turns(contestants: Mapping[Any, Callable[[], Run]], rounds: int = 3) -> dict[Any, Run]:
+    """Return the median run of each. They take turns, since a shared machine's speed drifts."""
+    runs = zip(*([start() for start in contestants.values()] for _ in range(rounds)), strict=True)
+    medians = (sorted(own, key=lambda found: found.seconds)[rounds // 2] for own in runs)
+    return dict(zip(contestants, medians, strict=True))
 
 
 def table(headings: list[str], rows: list[list[object]]) -> None:

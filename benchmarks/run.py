@@ -7,12 +7,18 @@ import gzip
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
-from harness import CACHE, KINETO, WORK, median, peer, run, table, tiled, timed
+from harness import CACHE, KINETO, WORK, Run, in_turns, peer, run, table, tiled, timed
 
 OURS = "from profwidgets import load"
 HERE = Path(__file__).parent
+
+
+def cold_load(path: Path) -> Run:
+    shutil.rmtree(CACHE, ignore_errors=True)
+    return timed(OURS, f"load({str(path)!r})")
 
 
 def load() -> None:
@@ -21,17 +27,17 @@ def load() -> None:
     if not packed.exists():
         packed.write_bytes(gzip.compress(trace.read_bytes(), 6))
 
-    def cold(path: Path) -> object:
-        shutil.rmtree(CACHE, ignore_errors=True)
-        return timed(OURS, f"load({str(path)!r})")
-
-    runs = {name: median([cold(path) for _ in range(3)]) for name, path in (("cold, gzipped", packed), ("cold", trace))}
-    runs["again"] = median([timed(OURS, f"load({str(trace)!r})") for _ in range(3)])
-    runs = {f"`pw.load`, {name}": found for name, found in runs.items()}
-    runs["`json.load`"] = timed("import json", f"events = json.load(open({str(trace)!r}))")
     hta = peer("hta", "HolisticTraceAnalysis==0.5.0") / "python"
-    runs["HolisticTraceAnalysis 0.5"] = timed(
-        "from hta.trace_analysis import TraceAnalysis", f"TraceAnalysis(trace_dir={str(trace.parent)!r})", hta
+    runs = in_turns(
+        {
+            "`pw.load`, cold": lambda: cold_load(trace),
+            "`pw.load`, again": lambda: timed(OURS, f"load({str(trace)!r})"),
+            "`pw.load`, cold, gzipped": lambda: cold_load(packed),
+            "`json.load`": lambda: timed("import json", f"events = json.load(open({str(trace)!r}))"),
+            "HolisticTraceAnalysis 0.5": lambda: timed(
+                "from hta.trace_analysis import TraceAnalysis", f"TraceAnalysis(trace_dir={str(trace.parent)!r})", hta
+            ),
+        }
     )
     ours = runs["`pw.load`, cold"].seconds
     table(
@@ -61,21 +67,20 @@ def ascend() -> None:
             raise RuntimeError(f"msprof-analyze wrote no workbook:\n{found.output}")
         return found
 
-    # The two take turns, since the machine's speed drifts.
-    ours, theirs = map(median, zip(*[(cold(), peers()) for _ in range(3)], strict=True))
+    runs = in_turns({"`pw.compare`, all tables, cold": cold, "msprof-analyze 26.2 `compare`": peers}, rounds=7)
+    ours = runs["`pw.compare`, all tables, cold"]
     table(
         ["Two 30 MB Ascend profiles, whole process", "seconds", "against ours", "peak MiB"],
         [
             [name, f"{r.seconds:.2f}", f"{r.seconds / ours.seconds:.3g}×", f"{r.peak_mib:,.0f}"]
-            for name, r in {"`pw.compare`, all tables, cold": ours, "msprof-analyze 26.2 `compare`": theirs}.items()
+            for name, r in runs.items()
         ],
     )
 
 
 def scale() -> None:
     paths = [tiled(KINETO, "300mb/trace.json", 300), tiled(KINETO, "3gb/trace.json", 3000)]
-    shutil.rmtree(CACHE, ignore_errors=True)
-    loads = [timed(OURS, f"load({str(path)!r})") for path in paths]
+    loads = list(in_turns({path: partial(cold_load, path) for path in paths}).values())
     small, large = (json.loads(run(sys.executable, HERE / "analyses.py", path).output) for path in paths)
     times = {"load": [found.seconds for found in loads]} | {name: [small[name], large[name]] for name in small}
     rows = [

@@ -73,7 +73,9 @@ def _edges(*sets: Intervals) -> Ints:
 
 
 def _running(spans: Intervals, times: Ints) -> Ints:
-    return np.searchsorted(np.sort(spans.starts), times, "right") - np.searchsorted(np.sort(spans.ends), times, "right")
+    """Count the spans that hold each of the sorted `times`."""
+    opened, closed = (np.searchsorted(times, edges) for edges in (spans.starts, spans.ends))
+    return np.cumsum(np.bincount(opened, minlength=len(times) + 1) - np.bincount(closed, minlength=len(times) + 1))[:-1]
 
 
 def _even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> Floats:

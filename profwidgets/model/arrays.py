@@ -1,5 +1,6 @@
 """Short names for the array types that the code passes around, and helpers on runs of equal keys."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +14,26 @@ NO_ROW = -1
 LONG_AGO, FAR_AHEAD = -(2**62), 2**62
 """Times beyond any that is recorded, with room left to add to them."""
 
+_MOST_COMPARED = 12  # one look-up in a table costs about as much as so many comparisons
+
 
 def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[Any]:
     """Return `values[rows]`, with `missing` where a row is -1."""
-    return np.append(values, np.array([missing], dtype=values.dtype))[rows]
+    if not len(values):
+        return np.full(np.shape(rows), missing, dtype=values.dtype)
+    found = values[rows]
+    found[rows < 0] = missing
+    return found
+
+
+def is_one_of(codes: Ints, wanted: Sequence[int], size: int) -> Mask:
+    """Mark the `wanted` among codes below `size`."""
+    if len(wanted) > _MOST_COMPARED:
+        return np.isin(np.arange(size), wanted)[codes]
+    found = np.zeros(len(codes), dtype=bool)
+    for code in wanted:
+        found |= codes == int(code)
+    return found
 
 
 def run_starts(*sorted_keys: NDArray[Any]) -> Mask:

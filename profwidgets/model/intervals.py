@@ -51,7 +51,9 @@ class Intervals:
     def innermost_at(self, times: Ints) -> Ints:
         """Return for each time the last-starting interval that holds it, or -1. `starts` must be sorted."""
         found = np.searchsorted(self.starts, times, side="right") - 1
-        outer = previous_reaching(self.ends, np.arange(len(self)) - 1)
+        previous = np.arange(len(self)) - 1
+        previous[1:][np.maximum.accumulate(self.ends)[:-1] <= self.starts[1:]] = -1  # nothing is still open
+        outer = previous_reaching(self.ends, previous)
         pending = np.flatnonzero(found >= 0)
         while len(pending := pending[self.ends[found[pending]] <= times[pending]]):
             found[pending] = outer[found[pending]]

@@ -7,12 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import Ints, Mask, pick
+from profwidgets.model.arrays import Ints, Mask, is_one_of, pick
 
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
 _MOST_REMEMBERED = 10_000
-_MOST_COMPARED = 8  # one look-up in a table costs about as much as so many comparisons
 
 
 def from_codes(codes: Ints, texts: Sequence[str]) -> pd.Categorical:
@@ -59,18 +58,12 @@ def relabel(labels: Labels, change: Callable[[str], str]) -> pd.Categorical:
 
 def matches(labels: Labels, test: Callable[[str], object]) -> Mask:
     codes, texts = split(labels)
-    return np.array([bool(test(text)) for text in texts], dtype=bool).take(codes)
+    return is_one_of(codes, [code for code, text in enumerate(texts) if test(text)], len(texts))
 
 
 def among(labels: Labels, *wanted: str) -> Mask:
     codes, texts = split(labels)
-    found = [texts.index(text) for text in wanted if text in texts]
-    if len(found) > _MOST_COMPARED:
-        return np.isin(np.arange(len(texts)), found)[codes]
-    is_wanted = np.zeros(len(codes), dtype=bool)
-    for code in found:
-        is_wanted |= codes == code
-    return is_wanted
+    return is_one_of(codes, [texts.index(text) for text in wanted if text in texts], len(texts))
 
 
 def at(labels: Labels, rows: Ints) -> pd.Categorical:

@@ -141,7 +141,8 @@ class Profile:
 
         Rows keep their place and their step, so they need no longer be sorted by start.
         """
-        recording = self.recording.assign(start_ns=start_ns, duration_ns=duration_ns)
+        times = {"start_ns": start_ns, "duration_ns": duration_ns}
+        recording = self.recording.assign(**{name: pd.Series(values, copy=False) for name, values in times.items()})
         found = [
             step_rules.windows(schema.section(recording, slice(first, stop))).assign(rank=rank)
             for rank, first, stop in self.parts.itertuples(index=False)

@@ -6,7 +6,7 @@ from profwidgets.analysis.prediction.moments import Events, end_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import ROUNDING_NS, Device, last_before, last_done
 from profwidgets.model import links
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
 
 _SYNC = r"Synchronize|^ur(QueueFinish|EventWait)$"
 _DEVICE_SYNC = r"(Device|Ctx|Thread)Synchronize|SynchronizeDevice"
@@ -104,7 +104,8 @@ def _link_copies(needs: Needs, device: Device) -> Ints:
 def _link_full_queue(needs: Needs, device: Device) -> Ints:
     """When the driver's queue is full, a launch returns only once the device has made room."""
     events = device.events
-    calls: Ints = np.unique(device.calls[device.calls >= 0])
+    calls: Ints = np.sort(device.calls[device.calls >= 0])
+    calls = calls[run_starts(calls)]
     calls = calls[events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.named("Graph")[calls]]
     if len(device.tasks) < _FULL_QUEUE or not len(calls):
         return calls[:0]

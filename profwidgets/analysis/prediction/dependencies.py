@@ -19,7 +19,7 @@ from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, is_one_of, pick, renumbering, run_starts
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
@@ -39,13 +39,17 @@ class Edges:
     slack_ns: Ints
 
     def __getitem__(self, wanted: Ints | Mask) -> "Edges":
+        if wanted.dtype == bool and wanted.all():
+            return self
         return Edges(*(getattr(self, column.name)[wanted] for column in fields(self)))
 
     def __add__(self, other: "Edges") -> "Edges":
+        if not len(other.source):
+            return self
         return Edges(*(np.append(getattr(self, column.name), getattr(other, column.name)) for column in fields(self)))
 
     def have_role(self, *roles: Role) -> Mask:
-        return np.isin(np.arange(len(Role)), roles)[self.role]
+        return is_one_of(self.role, roles, len(Role))
 
 
 @dataclass(frozen=True)
@@ -77,14 +81,14 @@ def find_dependencies(profile: Profile) -> Dependencies:
     waiting = _link_devices(needs, calls, carrier)
     carrier = links.either(_host_carriers(events, waiting), carrier)
     carrier = links.either(pick(carrier, carrier), carrier)
-    threads = link_hosts(needs, carrier < 0, calls, waiting)
+    on_threads = link_hosts(needs, carrier < 0, calls, waiting)
     shared = transfers(profile, events)
     shared = shared[carrier[shared["row"]] < 0]
     link_transfers(needs, shared["row"].to_numpy())
 
     tasks = np.flatnonzero(events.on_device & (carrier < 0))
     tasks = tasks[np.lexsort((events.start[tasks], events.lane[tasks]))]
-    moments = np.concatenate([both_ends(tasks), *(thread.moments for thread in threads)])
+    moments = np.concatenate([both_ends(tasks), *on_threads], dtype=np.int32)
     points = renumbering(moments, 2 * len(events))
     carried = np.flatnonzero(carrier >= 0)
     points[start_of(carried)] = points[end_of(carried)] = points[start_of(carrier[carried])]
@@ -92,7 +96,9 @@ def find_dependencies(profile: Profile) -> Dependencies:
     edges = _without_cycles(_candidates(needs, points, events.times[moments]), len(moments))
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], points, edges, len(moments))
     edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])
-    moments = np.append(moments, np.full(meetings.target.max(initial=len(moments) - 1) + 1 - len(moments), NO_ROW))
+    moments = np.append(
+        moments, np.full(len(np.unique(meetings.target[meetings.have_role(Role.ARRIVAL)])), NO_ROW, np.int32)
+    )
     edges = _with_unseen_waits(edges + meetings, shared, len(events))
     return Dependencies(events, edges, moments, points, carrier, calls)
 
@@ -114,7 +120,7 @@ def _host_carriers(events: Events, waiting: Mask) -> Ints:
     """What happens inside a waiting call or a collective only details the wait."""
     waits = links.outermost(events.parent, waiting | (events.of_kind("collective") & events.on_host))
     rows = np.flatnonzero(events.with_contents(waits) & ~waits)
-    carrier = np.full(len(events), NO_ROW)
+    carrier = np.full(len(events), NO_ROW, dtype=np.int32)
     carrier[rows] = links.nearest(events.parent, waits, rows)
     return carrier
 
@@ -134,17 +140,18 @@ def _link_devices(needs: Needs, calls: Ints, carrier: Ints) -> Mask:
 
 def _candidates(needs: Needs, points: Ints, times: Ints) -> Edges:
     """Return the needs as edges that take their usual time, or their recorded time if that was less."""
-    source, target, role, usual, owner = needs.columns()
+    source, target, role, work, owner = needs.take_columns()
     source, target = points[source], points[target]
-    distance = times[target] - times[source]
-    work = np.minimum(usual, distance)
+    slack = times[target]
+    slack -= times[source]
+    slack -= np.minimum(work, slack, out=work)
     # The time in which a thread wakes up is spent in whatever event it was waiting in.
     in_thread = role == Role.THREAD
-    waiting_in = np.full(len(times), NO_ROW)
+    waiting_in = np.full(len(times), NO_ROW, dtype=np.int32)
     waiting_in[target[in_thread]] = owner[in_thread]
-    owner = links.either(owner, waiting_in[target]).astype(np.int32)
+    owner = links.either(owner, waiting_in[target])
     role[in_thread & pick(needs.events.of_kind("collective"), owner, False)] = Role.TRANSFER
-    return Edges(source, target, role, owner, work, np.zeros_like(work), distance - work)[source != target]
+    return Edges(source, target, role, owner, work, np.zeros(len(work), dtype=np.int64), slack)[source != target]
 
 
 def _cycles(edges: Edges, size: int) -> Mask:
@@ -181,21 +188,24 @@ def _meetings(shared: pd.DataFrame, points: Ints, others: Edges, first_point: in
 
 
 def _settle(edges: Edges) -> Edges:
-    """Make the edge with the least slack into each point tight: it is the one that the point waited for."""
-    order = np.lexsort((edges.slack_ns + FAR_AHEAD // 2 * edges.have_role(Role.IMPLIED), edges.target))
-    edges = edges[order]
-    taken_up = np.where(run_starts(edges.target), edges.slack_ns, 0)
-    work = edges.work_ns + taken_up
+    """Make the edge with the least slack into each point tight: it is the one that the point waited for.
+
+    The edges are changed in place, and sorted by target: on a large recording a copy of them takes gigabytes.
+    """
+    order = np.argsort(edges.target, kind="stable")
+    first = run_starts(edges.target[order])
+    rivals = np.flatnonzero(~(first & np.append(first[1:], True)))
+    contest = edges[order[rivals]]
+    last_resort = FAR_AHEAD // 2 * contest.have_role(Role.IMPLIED)
+    order[rivals] = order[rivals][np.lexsort((contest.slack_ns + last_resort, contest.target))]
+    for column in (edges.source, edges.target, edges.role, edges.owner, edges.work_ns, edges.slack_ns):
+        column[:] = column[order]
+    np.add(edges.work_ns, edges.slack_ns, out=edges.work_ns, where=first)
+    edges.slack_ns[first] = 0
     # A negative distance is an error of the clocks, which no change makes larger or smaller.
-    return Edges(
-        edges.source,
-        edges.target,
-        edges.role,
-        edges.owner,
-        np.maximum(work, 0),
-        np.minimum(work, 0),
-        edges.slack_ns - taken_up,
-    )
+    backwards = np.flatnonzero(edges.work_ns < 0)
+    edges.fixed_ns[backwards], edges.work_ns[backwards] = edges.work_ns[backwards], 0
+    return edges
 
 
 def _with_unseen_waits(edges: Edges, shared: pd.DataFrame, size: int) -> Edges:

@@ -28,13 +28,14 @@ class Events:
 
     def __init__(self, profile: Profile) -> None:
         self.frame = frame = profile.recording
-        self.start, self.end = schema.starts(frame), schema.ends(frame)
-        self.times: Ints = np.column_stack([self.start, self.end]).ravel()
+        self.times: Ints = np.repeat(schema.starts(frame), 2)
+        self.start, self.end = self.times[0::2], self.times[1::2]
+        self.end += frame["duration_ns"].to_numpy()
         self.rank, self.step, self.parent, self.launcher, self.origin = (
             frame[column].to_numpy() for column in ("rank", "step", *schema.LINKS)
         )
         self.parts = [slice(first, stop) for _, first, stop in profile.parts.itertuples(index=False)]
-        self.part: Ints = np.repeat(np.arange(len(self.parts)), [part.stop - part.start for part in self.parts])
+        self.part: Ints = np.repeat(np.arange(len(self.parts), dtype=np.int32), [p.stop - p.start for p in self.parts])
         self.ranks: list[int] = sorted(set(profile.parts["rank"].tolist()))
         self.on_device = labels.among(frame["side"], "device")
         lanes, lane_names = labels.split(frame["lane"])
@@ -90,7 +91,7 @@ class Events:
     @cached_property
     def outermost_operator(self) -> Ints:
         """For each row the outermost operator around it; the row itself where there is none."""
-        found, is_operator = np.arange(len(self)), self.of_kind("operator")
+        found, is_operator = np.arange(len(self), dtype=np.int32), self.of_kind("operator")
         for rows in self._host_rows_by_depth:
             above = found[self.parent[rows]]
             found[rows] = np.where(is_operator[above], above, rows)

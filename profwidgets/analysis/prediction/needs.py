@@ -11,6 +11,8 @@ from profwidgets.model.arrays import NO_ROW, Ints
 WAKE_NS = 5_000
 """What a host call or hand-over is taken to cost when it has nothing to wait for."""
 
+_TYPES = (np.int32, np.int32, np.int8, np.int64, np.int32)
+
 
 class Role(IntEnum):
     """Why one moment follows another."""
@@ -38,12 +40,13 @@ class Needs:
     """
 
     events: Events
-    _batches: list[list[Ints]] = field(default_factory=list)
+    _columns: list[list[Ints]] = field(default_factory=lambda: [[] for _ in _TYPES])
 
     def add(self, source: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0, owner: Ints | int = NO_ROW) -> None:
-        columns = np.broadcast_arrays(source, target, np.int8(role), usual_ns, owner)
+        columns = np.broadcast_arrays(source, target, role.value, usual_ns, owner)
         known = (source >= 0) & (target >= 0)
-        self._batches.append([column[known] for column in columns])
+        for pieces, column, dtype in zip(self._columns, columns, _TYPES, strict=True):
+            pieces.append(column.astype(dtype, copy=False)[known])
 
     def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
         """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""
@@ -51,6 +54,6 @@ class Needs:
         source = np.where(ended, end_of(rows), start_of(rows))
         self.add(source, target, role, usual_ns, np.where(ended, NO_ROW, rows))
 
-    def columns(self) -> list[Ints]:
-        """Return `source`, `target`, `role`, `usual_ns` and `owner`."""
-        return [np.concatenate(column) for column in zip(*self._batches, strict=True)]
+    def take_columns(self) -> list[Ints]:
+        """Hand over `source`, `target`, `role`, `usual_ns` and `owner`, keeping no copy."""
+        return [np.concatenate(self._columns.pop(0)) for _ in _TYPES]

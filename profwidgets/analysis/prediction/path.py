@@ -85,7 +85,7 @@ class _Walker:
         tight = np.flatnonzero(delay[edges.source] + solution.change_ns == delay[edges.target])
         # Where several are tight, the last one written wins: let that be the one with work of its own.
         tight = tight[np.argsort(-edges.role[tight], kind="stable")]
-        self.edge_into = np.full(len(delay), NO_ROW)
+        self.edge_into = np.full(len(delay), NO_ROW, dtype=np.int32)
         self.edge_into[edges.target[tight]] = tight
         self.elapsed = np.cumsum(pick(self.lengths, self.edge_into, 0))
 

@@ -76,6 +76,8 @@ def _grounds(graph: Dependencies) -> list[str]:
 def _with_new_transits(profile: Profile, replay: Replay) -> dict[str, pd.DataFrame]:
     """Return the side tables, with Ascend's times in transit scaled as the transfers were."""
     tables, edges = dict(profile.tables), replay.graph.edges
+    if not any(len(tables[name]) for name in _TRANSIT_KEYS):
+        return tables
     moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
     before = replay_of(profile).gained_ns[moving] + edges.work_ns[moving]
     after = replay.gained_ns[moving] + edges.work_ns[moving]

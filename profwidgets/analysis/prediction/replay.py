@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from profwidgets.analysis.breakdown import require_times
 from profwidgets.analysis.prediction.dependencies import Dependencies, find_dependencies
+from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.solver import Solution, Solver
 from profwidgets.model import links
 from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, pick
@@ -49,27 +51,30 @@ class Replay:
     def gained_ns(self) -> Ints:
         """How much longer each edge is than in the recording."""
         edges = self.graph.edges
-        gained = np.rint(self.work_ns).astype(np.int64) - edges.work_ns
+        gained = np.rint(self.work_ns, out=np.empty_like(edges.work_ns), casting="unsafe")
+        gained -= edges.work_ns
         # A transfer goes at the pace of its slowest member.
-        shared = np.flatnonzero(self.graph.moments[edges.source] < 0)
-        slowest = np.full(len(self.graph.moments), LONG_AGO)
-        np.maximum.at(slowest, edges.source[shared], gained[shared])
-        gained[shared] = slowest[edges.source[shared]]
+        shared = np.flatnonzero(edges.have_role(Role.TRANSFER))
+        shared = shared[self.graph.moments[edges.source[shared]] < 0]
+        gained[shared] = pd.Series(gained[shared]).groupby(edges.source[shared]).transform("max")
         return gained
 
     @cached_property
     def solution(self) -> Solution:
-        return self.solver.solve(np.where(self.cut, LONG_AGO, self.gained_ns - self.graph.edges.slack_ns))
+        change = self.gained_ns - self.graph.edges.slack_ns
+        change[self.cut] = LONG_AGO
+        return self.solver.solve(change)
 
     def times(self) -> tuple[Ints, Ints]:
         """Return the new start and end of every event."""
         events = self.graph.events
-        times = events.times + self.solution.delay_ns[self.graph.points]
-        start, end = times[0::2].copy(), times[1::2].copy()
+        start, end = (self.solution.delay_ns[self.graph.points[side::2]] for side in (0, 1))
+        start += events.start
+        end += events.end
         self._carry(start, end)
         self._move_device_marks(start, end)
-        shift = self._room_between_parts(end)
-        return start + shift, end + shift
+        self._make_room_between_parts(start, end)
+        return start, end
 
     def _carry(self, start: Ints, end: Ints) -> None:
         """Stretch carried events with their carriers."""
@@ -93,15 +98,17 @@ class Replay:
                 start[mark] += start[rows].min() - events.start[rows].min()
                 end[mark] += end[rows].max() - events.end[rows].max()
 
-    def _room_between_parts(self, end: Ints) -> Ints:
-        """A rank's files are replayed apart. Return the shift that keeps each clear of the one before."""
+    def _make_room_between_parts(self, start: Ints, end: Ints) -> None:
+        """A rank's files are replayed apart. Shift each to keep it clear of the one before."""
         events = self.graph.events
         firsts = np.array([part.start for part in events.parts])
         turn = np.arange(len(firsts)) - np.searchsorted(events.rank[firsts], events.rank[firsts])
-        overrun = np.zeros(turn.max() + 2, dtype=np.int64)
         if turn.any():
+            overrun = np.zeros(turn.max() + 2, dtype=np.int64)
             np.maximum.at(overrun, turn + 1, np.maximum.reduceat(end - events.end, firsts))
-        return pick(np.cumsum(overrun)[turn], events.part)
+            shift = np.cumsum(overrun)[turn][events.part]
+            start += shift
+            end += shift
 
 
 _REPLAYS: weakref.WeakKeyDictionary[Profile, Replay] = weakref.WeakKeyDictionary()

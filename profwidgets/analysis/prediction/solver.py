@@ -11,6 +11,8 @@ import numpy as np
 from profwidgets.analysis.prediction.dependencies import Edges
 from profwidgets.model.arrays import LONG_AGO, Ints
 
+_BATCH = 4096
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -24,38 +26,41 @@ class Solver:
     def __init__(self, edges: Edges, size: int) -> None:
         self._edges = edges
         needs = np.bincount(edges.target, minlength=size)
-        follows = (needs[edges.target] == 1) & (edges.source == edges.target - 1)
+        follows = (needs == 1)[edges.target] & (edges.source == edges.target - 1)
         is_join = np.ones(size, dtype=bool)
         is_join[edges.target[follows]] = False
         self.joins: Ints = np.flatnonzero(is_join)
-        self.join_of: Ints = np.cumsum(is_join) - 1
-        self.following: Ints = np.flatnonzero(follows)
+        self.join_of: Ints = np.cumsum(is_join, dtype=np.int32) - 1
+        self._follows, self._is_follower = follows, ~is_join
         joining = np.flatnonzero(~follows)
         sources, targets = self.join_of[edges.source[joining]], self.join_of[edges.target[joining]]
         order = _topological_order(sources, targets, len(self.joins))
-        self.joining: Ints = joining[order]
-        self._sources, self._targets = sources[order].tolist(), targets[order].tolist()
+        self._joining, self._sources, self._targets = joining[order], sources[order], targets[order]
         # A point that needs nothing stays where it was recorded.
-        self._initial = np.where(needs[self.joins] == 0, 0, LONG_AGO).tolist()
+        self._initial = np.where(needs[self.joins] == 0, 0, LONG_AGO)
 
     def solve(self, change_ns: Ints) -> Solution:
         """`change_ns` is each edge's new length less the recorded distance between its points."""
-        steps = np.zeros(len(self.join_of), dtype=np.int64)
-        steps[self._edges.target[self.following]] = change_ns[self.following]
-        total = np.cumsum(steps)
-        since_join = total - total[self.joins][self.join_of]
-        lengths = change_ns[self.joining] + since_join[self._edges.source[self.joining]]
-        delays = self._initial.copy()
-        for source, target, length in zip(self._sources, self._targets, lengths.tolist(), strict=True):
-            if (delay := delays[source] + length) > delays[target]:
-                delays[target] = delay
-        return Solution(np.array(delays, dtype=np.int64)[self.join_of] + since_join, change_ns)
+        total = np.zeros(len(self.join_of), dtype=np.int64)
+        # Edges within lanes are sorted by target.
+        total[self._is_follower] = change_ns[self._follows]
+        at_joins = np.cumsum(total, out=total)[self.joins]
+        lengths = change_ns[self._joining] + total[self._edges.source[self._joining]] - at_joins[self._sources]
+        delays = self._initial.tolist()
+        # A batch at a time, since each number in a list is an object.
+        for first in range(0, len(lengths), _BATCH):
+            batch = (column[first : first + _BATCH].tolist() for column in (self._sources, self._targets, lengths))
+            for source, target, length in zip(*batch, strict=True):
+                if (delay := delays[source] + length) > delays[target]:
+                    delays[target] = delay
+        total += (np.array(delays, dtype=np.int64) - at_joins)[self.join_of]
+        return Solution(total, change_ns)
 
 
 def _topological_order(sources: Ints, targets: Ints, size: int) -> Ints:
     """Order the edges such that all those into a point come before any out of it."""
     by_source = np.argsort(sources, kind="stable")
-    bounds = np.searchsorted(sources[by_source], np.arange(size + 1)).tolist()
+    bounds = np.append(0, np.cumsum(np.bincount(sources, minlength=size))).tolist()
     successors, counts = targets[by_source].tolist(), np.bincount(targets, minlength=size)
     ready, pending = np.flatnonzero(counts == 0).tolist(), counts.tolist()
     for point in ready:

@@ -36,7 +36,7 @@ def launch_calls(events: Events) -> Ints:
         known_times=events.start[dequeues],
     )
     queued[events.launcher[tasks] < 0] = NO_ROW
-    calls = np.full(len(events), NO_ROW)
+    calls = np.full(len(events), NO_ROW, dtype=np.int32)
     calls[tasks] = links.either(events.origin[tasks], pick(dequeues, queued), events.launcher[tasks])
     return calls
 

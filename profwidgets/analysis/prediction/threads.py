@@ -24,21 +24,24 @@ class Thread:
 
     def __init__(self, events: Events, rows: Ints) -> None:
         self.rows, self.lane = rows, int(events.lane[rows[0]])
-        moments = both_ends(rows)
+        moments = both_ends(rows.astype(np.int32))
         # At equal times, events close from the inside out before others open; one of no length opens first.
         closes = (moments % 2 == 1) & np.repeat(events.end[rows] > events.start[rows], 2)
         self.moments = moments[np.lexsort((np.where(closes, -moments, moments), events.times[moments]))]
         self.times = events.times[self.moments]
         before = self.moments[:-1]
-        self.owners = np.append(NO_ROW, np.where(before % 2 == 0, before // 2, events.parent[before // 2]))
+        self.owners = np.append(np.int32(NO_ROW), np.where(before % 2 == 0, before // 2, events.parent[before // 2]))
 
     def at(self, places: Ints) -> Ints:
         """Return the moments at `places`, and -1 beyond either end."""
         return pick(self.moments, np.where(places < len(self.moments), places, NO_ROW))
 
 
-def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[Thread]:
-    """Add the needs of all host threads. `calls` put work on a stream, and the `waiting` ones wait for it."""
+def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[Ints]:
+    """Add the needs of all host threads, and return the moments of each in order.
+
+    `calls` put work on a stream, and the `waiting` ones wait for it.
+    """
     events = needs.events
     launches = np.zeros(len(events), dtype=bool)
     launches[calls[calls >= 0]] = True
@@ -46,7 +49,7 @@ def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> lis
     for part in events.parts:
         if threads := [Thread(events, rows) for rows in events.by_lane(events.rows(part, events.on_host, uncarried))]:
             _link_threads(needs, threads, part, launches, events.rows(part, direct))
-        found += threads
+        found += [thread.moments for thread in threads]
     return found
 
 
