@@ -10,9 +10,12 @@ from profwidgets.model.units import format_time
 
 _MOST_CAUSES = 9
 _SMALLEST_SHARE = 0.01
+_LABEL_WIDTH = 72
 
 
-def waterfall(causes: pd.DataFrame, *, selected: int | None = None) -> go.Figure:
+def waterfall(
+    causes: pd.DataFrame, *, selected: int | None = None, ends: tuple[str, str] = ("Base", "Candidate")
+) -> go.Figure:
     """Draw the largest causes as bars from the base's step time to the candidate's; `customdata` is the row."""
     size = causes["delta_ns"].abs()
     shown = causes[causes.index.isin(size.nlargest(_MOST_CAUSES).index) & (size > _SMALLEST_SHARE * size.max())]
@@ -38,9 +41,6 @@ def waterfall(causes: pd.DataFrame, *, selected: int | None = None) -> go.Figure
         x=theme.seconds(np.array(deltas)).tolist(),
         width=0.62,
         marker={"color": [theme.SLOWER if delta > 0 else theme.FASTER for delta in deltas]},
-        text=[format_time(delta, signed=True) for delta in deltas],
-        textposition="outside",
-        cliponaxis=False,
         customdata=rows,
         hovertext=hovers,
         hoverinfo="text",
@@ -52,9 +52,8 @@ def waterfall(causes: pd.DataFrame, *, selected: int | None = None) -> go.Figure
         mode="lines",
         line={"color": theme.GREY, "width": 1},
         hoverinfo="skip",
-        zorder=-1,
     )
-    ends = go.Scatter(
+    totals = go.Scatter(
         x=theme.seconds(levels[[0, -1]]).tolist(),
         y=[0, len(levels)],
         mode="markers+text",
@@ -64,15 +63,25 @@ def waterfall(causes: pd.DataFrame, *, selected: int | None = None) -> go.Figure
         cliponaxis=False,
         hoverinfo="skip",
     )
-    room = 0.16 * (np.ptp(levels) or levels[0] or 1)
+    # Always on the right, where the margin has room: a label cut off on a narrow page would read as another number.
+    amounts = go.Scatter(
+        x=theme.seconds(np.maximum(levels[:-1], levels[1:])).tolist(),
+        y=bars.y,
+        mode="text",
+        text=[f" {format_time(delta, signed=True)}" for delta in deltas],
+        textposition="middle right",
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    room = 0.04 * (np.ptp(levels) or levels[0] or 1)
     return theme.figure(
-        [bars, trail, ends],
+        [bars, trail, totals, amounts],
         height=70 + 27 * (len(names) + 2),
         xaxis=theme.time_axis("Step time")
         | {"range": theme.seconds(np.array([levels.min() - room, levels.max() + room])).tolist()},
-        yaxis=theme.row_axis(["Base", *names, "Candidate"]),
+        yaxis=theme.row_axis([ends[0], *names, ends[1]]),
         shapes=[theme.row_band(rows.index(selected) + 1)] if selected is not None and selected in rows else [],
-        margin={"t": 8},
+        margin={"t": 8, "r": _LABEL_WIDTH},
         hovermode="y",
         showlegend=False,
     )
@@ -89,6 +98,7 @@ def step_parts(means: pd.DataFrame, *, selected: int | None = None) -> go.Figure
             name=part.removesuffix("_ns").replace("_", " "),
             marker={"color": colour},
             width=0.6,
+            showlegend=bool(means[part].any()),
             customdata=rows,
             hovertext=[format_time(value) for value in means[part]],
             hovertemplate="%{fullData.name}: %{hovertext}<extra></extra>",
@@ -107,8 +117,9 @@ def step_parts(means: pd.DataFrame, *, selected: int | None = None) -> go.Figure
     )
     return theme.figure(
         [*bars, totals],
-        height=100 + 32 * len(means),
+        height=116 + 32 * len(means),
         barmode="stack",
+        showlegend=True,
         xaxis=theme.time_axis("Step time") | {"range": [0, theme.seconds(means["step_ns"].max()) * 1.15]},
         yaxis=theme.row_axis(means["run"].tolist()),
         shapes=[] if selected is None else [theme.row_band(selected)],

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from profwidgets.figures import theme
+from profwidgets.model.markup import cut
 from profwidgets.model.units import format_bytes, format_count, format_time
 
 FORMATS: dict[str, Callable[[float], str]] = {
@@ -19,14 +20,14 @@ _HOVER_WIDTH = 64
 
 
 def cluster_lines(cluster: Any, measure: str) -> list[str]:
-    """Return the two lines in a closed cluster's box, as plain text."""
+    """Return the lines in a closed cluster's box, as plain text."""
     value = getattr(cluster, measure)
     facts = [f"{cluster.size} ops" if cluster.size > 1 else cut(cluster.shape.replace(",", "×"), 18)]
     if pd.notna(value) and value:
         facts.append(("saves " if measure != "time_ns" else "") + FORMATS[measure](value))
     if cluster.hidden:
         facts.append(f"+{cluster.hidden}")
-    return [cut(cluster.operators), " · ".join(filter(None, facts))]
+    return list(filter(None, [cut(cluster.operators) or "?", " · ".join(filter(None, facts))]))
 
 
 def operator_lines(operator: Any) -> list[str]:
@@ -73,7 +74,3 @@ def link_hover(link: Any, is_inferred: bool) -> str:
 def _hover(title: str, lines: list[str]) -> str:
     pieces = [piece for line in lines for piece in textwrap.wrap(line[: 6 * _HOVER_WIDTH], _HOVER_WIDTH)]
     return "<br>".join([f"<b>{theme.label(title, _HOVER_WIDTH)}</b>", *(theme.label(p, _HOVER_WIDTH) for p in pieces)])
-
-
-def cut(text: str, length: int = 26) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"

@@ -97,7 +97,9 @@ def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     if "module" in rows:
         changes["module"] = rows["module"].map(lambda path: path.rpartition(MODULE_SEPARATOR)[2])
     if "shapes" in rows:
-        changes["shapes"] = rows["shapes"].replace("", "(not recorded)")
+        changes["shapes"] = rows["shapes"].str.rstrip(";").replace("", "(not recorded)")
+    if "dtypes" in rows:
+        changes["dtypes"] = rows["dtypes"].str.replace("c10::", "").str.rstrip(";")
     rows = rows.assign(**changes)
     names = [column for column in ("op_type", "name", "base_name", "candidate_name") if column in rows]
     return rows.assign(**{column: rows[column].map(markup.plain_name) for column in names})

@@ -38,7 +38,6 @@ def factor_curve(curve: pd.DataFrame, subject: str, *, factor: float, step_ns: f
             "title": {"text": f"Duration of {theme.label(subject)}"},
             "tickprefix": "× ",
             "fixedrange": True,
-            "ticklabelstandoff": 6,
         },
         yaxis=theme.time_axis("Step time")
         | {"range": [0, 1.15 * theme.seconds(max(points["step_ns"].max(), recorded_ns))], "fixedrange": True},

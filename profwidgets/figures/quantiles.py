@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from profwidgets.analysis.spreads import LEVELS
 from profwidgets.figures import theme
 from profwidgets.model.arrays import Floats
-from profwidgets.model.units import TIME_UNITS, format_time, unit_for
+from profwidgets.model.units import format_time, tick_text
 
 _DASHES = ("dot", "solid", "dash", "dashdot")
 _BOX = {"lowerfence": "min_ns", "q1": "q1_ns", "median": "median_ns", "q3": "q3_ns", "upperfence": "max_ns"}
@@ -136,8 +136,11 @@ def _duration_axis(title: str, stats: pd.DataFrame, log: bool) -> dict[str, Any]
         return axis | {"dtick": None}
     # plotly leaves the unit off the ticks between decades.
     ticks = [first * 10**power for power in range(14) for first in ((1, 2, 5) if decades < 3 else (1,))]
-    texts = [f"{tick / TIME_UNITS[unit_for(tick)]:g} {unit_for(tick)}" for tick in ticks]
-    return axis | {"tickvals": list(map(theme.seconds, ticks)), "ticktext": texts, "ticksuffix": ""}
+    return axis | {
+        "tickvals": list(map(theme.seconds, ticks)),
+        "ticktext": list(map(tick_text, ticks)),
+        "ticksuffix": "",
+    }
 
 
 def _box_text(row: dict[Any, Any]) -> str:

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from profwidgets.analysis.ranks.grid import Grid
 from profwidgets.figures import theme
 from profwidgets.model.arrays import Ints
-from profwidgets.model.units import format_bytes, format_time
+from profwidgets.model.units import BYTE_UNITS, format_bytes, format_time, tick_text
 
 _RISING = [(0, theme.tint(theme.SLOWER, 0.05)), (1, theme.SLOWER)]
 _BOTH_WAYS = [(0, theme.FASTER), (0.4999, theme.tint(theme.FASTER, 0.05)), (0.5, _RISING[0][1]), (1, theme.SLOWER)]
@@ -67,7 +67,7 @@ def _axis(bins: list[Ints], marked: dict[int, int]) -> dict[str, Any]:
     for place, text in wanted + [(place, str(bins[place][0])) for place in range(0, len(bins), every)]:
         if all(abs(place - taken) >= min(every, 2) for taken in ticks):
             ticks[place] = text
-    labels = {"tickvals": list(ticks), "ticktext": list(ticks.values()), "ticklabelstandoff": 4}
+    labels = {"tickvals": list(ticks), "ticktext": list(ticks.values())}
     return labels | {"showgrid": False, "range": [-0.5, len(bins) - 0.5]}
 
 
@@ -91,8 +91,14 @@ def bandwidth_curves(table: pd.DataFrame) -> go.Figure:
         symbols = np.where(rows["basis"] == "lower bound", "triangle-up-open", "circle").tolist()
         name = theme.label(f"{op_type} ({role})" if role else str(op_type))
         points = {"x": rows["bytes"], "y": rows["bus_gb_per_s"], "hovertext": hover, "hoverinfo": "text"}
+        points |= {"cliponaxis": False}
         traces.append(go.Scatter(**points, mode="markers", marker={"size": 9, "symbol": symbols}, name=name))
-    sizes = {"title": {"text": "Message size"}, "type": "log", "tickformat": "~s", "ticksuffix": "B", "nticks": 8}
+    doublings = np.log2(table["bytes"].clip(lower=1))
+    stride = max(int(np.ceil(np.ptp(doublings) / 4)), 1)
+    ticks = [2**power for power in range(int(doublings.min()), int(doublings.max()) + stride + 1, stride)]
+    texts = [tick_text(tick, BYTE_UNITS) for tick in ticks]
+    sizes = {"title": {"text": "Message size"}, "type": "log", "tickvals": ticks, "ticktext": texts}
+    sizes |= {"range": np.log10([ticks[0] / 1.3, 1.3 * max(2 ** doublings.max(), ticks[1])]).tolist()}
     speeds = {"title": {"text": "Bus bandwidth, GB/s"}, "rangemode": "tozero"}
     return theme.figure(traces, height=280, showlegend=True, xaxis=sizes, yaxis=speeds)
 

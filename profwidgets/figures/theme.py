@@ -26,7 +26,14 @@ GRID = "rgba(128, 128, 128, 0.2)"
 HIGHLIGHT = "rgba(128, 128, 128, 0.18)"
 CLEAR = "rgba(0, 0, 0, 0)"
 
-_AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": GRID,
+    "zeroline": False,
+    "automargin": True,
+    "ticklabelstandoff": 5,
+    "title": {"standoff": 8},
+}
 _TEMPLATE = {
     "layout": {
         "paper_bgcolor": CLEAR,
@@ -93,7 +100,6 @@ def row_axis(names: list[str]) -> dict[str, Any]:
         "range": [len(names) - 0.5, -0.5],
         "showgrid": False,
         "fixedrange": True,
-        "ticklabelstandoff": 6,
     }
 
 

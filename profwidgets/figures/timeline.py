@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from profwidgets.analysis.timeline.picture import MATCH, ON_PATH, PIXELS, STYLES, Picture
 from profwidgets.analysis.timeline.tracks import HEADER
 from profwidgets.figures import theme
-from profwidgets.model.markup import plain_name
+from profwidgets.model.markup import cut, plain_name
 from profwidgets.model.units import format_time
 
 NS_PER_UNIT = 10**6
@@ -69,8 +69,13 @@ def _summary(picture: Picture, opacity: dict[str, float]) -> go.Heatmap:
     shades = [theme.tint(_COLOURS[style], opacity[style] * fill) for style in STYLES for fill in (_SPARSE, 1)]
     colours = [theme.CLEAR, *shades]
     pixel = (picture.window[1] - picture.window[0]) / PIXELS / NS_PER_UNIT
+    shade = np.where(picture.styles < 0, 0, 1 + 2 * picture.styles + picture.is_dense).astype(np.uint8)
+    # A page with fewer pixels than the picture skips some, so a lone one is drawn twice.
+    is_empty = np.pad(shade == 0, ((0, 0), (1, 0)), constant_values=True)
+    lone = is_empty[:, :-2] & is_empty[:, 2:]
+    shade[:, 1:][lone] = shade[:, :-1][lone]
     return go.Heatmap(
-        z=np.where(picture.styles < 0, 0, 1 + 2 * picture.styles + picture.is_dense).astype(np.uint8),
+        z=shade,
         x0=picture.window[0] / NS_PER_UNIT + pixel / 2,
         dx=pixel,
         y0=0,
@@ -117,8 +122,10 @@ def _labels(events: pd.DataFrame, pixels: pd.Series) -> list[str]:
     """Device work goes by its type, since its names are long and begin alike."""
     names = events["op_type"].where(events["kind"].isin(["kernel", "collective"]), events["name"])
     room = (pixels // _PIXELS_PER_LETTER - 1).clip(upper=80).astype(int)
-    cut = (plain_name(name)[:letters] if letters > 3 else "" for name, letters in zip(names, room, strict=True))
-    return [theme.label(text, 80) if text else "" for text in cut]
+    return [
+        theme.label(cut(plain_name(name), letters), 80) if letters > 4 else ""
+        for name, letters in zip(names, room, strict=True)
+    ]
 
 
 def _rule(height: float) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Script-free HTML for the end of a cell, and for viewers that have no kernel."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -12,13 +13,16 @@ PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
 BADGE_COLUMNS = ("verdict", "status")
 
 _LONGEST_NAME = 90
+_AUTOGRAD = re.compile(r"autograd::engine::evaluate_function: |torch::autograd::CppNode<(.*)>$")
 
 
 def cell_text(column: str, value: object, unit: str = "auto") -> str:
     """Return `value` as people read it; the column's name tells its unit."""
     if value is None or value is pd.NA:
         return ""
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float):
         return str(value)
     signed = "delta" in column or column.startswith("from_")
     if column.endswith("_ns"):
@@ -38,8 +42,8 @@ def heading(column: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """Drop the prefix that all of autograd's nodes share, which would fill a label."""
-    return name.removeprefix("autograd::engine::evaluate_function: ")
+    """Drop what all of autograd's nodes share, which would fill a label."""
+    return _AUTOGRAD.sub(r"\1", name)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -54,6 +58,11 @@ def shorten(text: str, length: int = _LONGEST_NAME) -> str:
     """Cut a long name in the middle: kernels of one family differ at their ends."""
     text = plain_name(text)
     return text if len(text) <= length else f"{text[: length * 2 // 3]}…{text[-(length // 3 - 1) :]}"
+
+
+def cut(text: str, length: int = 26) -> str:
+    """Cut off the end of a text whose start says the most."""
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
 def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
@@ -88,3 +97,8 @@ def brief_list(numbers: list[int], most: int | None = 6) -> str:
     lasts = [number for number in numbers if number + 1 not in known]
     runs = [str(first) if first == last else f"{first}–{last}" for first, last in zip(firsts, lasts, strict=True)]
     return ", ".join(runs[:most] + ["…"] * (len(runs[:most]) < len(runs))) or "none"
+
+
+def rank_words(ranks: list[int]) -> str:
+    """Return `rank 7` or `ranks 0–3, 7`."""
+    return f"rank{'s' * (len(ranks) > 1)} {brief_list(ranks)}"

@@ -12,6 +12,12 @@ def unit_for(value: float, units: dict[str, int] = TIME_UNITS) -> str:
     return fitting[-1] if fitting else next(iter(units))
 
 
+def tick_text(value: int, units: dict[str, int] = TIME_UNITS) -> str:
+    """Return a round number with no decimals to spare."""
+    unit = unit_for(value, units)
+    return f"{value / units[unit]:g} {unit}"
+
+
 def format_time(ns: float, unit: str = "auto", *, signed: bool = False) -> str:
     """Return `ns` to three digits in the unit that suits it, or to three decimals in `unit`."""
     if unit == "auto":

@@ -93,9 +93,10 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
             OverlapCommunication: has_collectives,
             EvenRanks: has_collectives and len(profile.ranks) > 1,
         }
-        options = {"Add a change…": None}
-        options |= {_CAPTIONS[kind].capitalize(): kind for kind, suits in offered.items() if suits}  # type: ignore[misc]
-        options |= {f"Scale {markup.shorten(name, 60)}": scale for name, scale in self.scalable.items()}  # type: ignore[misc]
+        # With None for its value, the prompt would count as no choice, and the menu would be blank.
+        options: dict[str, object] = {"Add a change…": ""}
+        options |= {_CAPTIONS[kind].capitalize(): kind for kind, suits in offered.items() if suits}
+        options |= {f"Scale {markup.shorten(name, 60)}": scale for name, scale in self.scalable.items()}
         self._menu = controls.dropdown("", options)
         self._menu.layout.max_width = "20em"
         self._name = controls.text_box("or by name", "regular expression", "18em")
@@ -111,10 +112,10 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
         return Fuse(fuse(infer_graph(self._profile)))
 
     def _pick(self) -> None:
-        choice, self._menu.value = self._menu.value, None
+        choice, self._menu.value = self._menu.value, ""
         if isinstance(choice, Scale):
             self._add_scale(choice)
-        elif choice is not None:
+        elif choice:
             self._add(self._fuse if choice is Fuse else choice())
 
     def _search(self) -> None:

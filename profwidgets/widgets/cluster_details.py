@@ -7,6 +7,7 @@ import pandas as pd
 
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.figures import cluster_text
+from profwidgets.model import markup
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, row
 
@@ -30,7 +31,7 @@ class ClusterDetails(ipywidgets.VBox):  # type: ignore[misc]
     def describe(self, fusion: Fusion, cluster: Any) -> None:
         """`cluster` is a row of `fusion.clusters`."""
         neighbours: list[Any] = list(_neighbours(fusion, cluster.id).head(_MOST_NEIGHBOURS).itertuples())
-        names = [f"{other.side} #{other.id} {cluster_text.cut(other.operators)}" for other in neighbours]
+        names = [f"{other.side} #{other.id} {markup.cut(other.operators)}" for other in neighbours]
         self.partner.options = [(name, other.id) for name, other in zip(names, neighbours, strict=True)]
         self.partner.value = neighbours[0].id if neighbours else None
         self.merge.disabled, self.split.disabled = not neighbours, cluster.size < 2

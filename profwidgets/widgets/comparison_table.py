@@ -69,12 +69,15 @@ class ComparisonTable(View):
 
     @classmethod
     def _below(cls, header: RunsHeader) -> "ComparisonTable":
-        """Return the tables of what is chosen in another view's header, with no header of their own."""
+        """Return the tables of what is chosen in another view's header."""
         table = cls(*header.chosen) if len(header.chosen) > 2 else cls(header.comparison)  # type: ignore[arg-type]
         table._header.candidate.value = header.candidate.value
         table._header.candidate.observe(lambda change: setattr(header.candidate, "value", change.new), "value")
-        show(table._header, False)
-        return table
+        return table._without_header()
+
+    def _without_header(self) -> "ComparisonTable":
+        show(self._header, False)
+        return self
 
     @property
     def data(self) -> pd.DataFrame:

@@ -21,7 +21,7 @@ class FindingsView(View):
     def __init__(self, profile: Profile) -> None:
         super().__init__()
         self._profile, self._findings, self._chart = profile, findings(profile), Chart()
-        self._chart.figure = step_parts(mean_times([profile], [profile.name]))
+        self._chart.figure = step_parts(mean_times([profile], [""]))
         cards = [_card(found) for found in self._findings.to_dict("records")]
         note = "Each gain is predicted by replaying the run with that one change, so gains do not add up."
         self.arrange(

@@ -11,7 +11,7 @@ import traitlets
 
 from profwidgets.analysis.ranks import transfers
 from profwidgets.analysis.ranks.grid import Grid
-from profwidgets.analysis.ranks.wording import caveats, verdict
+from profwidgets.analysis.ranks.wording import against_peer, caveats, verdict
 from profwidgets.figures import rank_map as figures
 from profwidgets.figures import theme
 from profwidgets.model.markup import brief_list
@@ -84,10 +84,12 @@ class RankMap(View):
         self._ranks = controls.text_box("Ranks", "all", "12em")
         by_slowness = self._links.groupby("group")["is_slow"].sum().sort_values(ascending=False, kind="stable")
         self._group = controls.dropdown("Group", by_slowness.index.tolist())
-        tabs = ["Stragglers", "Comparison", "Collectives", "Bandwidth", *["Links"] * bool(len(self._links))]
+        self._has_peers = len(self._source.ranks) > 1
+        tabs = ["Stragglers", "Comparison"] * self._has_peers + ["Collectives", "Bandwidth"]
+        tabs += ["Links"] * bool(len(self._links))
         self._tabs, self._note, self._tab_note = controls.tabs(tabs), Text("note"), Text("note")
         self._chart, self._tab_chart = Chart(displayModeBar=False, doubleClick="autosize"), Chart()
-        self._rows, self._holder = DataTable(self, page_size=8), ipywidgets.VBox()
+        self._rows, self._holder, self._finding = DataTable(self, page_size=8), ipywidgets.VBox(), Text("subheading")
         for control in (self._metric, self._relative, self._ranks):
             self.on(control, self._draw)
         for control in (self._tabs, self._group):
@@ -98,14 +100,10 @@ class RankMap(View):
         self._chart.on_relayout(self.guarded(self._follow_zoom))
         self._draw()
         self._show_tab()
-        self.arrange(
-            *(
-                Text("headline", self._title()),
-                Text("warning", *caveats(self._job), *problem_lines([self._source.run])),
-            ),
-            *(row(self._metric, self._relative, self._ranks), self._note, self._chart, self._tabs),
-            *(self._tab_note, self._group, self._tab_chart, self._rows, self._holder),
-        )
+        toolbar = row(self._metric, *[self._relative, self._ranks] * self._has_peers)
+        warnings = Text("warning", *caveats(self._job), *problem_lines([self._source.run]))
+        tab = self._tab_note, row(self._group), self._tab_chart, self._rows, self._holder
+        self.arrange(Text("headline", self._title()), warnings, toolbar, self._note, self._chart, self._tabs, *tab)
 
     @property
     def data(self) -> pd.DataFrame:
@@ -138,9 +136,8 @@ class RankMap(View):
         ranks, steps = len(grid.row_ranks[0]), len(grid.column_steps[0])
         held = " and ".join([f"{ranks} ranks"] * (ranks > 1) + [f"{steps} steps"] * (steps > 1))
         thinned = f"A cell holds {held}, and shows the one furthest from the median. " if held else ""
-        self._note.say(
-            f"{thinned}Click a cell to compare that rank with its median peer." + " Drag to zoom." * (ranks > 1)
-        )
+        hint = "Click a cell to compare that rank with its median peer." * self._has_peers
+        self._note.say(*filter(None, [thinned + hint + " Drag to zoom." * (ranks > 1)]))
         named = self._job.stragglers.query("is_straggler")["rank"].tolist()
         self._chart.figure = figures.heat_map(
             grid, self._metric.label, relative=self._relative.value, stragglers=named, selected=self.selection
@@ -174,9 +171,12 @@ class RankMap(View):
             rank, step = self.selection
             both = self._source.load(sorted([peer, rank]))
             runs = (replace(both.select(ranks=one, steps=step), name=f"rank {one}") for one in (peer, rank))
-            self.comparison = ComparisonTable(*runs)
-            self._holder.children = [self.comparison]
-        self._tabs.value = "Stragglers" if self.selection is None else "Comparison"
+            self.comparison = ComparisonTable(*runs)._without_header()
+            show(self.comparison._show_code, False)
+            self._finding.say(against_peer(rank, peer, self.comparison.comparison.causes))
+            self._holder.children = [self._finding, self.comparison]
+        if self._has_peers:
+            self._tabs.value = "Stragglers" if self.selection is None else "Comparison"
         self._show_tab()
 
     def _show_tab(self) -> None:
@@ -215,10 +215,7 @@ class RankMap(View):
         when = "all steps" if step is None else f"step {step}"
         if self.comparison is None:
             return f"No other rank has {when} to compare rank {rank} with."
-        return (
-            f"Rank {rank} against its median peer, {self.comparison.comparison.base.name}, in {when}. "
-            "Ranks finish a step together, so what one loses comes back to it as less time in communication."
-        )
+        return f"In {when}. The base is {self.comparison.comparison.base.name}, and the candidate rank {rank}."
 
     def _title(self) -> str:
         return verdict(self._job)

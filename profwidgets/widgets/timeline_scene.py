@@ -45,12 +45,12 @@ class TimelineScene:
         self.reset_clocks()
 
     def go_to(self, step: int | None = None) -> tuple[int, int]:
-        """Return a window that holds all steps, or one. Later runs move to begin it with the first, unless anchored."""
+        """Return a window that holds all steps, or one. Later runs move to open it with the first, unless anchored."""
         base = self.stages[0]
         first, last = base.step_span(step) or (0, 10**6)
         for stage in self.stages[1:]:
-            if span := stage.step_span(None if step is None else stage.twin(base, step)):
-                late = 0 if self.anchors else span[0] - first
+            if span := stage.step_span(twin := None if step is None else stage.twin(base, step)):
+                late = 0 if self.anchors else stage.opening(twin) - base.opening(step)
                 stage.move(late)
                 first, last = min(first, span[0] - late), max(last, span[1] - late)
         margin = int(_MARGIN * (last - first)) + 1
@@ -94,7 +94,7 @@ class TimelineScene:
             for rank in np.unique(stage.events["rank"].to_numpy()[rows]).tolist()
             if rank not in stage.ranks
         }
-        return f"The path also runs through rank {markup.brief_list(sorted(elsewhere))}." if elsewhere else ""
+        return f"The path also runs through {markup.rank_words(sorted(elsewhere))}." if elsewhere else ""
 
     @cached_property
     def _path_rows(self) -> list[Ints]:

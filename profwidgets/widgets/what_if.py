@@ -188,9 +188,9 @@ class WhatIf(View):
         path = self._current.path
         leading = path[path["category"] == path.groupby("category")["share"].sum().idxmax()] if len(path) else path
         mostly = "".join(f", led by {name}" for name in leading["op_type"][:1])
+        now, before = scenarios.bottleneck(path), scenarios.bottleneck(self._recorded.path)
         self._limit.say(
-            f"Bottleneck, by share of the critical path: {scenarios.bottleneck(path)}{mostly}. "
-            f"As recorded: {scenarios.bottleneck(self._recorded.path)}."
+            f"Bottleneck, by share of the critical path: {now}{mostly}." + f" As recorded: {before}." * (now != before)
         )
 
     def _draw_curve(self) -> None:
@@ -221,7 +221,7 @@ class WhatIf(View):
             self._chart.figure = causes.step_parts(pd.concat([one.times for one in runs.values()]).assign(run=[*runs]))
             self._table.show(self.data, columns=dict(zip(_COLUMNS, _HEADINGS, strict=True)))
         elif tab == 1:
-            self._chart.figure = causes.waterfall(self.comparison.causes)
+            self._chart.figure = causes.waterfall(self.comparison.causes, ends=("Recorded", "Predicted"))
         elif tab == 2:
             self._table.show(
                 self._current.path,

@@ -151,3 +151,14 @@ def test_damaged_runs_are_compared_with_care():
     assert rounded.kernels["delta_ns"].tolist() == [0, 0, 0, 0]
     with pytest.raises(pw.ProfileError, match="rounded"):
         _ = rounded.causes
+
+
+@pytest.mark.parametrize(("second", "words"), [(12, "mostly from a"), (19, "the largest cause being a")])
+def test_mostly_means_most_of_what_grew(second, words):
+    def run(*durations):
+        trace = Trace()
+        for place, (name, duration) in enumerate(zip("abcd", durations, strict=True)):
+            trace.kernel(name, 1 + sum(durations[:place]), duration)
+        return trace.load()
+
+    assert words in pw.compare(run(10, 10, 10, 30), run(20, second, second, 17)).summary

@@ -73,3 +73,13 @@ def test_names_stay_text(open_notebook):
     expect(notebook.page.locator(".pw-drill-down")).to_contain_text("<img src=x alt='layer'>")
     expect(notebook.page.locator(".ytick text").filter(has_text="<b>gemm</b> &amp; </script>")).to_have_count(1)
     expect(notebook.page.locator(".pw-view :is(img, b, script)")).to_have_count(0)
+
+
+def test_no_number_of_the_waterfall_is_cut_off_on_a_narrow_page(notebook_of):
+    notebook = notebook_of("kineto/qwen/h100.json.gz", "kineto/qwen/mi300.json.gz")
+    notebook.page.set_viewport_size({"width": 600, "height": 1600})
+    chart = notebook.page.locator(".pw-chart:visible").first
+    expect(chart.locator(".ytick", has_text="…").first).to_be_visible()
+    ends_in_view = """chart => [...chart.querySelectorAll(".textpoint text")].map((text) =>
+        !text.closest("[clip-path]") && text.getBoundingClientRect().right <= chart.getBoundingClientRect().right)"""
+    assert chart.evaluate(ends_in_view) == [True] * 12

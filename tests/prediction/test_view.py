@@ -59,3 +59,9 @@ def test_every_tab_shows_on_sparse_profiles(name):
 def test_a_profile_with_no_work_or_no_times_still_shows():
     assert pw.WhatIf(Trace().step(1, 0, 10).load()).data["step_ns"].tolist() == [10_000, 10_000]
     assert pw.WhatIf(load_quietly(data("awkward/spreadsheet-rounded"))).data.empty
+
+
+def test_the_menu_shows_its_prompt_again_after_a_choice():
+    view = pw.WhatIf(sample("cuda-before"))
+    view._picker._menu.label = "Remove launch overhead"
+    assert (view.changes[-1], view._picker._menu.label) == (pw.RemoveLaunchOverhead(), "Add a change…")

@@ -8,6 +8,7 @@ from ranks.jobs import SyntheticJob, shifted
 from support import Trace, of_kind, real, sample
 
 import profwidgets as pw
+from profwidgets.analysis.timeline.picture import STYLES
 
 ANCHOR = "hcom_allReduce__865_0_1"
 
@@ -182,3 +183,27 @@ def test_events_that_overlap_without_nesting_are_exported_on_separate_threads(tm
     threads = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     lanes = {event["name"]: threads[event["tid"]] for event in events if event["ph"] == "X"}
     assert lanes == {"a": "stream 7", 'b"\n': "stream 7 (overlap 1)", "c": "stream 7", "d": "stream 7"}
+
+
+def test_two_runs_meet_where_their_steps_open_not_where_their_marks_begin():
+    runs = [
+        Trace().step(1, 0, 100).kernel("backlog", 0, backlog).kernel("k", backlog, 9, launched=1).load()
+        for backlog in (20, 50)
+    ]
+    assert singles(pw.Timeline(*runs), "k")["start_ns"].tolist() == [0, 0]
+
+
+def test_a_pixel_takes_the_colour_of_what_fills_it():
+    trace = Trace().step(1, 1, 100_000)
+    for start in range(1, 100_000, 50):
+        trace.copy(start, 1).kernel("k", start + 1, 49)
+    styles = pw.Timeline(trace.load(), detail="work")._picture.styles[1]
+    assert (styles == STYLES.index("kernel")).mean() > 0.95
+
+
+def test_a_rank_is_set_against_a_peer_that_is_no_straggler():
+    view = pw.RankMap(real("kineto/dlrm-8-ranks"))
+    view.selection = 7
+    times = pw.breakdown(real("kineto/dlrm-8-ranks")).set_index("rank")["exposed_communication_ns"]
+    assert view._finding.value.count("Against rank 0, its median peer, rank 7") == 1
+    assert f"{(times[0] - times[7]) / 1e6:.2f} ms less in exposed communication" in view._finding.value

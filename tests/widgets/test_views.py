@@ -120,3 +120,10 @@ def test_wrong_arguments_raise(view):
         view(sample("before"), sample("after"), colour="red")
     with pytest.raises(TypeError, match="profiles"):
         view("runs/before", "runs/after")
+
+
+def test_a_table_that_fails_says_so_in_its_view():
+    view = pw.ComparisonTable(sample("before"), sample("after"))
+    rows = view._rows
+    rows._handle_custom_msg({"action": "sort", "value": "no such column", "generation": rows._generation}, [])
+    assert "no such column" in view._error.value

@@ -61,7 +61,8 @@ def summary(step: pd.Series, causes: pd.DataFrame, *, is_replay: bool) -> str:
             else ", though that may be noise"
         )
     top = causes.iloc[0 if delta > 0 else -1]
-    extent = "mostly from" if top["delta_ns"] / delta > 0.5 else "the largest cause being"
+    same_way = causes["delta_ns"][causes["delta_ns"] * delta > 0].sum()
+    extent = "mostly from" if top["delta_ns"] / same_way > 0.5 else "the largest cause being"
     detail = format_time(top["delta_ns"], signed=True)
     if top["category"] == "compute" and top["base_ns"] and top["candidate_ns"]:
         source = max(_SOURCES, key=lambda column: top[column] / delta)

@@ -23,7 +23,7 @@ def slow_ranks(run: Run) -> Suspicion | None:
         return None
     ranks = sorted(slow["rank"].tolist())
     causes = " ".join(f"Rank {rank}: {cause.rstrip('.')}." for rank, cause in slow[["rank", "cause"]].values[:3])
-    evidence = f"The other ranks wait for rank {markup.brief_list(ranks)}. {causes}"
+    evidence = f"The other ranks wait for {markup.rank_words(ranks)}. {causes}"
     advice = (
         "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels "
         "to throttling or a faulty device, and more work to uneven batches."
@@ -40,7 +40,7 @@ def exposed(run: Run) -> Suspicion | None:
     transfer = moving / max(run.durations[rows].sum(), 1)
     evidence = (
         f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "
-        f"communication in a step runs beside no compute. Its calls add up to {run.largest(rows)}. "
+        f"communication in a step runs beside no compute. By type, its calls take: {run.largest(rows)}. "
         "The gain is an upper bound: that of perfect overlap."
     )
     advice = (
@@ -51,7 +51,7 @@ def exposed(run: Run) -> Suspicion | None:
         evidence += (
             f" Only {format_share(transfer)} of the collectives' time moves data; the rest waits for other ranks."
         )
-        advice = f"First find the rank that comes late, with all ranks recorded. Then: s{advice[1:]}"
+        advice = f"First find the rank that comes late: see stragglers(profile). Then s{advice[1:]}"
     return Suspicion("Exposed communication", evidence, advice, OverlapCommunication())
 
 

@@ -203,13 +203,13 @@ class Fusion:
         if patterns.empty:
             return "No two operators can be fused."
         total = patterns[savings.SAVINGS].sum(min_count=1).dropna()
-        amounts = [format_time(total["saved_ns"])] if "saved_ns" in total else []
+        amounts = [f"{format_time(total['saved_ns'])} of kernel time"] if "saved_ns" in total else []
         amounts += [f"{format_bytes(total['saved_bytes'])} of memory traffic"] if "saved_bytes" in total else []
         launches, clusters = int(total["saved_launches"]), int(patterns["count"].sum())
-        amounts.append(f"{launches:,} launch{'es' * (launches != 1)}")
+        saved = " and ".join(filter(None, [", ".join(amounts), f"{launches:,} launch{'es' * (launches != 1)}"]))
         return (
             f"Fusing {(patterns['count'] * patterns['size']).sum():,} operators into {clusters:,} "
-            f"kernel{'s' * (clusters != 1)} would save an estimated {', '.join(amounts)}."
+            f"kernel{'s' * (clusters != 1)} would save an estimated {saved}."
         )
 
     def __repr__(self) -> str:

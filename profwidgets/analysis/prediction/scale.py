@@ -86,7 +86,7 @@ class Scale(Change):
     def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
         graph = replay.graph
         on_ranks = of_ranks(graph.events, self.ranks)
-        times = "no time" if self.factor == 0 else f"{self.factor:g} times as long"
+        times = {0.0: "no time", 1.0: "as long as before"}.get(self.factor, f"{self.factor:g} times as long")
         if self.name is None and self.op_type is None and self.kind is None:
             factors = np.where(on_ranks[graph.rows_at(graph.edges.target)], self.factor, 1.0)
             return replay.scaled(factors), f"All work{_on(self.ranks)} takes {times}."
@@ -123,7 +123,7 @@ class Scale(Change):
         frame, elsewhere = events.frame, self._matches(events) & events.of_kind(*_SCALABLE_KINDS)
         if elsewhere.any() and (self.name or self.op_type):
             kinds, ranks = (sorted(set(frame[column][elsewhere].tolist())) for column in ("kind", "rank"))
-            return f"There are such events of kind {', '.join(kinds)}, on rank {markup.brief_list(ranks)}."
+            return f"There are such events of kind {', '.join(kinds)}, on {markup.rank_words(ranks)}."
         unknown_name = self.name if self.name is not None and not events.named(self.name).any() else None
         if unknown_name and events.named(re.escape(unknown_name)).any():
             return f"The name is a regular expression: write name={re.escape(unknown_name)!r}."
@@ -146,7 +146,7 @@ def _near(wanted: str, known: pd.Series) -> list[str]:
 
 
 def _on(ranks: tuple[int, ...] | None) -> str:
-    return "" if ranks is None else f" on rank {markup.brief_list(list(ranks))}"
+    return "" if ranks is None else f" on {markup.rank_words(list(ranks))}"
 
 
 def rank_list(ranks: int | Iterable[int] | None) -> tuple[int, ...] | None:

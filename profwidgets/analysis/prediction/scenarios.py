@@ -49,7 +49,7 @@ def subject(scale: Scale) -> str:
         what = "data loading" if scale.name == LOADER_PATTERN else f"/{scale.name}/"
     else:
         what = "all work" if scale.kind is None else f"all {_PLURALS.get(scale.kind, f'{scale.kind} events')}"
-    return what if scale.ranks is None else f"{what} on rank {markup.brief_list(list(scale.ranks))}"
+    return what if scale.ranks is None else f"{what} on {markup.rank_words(list(scale.ranks))}"
 
 
 def curve(profile: Profile, changes: Sequence[Change], varied: Scale, factors: Sequence[float]) -> pd.DataFrame:

@@ -85,8 +85,9 @@ class Job:
         return table[["rank", "caused_wait_ns", "is_straggler", "cause", "wait_ns", "excess_ns"]].reset_index(drop=True)
 
     def median_peer(self, rank: int, step: int | None = None) -> int | None:
-        """Return the peer of `rank` with the middle own time, in `step` or in all steps."""
-        steps = self.steps if step is None else self.steps[self.steps["step"] == step]
+        """Return the peer of `rank` with the middle own time, a late start included, in `step` or in all steps."""
+        steps = self.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts)
+        steps = steps if step is None else steps[steps["step"] == step]
         steps = steps[steps["rank"].isin(self.peers[rank].ranks) & (steps["rank"] != rank)]
         ranks = steps.groupby("rank")["own_ns"].mean().sort_values(kind="stable").index
         return int(ranks[(len(ranks) - 1) // 2]) if len(ranks) else None

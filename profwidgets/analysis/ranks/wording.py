@@ -1,7 +1,9 @@
 """The answer in a sentence."""
 
+import pandas as pd
+
 from profwidgets.analysis.ranks.job import CAVEAT_SEPARATOR, Job
-from profwidgets.model.markup import brief_list
+from profwidgets.model.markup import rank_words
 from profwidgets.model.units import format_time
 
 
@@ -13,7 +15,7 @@ def verdict(job: Job) -> str:
     table = job.stragglers
     if len(named := table[table["is_straggler"]]):
         first, others = named.iloc[0], sorted(named["rank"].iloc[1:])
-        also = f" Also slow: rank {brief_list(others)}." if others else ""
+        also = f" Also slow: {rank_words(others)}." if others else ""
         return f"Rank {first['rank']} holds the job back: {first['cause'].partition(CAVEAT_SEPARATOR)[0]}.{also}"
     rank, caused = table["rank"].iloc[0], table["caused_wait_ns"].max()
     waiting = f"{format_time(caused / job.steps['step'].nunique())} of waiting a step"
@@ -37,3 +39,14 @@ def caveats(job: Job) -> list[str]:
     if lone := int(((calls["members_seen"] == 1) & (calls["group_size"] > 1)).sum()):
         lines.append(f"{lone:,} of {len(calls):,} calls were found on one rank only, and count as no waiting.")
     return lines
+
+
+def against_peer(rank: int, peer: int, causes: pd.DataFrame) -> str:
+    """Sum up the `causes` of a rank against its peer. Their step times say little: they end steps together."""
+    is_communication = causes["category"] == "communication"
+    own, talking = (causes["delta_ns"][rows].sum() for rows in (~is_communication, is_communication))
+    own_text, talking_text = (f"{format_time(abs(time))} {'less' if time < 0 else 'more'}" for time in (own, talking))
+    return (
+        f"Against rank {peer}, its median peer, rank {rank} spends {own_text} a step on its own work, "
+        f"and {talking_text} in exposed communication."
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.timeline.stage import Stage
 from profwidgets.analysis.timeline.tracks import HEADER, Track
-from profwidgets.model import schema
+from profwidgets.model import links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 
 PIXELS = 900
@@ -95,9 +95,9 @@ def picture(stages: Sequence[Stage], window: tuple[int, int], overlays: Overlays
     counts, is_dense = np.zeros(styles.shape, dtype=np.int64), np.zeros(styles.shape, dtype=bool)
     for cut, places in zip(cuts, drawn, strict=True):
         starting = np.diff(cut.firsts) - np.diff(np.searchsorted(places, cut.firsts))
-        shown = np.where(
-            starting > 0, cut.firsts[:-1], np.where(np.isin(cut.holding, places), NO_ROW, cut.holding)[:-1]
-        )
+        # The event that runs at a pixel's edge is likely a long one, so it gives the colour if there is one.
+        running = np.where(np.isin(cut.holding, places), NO_ROW, cut.holding)
+        shown = links.either(running[1:], np.where(starting > 0, cut.firsts[:-1], NO_ROW), running[:-1])
         filled = shown >= 0
         styles[cut.line, filled] = _styles(stages[cut.run], cut, shown[filled])
         is_highlight = cut.style in (ON_PATH, MATCH)

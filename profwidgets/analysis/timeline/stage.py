@@ -90,6 +90,13 @@ class Stage:
                 times += [time for row in (*own[:1], *own[-1:]) for time in self.span(row)]
         return (int(min(times)), int(max(times))) if times else None
 
+    def opening(self, step: int | None = None) -> int:
+        """Return when `step`, or the first, opens: when the device has finished the work from before."""
+        windows = self.profile.windows
+        opens = (windows if step is None else windows[windows["step"] == step]).groupby("rank")["start_ns"].min()
+        ranks = zip(opens.index.tolist(), opens.to_numpy(), strict=True)
+        return min((int(self.clocks[rank, "device"].shown(start)) for rank, start in ranks), default=0)
+
     def align(self, found: pd.DataFrame, edge: str, moment: int, *, both_sides: bool) -> list[int]:
         """Move each rank so that its event among `found` has `edge` at `moment`. Return the ranks that have none."""
         for row, rank, own_side in found[["rank", "side"]].itertuples():

@@ -88,7 +88,7 @@ function render({ model, el }) {
     tr.onclick = () => send(row.folded ? "fold" : "select", row.id);
     tr.onkeydown = (event) => onRowKey(event, row, tr);
     if (row.folded) {
-      tr.append(make("td", { className: "pw-folded", colSpan: page.columns.length }, `⋯ ${row.folded.toLocaleString("en")} unchanged rows`));
+      tr.append(make("td", { className: "pw-folded", colSpan: page.columns.length }, `⋯ ${row.folded.toLocaleString("en")} matched rows with no large change`));
       return tr;
     }
     tr.append(...page.columns.map((column, at) => cell(column, row.cells[at], row, page)));
