@@ -81,8 +81,8 @@ def ascend() -> None:
 def scale() -> None:
     paths = [tiled(KINETO, "300mb/trace.json", 300), tiled(KINETO, "3gb/trace.json", 3000)]
     loads = list(in_turns({path: partial(cold_load, path) for path in paths}).values())
-    small, large = (json.loads(run(sys.executable, HERE / "analyses.py", path).output) for path in paths)
-    times = {"load": [found.seconds for found in loads]} | {name: [small[name], large[name]] for name in small}
+    times = {"load": [found.seconds for found in loads]}
+    times |= json.loads(run(sys.executable, HERE / "analyses.py", *paths).output)
     rows = [
         [f"`{name}`", f"{first:.3g} s", f"{second:.3g} s", f"{second / first:.1f}×"]
         for name, (first, second) in times.items()
@@ -98,7 +98,7 @@ def widgets() -> None:
             sys.executable,
             HERE / "views.py",
             tiled(KINETO, "300mb/trace.json", 300),
-            tiled(KINETO, "35mb/trace.json", 35),
+            tiled(KINETO, "47mb/trace.json", 47),
         ).output
     )
 

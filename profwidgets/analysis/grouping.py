@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats, Ints, run_starts, sum_by
@@ -44,8 +45,16 @@ def group(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:
     """Return `frame` as users get it: with text for categoricals, and a default index."""
-    texts = {name: "str" for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
-    return frame.astype(texts).reset_index(drop=True)
+    columns = {name: _plain_column(column) for name, column in frame.items()}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+
+
+def _plain_column(column: pd.Series) -> ExtensionArray:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
+    codes, texts = labels.split(column)
+    plain_texts: ExtensionArray = pd.array(texts, dtype="str").take(codes, allow_fill=True)
+    return plain_texts
 
 
 def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[Ints, Floats, Floats]:

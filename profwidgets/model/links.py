@@ -49,7 +49,7 @@ def depths(parent: Ints) -> Ints:
     while len(pending):
         found[pending], above[pending] = found[pending] + found[above[pending]], above[above[pending]]
         pending = pending[above[pending] >= 0]
-    return found
+    return found.astype(np.min_scalar_type(-1 - int(found.max(initial=0))))  # small integers sort in linear time
 
 
 def subtree_sums(parent: Ints, values: Ints) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.grouping import combined_codes, plain
+from profwidgets.analysis.grouping import combined_codes, example_rows, plain
 from profwidgets.analysis.prediction.moments import Events, end_of
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.replay import Replay, replay_of
@@ -38,13 +38,9 @@ def critical_path(profile: Profile) -> pd.DataFrame:
 def path_table(profile: Profile) -> pd.DataFrame:
     """`critical_path` with its texts as categoricals."""
     replay = replay_of(profile)
-    events, pieces = replay.graph.events, _Walker(replay).walk(profile)
-    step, row, gap, near, on_path = pieces.T
-    codes, size = combined_codes(step, events.rank[near], row + 1, gap + 1)
-    first = np.empty(size, dtype=np.int64)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    step, row, gap, near, _ = pieces[first].T
-    on_path, is_gap, frame = sum_by(codes, on_path, size), row < 0, profile.recording
+    events, frame = replay.graph.events, profile.recording
+    step, row, gap, near, on_path = _Walker(replay).walk(profile)
+    is_gap = row < 0
     texts = {column: labels.at(frame[column], near) for column in ("side", "lane", "kind", "name", "op_type")}
     for column, gap_texts in (("kind", ["other"] * len(_GAPS)), ("name", _GAPS), ("op_type", _GAPS)):
         texts[column] = labels.overlay(texts[column], is_gap, labels.from_codes(gap[is_gap], gap_texts))
@@ -82,18 +78,20 @@ class _Walker:
         edges, delay = graph.edges, solution.delay_ns
         self.graph, self.solver = graph, solver
         self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns
-        tight = np.flatnonzero(delay[edges.source] + solution.change_ns == delay[edges.target])
+        joining = np.flatnonzero(~solver.follows)
+        tight = joining[delay[edges.source[joining]] + solution.change_ns[joining] == delay[edges.target[joining]]]
         # Where several are tight, the last one written wins: let that be the one with work of its own.
         tight = tight[np.argsort(-edges.role[tight], kind="stable")]
         self.edge_into = np.full(len(delay), NO_ROW, dtype=np.int32)
+        self.edge_into[solver.is_follower] = np.flatnonzero(solver.follows)
         self.edge_into[edges.target[tight]] = tight
         self.elapsed = np.cumsum(pick(self.lengths, self.edge_into, 0))
 
     def walk(self, profile: Profile) -> Ints:
-        """Return the pieces of each step's path in order of time: step, row, gap, a row near by, and length."""
+        """Return the columns step, row, gap, a row near by and length of what is on the paths, in order of time."""
         windows = profile.windows.assign(step_ns=profile.windows["end_ns"] - profile.windows["start_ns"])
         longest = windows.loc[windows.groupby("step")["step_ns"].idxmax()]
-        paths = [np.empty((0, 5), dtype=np.int64)]
+        paths: list[Ints] = [np.empty((5, 0), dtype=np.int64)]
         for step, step_ns, last in zip(longest["step"], longest["step_ns"], _closers(profile, longest), strict=True):
             path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
             edges = self.graph.edges[path]
@@ -108,8 +106,16 @@ class _Walker:
                 near,
                 np.diff(covered, append=step_ns),
             ]
-            paths.append(np.column_stack(columns)[columns[-1] > 0][::-1])
-        return np.concatenate(paths)
+            paths.append(self._merged(np.stack(columns)[:, columns[-1] > 0][:, ::-1]))
+        return np.concatenate(paths, axis=1)
+
+    def _merged(self, pieces: Ints) -> Ints:
+        """The path can come back to an event, after one inside it. The first piece then stands for all."""
+        _, row, gap, near, lengths = pieces
+        codes, size = combined_codes(self.graph.events.rank[near], row + 1, gap + 1)
+        merged = pieces[:, len(codes) - 1 - example_rows(codes[::-1], size)]
+        merged[-1] = sum_by(codes, lengths, size)
+        return merged
 
     def _back_from(self, point: int, remaining: int) -> Ints:
         found = [self.edge_into[:0]]

@@ -31,7 +31,7 @@ class Solver:
         is_join[edges.target[follows]] = False
         self.joins: Ints = np.flatnonzero(is_join)
         self.join_of: Ints = np.cumsum(is_join, dtype=np.int32) - 1
-        self._follows, self._is_follower = follows, ~is_join
+        self.follows, self.is_follower = follows, ~is_join
         joining = np.flatnonzero(~follows)
         sources, targets = self.join_of[edges.source[joining]], self.join_of[edges.target[joining]]
         order = _topological_order(sources, targets, len(self.joins))
@@ -43,7 +43,7 @@ class Solver:
         """`change_ns` is each edge's new length less the recorded distance between its points."""
         total = np.zeros(len(self.join_of), dtype=np.int64)
         # Edges within lanes are sorted by target.
-        total[self._is_follower] = change_ns[self._follows]
+        total[self.is_follower] = change_ns[self.follows]
         at_joins = np.cumsum(total, out=total)[self.joins]
         lengths = change_ns[self._joining] + total[self._edges.source[self._joining]] - at_joins[self._sources]
         delays = self._initial.tolist()
