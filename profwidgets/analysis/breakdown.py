@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.markup import brief_list
@@ -92,14 +92,16 @@ def typical_step_rows(profile: Profile) -> Ints:
 
 def window_of(table: pd.DataFrame, windows: pd.DataFrame, rows: Ints | Mask | slice = slice(None)) -> Ints:
     """Return the place in `windows` of the rank and step of each of `rows`, or -1."""
-    known, asked = [], []
-    for column in ("rank", "step"):
+    keys = [table[column].to_numpy()[rows] for column in ("rank", "step")]
+    # Rows come in long runs of one rank and step, and each run is looked up once.
+    firsts, known, asked = np.flatnonzero(run_starts(*keys)), [], []
+    for column, key in zip(("rank", "step"), keys, strict=True):
         codes, numbers = pd.factorize(windows[column].to_numpy())
         known.append(codes)
-        asked.append(pd.Index(numbers).get_indexer(pd.Index(table[column].to_numpy()[rows])))
-    places = np.full([codes.max(initial=0) + 2 for codes in known], NO_ROW)
+        asked.append(pd.Index(numbers).get_indexer(pd.Index(key[firsts])))
+    places = np.full([codes.max(initial=0) + 2 for codes in known], NO_ROW, dtype=np.int32)
     places[tuple(known)] = np.arange(len(windows))
-    return np.asarray(places[tuple(asked)])
+    return np.repeat(places[tuple(asked)], np.diff(firsts, append=len(keys[0])))
 
 
 def breakdown(profile: Profile) -> pd.DataFrame:

@@ -8,19 +8,22 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import Floats, Ints, run_starts, sum_by
+from profwidgets.model.arrays import Floats, Ints, sum_by
 
 
 def combined_codes(*columns: Ints) -> tuple[Ints, int]:
     """Number the distinct combinations of non-negative integers, in order of appearance; also return how many."""
-    codes, size = np.zeros(len(columns[0]), dtype=np.int64), 1
-    for column in columns:
+    codes, size = columns[0].astype(np.int64), int(columns[0].max(initial=0)) + 1
+    for column in columns[1:]:
         width = int(column.max(initial=0)) + 1
         if size * width >= 2**62:
             codes, distinct = pd.factorize(codes)
             size = len(distinct)
-        codes, size = codes * width + column, size * width
-    codes, distinct = pd.factorize(codes)
+        codes *= width
+        codes += column
+        size *= width
+    # A small table grows as needed, and stays in the processor's cache; by default it would be sized for all rows.
+    codes, distinct = pd.factorize(codes, size_hint=1024)
     return codes, len(distinct)
 
 
@@ -51,10 +54,10 @@ def plain(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _plain_column(column: pd.Series) -> ExtensionArray:
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array
+        return column.array  # type: ignore[no-any-return]
     codes, texts = labels.split(column)
-    plain_texts: ExtensionArray = pd.array(texts, dtype="str").take(codes, allow_fill=True)
-    return plain_texts
+    found: ExtensionArray = pd.array(texts, dtype="str").take(codes, allow_fill=True)
+    return found
 
 
 def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[Ints, Floats, Floats]:
@@ -68,9 +71,10 @@ def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[In
 def ordinals(codes: Ints) -> Ints:
     """Number the rows of each code from 0, in order."""
     order = np.argsort(codes, kind="stable")
-    places = np.arange(len(codes))
-    numbers = np.empty_like(places)
-    numbers[order] = places - np.maximum.accumulate(np.where(run_starts(codes[order]), places, 0))
+    counts = np.bincount(codes)
+    numbers = np.empty(len(codes), dtype=np.int32)
+    numbers[order] = np.arange(len(codes), dtype=np.int32)
+    numbers -= (np.cumsum(counts) - counts).astype(np.int32)[codes]
     return numbers
 
 

@@ -29,7 +29,7 @@ def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[
 def is_one_of(codes: Ints, wanted: Sequence[int], size: int) -> Mask:
     """Mark the `wanted` among codes below `size`."""
     if len(wanted) > _MOST_COMPARED:
-        return np.isin(np.arange(size), wanted)[codes]
+        return np.isin(np.arange(size), wanted).take(codes)
     found = np.zeros(len(codes), dtype=bool)
     for code in wanted:
         found |= codes == int(code)

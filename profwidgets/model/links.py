@@ -1,6 +1,7 @@
 """Links between events: nesting by time, and matches by a shared id."""
 
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,12 @@ def nest(events: pd.DataFrame) -> Ints:
     lanes = labels.split(events["lane"])[0]
     rows = host[np.argsort(lanes[host], kind="stable")].astype(np.int32)
     previous = np.arange(-1, len(rows) - 1, dtype=np.int32)
-    previous[run_starts(lanes[rows])] = NO_ROW
-    parent[rows] = pick(rows, previous_reaching(schema.ends(events)[rows], previous))
+    ends, firsts = schema.ends(events)[rows], np.flatnonzero(run_starts(lanes[rows]))
+    # An event that outlasts all before it on its lane has no parent, and a search would pass them all.
+    for first, stop in pairwise([*firsts, len(rows)]):
+        reach = np.maximum.accumulate(ends[first:stop])
+        previous[first:stop][run_starts(reach)] = NO_ROW
+    parent[rows] = pick(rows, previous_reaching(ends, previous))
     return parent
 
 

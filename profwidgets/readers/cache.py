@@ -96,7 +96,7 @@ def store(entry: Path, profile: Profile) -> None:
             with open(handle, "wb") as file:
                 sink = _ChecksummedFile(file)
                 for frame in (pd.DataFrame({"index": [index]}), *tables.values()):
-                    table = pa.Table.from_pandas(frame, preserve_index=False)
+                    table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
                     with pa.ipc.new_stream(sink, table.schema) as writer:
                         writer.write_table(table)
                 file.write(sink.checksum.to_bytes(_CHECKSUM_BYTES))

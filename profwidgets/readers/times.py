@@ -41,7 +41,8 @@ def of_digits(digits: bytearray) -> Ints:
     if (found := _FIXED_POINT.fullmatch(form)) and digits.translate(_AS_ZEROS) == form * (len(digits) // len(form)):
         values = np.zeros(len(digits) // len(form), dtype=np.uint64)
         for column in (np.frombuffer(digits, dtype=np.uint8) & 15).reshape(-1, len(form)).T[np.equal(form, ord("0"))]:
-            values = 10 * values + column
+            values *= 10
+            values += column
         values *= 10 ** (3 - len(found[1] or b""))
         if values.max() < _LATEST_NS:
             return np.asarray(values.astype(np.int64))

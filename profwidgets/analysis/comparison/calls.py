@@ -71,7 +71,8 @@ def operators(side: Side) -> pd.DataFrame:
     order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
     children, owners = children[order], owners[order]
     # Children from two clocks can overlap, so each counts from where the one before it ended.
-    starts, ends = schema.starts(events)[children], schema.ends(events)[children]
+    starts = schema.starts(events)[children]
+    ends = starts + events["duration_ns"].to_numpy()[children]
     starts = np.where(run_starts(owners), starts, np.maximum(starts, np.roll(ends, 1)))
     covered = sum_by(owners, np.maximum(ends - starts, 0), len(events))
     calls = side.calls(is_operator)

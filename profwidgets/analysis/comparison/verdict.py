@@ -46,9 +46,10 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     durations = calls["duration_ns"].to_numpy().astype(np.float64)
     windows_in_unit = np.bincount(units)
     count = len(windows_in_unit)
-    cells, cell_count = combined_codes(codes, units[window])
+    unit = units.astype(np.int32)[window]
+    cells, cell_count = combined_codes(codes, unit)
     cell_row = codes[example_rows(cells, cell_count)]
-    totals = np.bincount(cells, durations / windows_in_unit[units[window]], minlength=cell_count)
+    totals = np.bincount(cells, durations / windows_in_unit[unit], minlength=cell_count)
     level = np.bincount(cell_row, totals, minlength=size) / count
     absent = count - np.bincount(cell_row, minlength=size)
     squares = np.bincount(cell_row, (totals - level[cell_row]) ** 2, minlength=size) + absent * level**2

@@ -77,7 +77,7 @@ class _Walker:
         graph, solver, solution = replay.graph, replay.solver, replay.solution
         edges, delay = graph.edges, solution.delay_ns
         self.graph, self.solver = graph, solver
-        self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns
+        self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns()
         joining = np.flatnonzero(~solver.follows)
         tight = joining[delay[edges.source[joining]] + solution.change_ns[joining] == delay[edges.target[joining]]]
         # Where several are tight, the last one written wins: let that be the one with work of its own.

@@ -38,7 +38,9 @@ class Replay:
         by_row[chosen] = factors
         inside = np.flatnonzero(events.with_contents(chosen) & ~chosen)
         by_row[inside] = factors if np.isscalar(factors) else by_row[links.nearest(events.parent, chosen, inside)]
-        return self.scaled(pick(by_row, self.graph.edges.owner, 1.0))
+        work_ns = pick(by_row, self.graph.edges.owner, 1.0)
+        work_ns *= self.work_ns
+        return replace(self, work_ns=work_ns)
 
     def without(self, edges: Mask) -> Replay:
         """Cut `edges`, except where that would leave a point with nothing to follow."""
@@ -47,9 +49,8 @@ class Replay:
         held[target[~cut]] = True
         return replace(self, cut=self.cut | (cut & held[target]))
 
-    @cached_property
     def gained_ns(self) -> Ints:
-        """How much longer each edge is than in the recording."""
+        """Return how much longer each edge is than in the recording."""
         edges = self.graph.edges
         gained = np.rint(self.work_ns, out=np.empty_like(edges.work_ns), casting="unsafe")
         gained -= edges.work_ns
@@ -61,7 +62,8 @@ class Replay:
 
     @cached_property
     def solution(self) -> Solution:
-        change = self.gained_ns - self.graph.edges.slack_ns
+        change = self.gained_ns()
+        change -= self.graph.edges.slack_ns
         change[self.cut] = LONG_AGO
         return self.solver.solve(change)
 

@@ -13,6 +13,7 @@ from profwidgets.readers import files
 MAX_EVENT_BYTES = 64 << 20
 MAX_HEADER_BYTES = 16 << 20
 _LONGEST_BOUNDARY = 1024
+_LAST_PIECE_BYTES = 32 << 10
 
 OBJECT_START = rb'\{\s{0,256}"[^"\\\s,:\]}][^"\\]{0,80}"\s{0,16}:'
 # An unescaped quote followed by a letter cannot be inside a valid string. So a boundary is false only in an
@@ -83,12 +84,15 @@ class Extent:
 def extents(path: Path, start: int) -> Iterator[Extent]:
     """Yield an uncompressed file from `start` in pieces that end with an event, reading only around the cuts."""
     with files.opened(path) as file:
-        size, probe = file.seek(0, os.SEEK_END), start + files.BLOCK_BYTES
-        while probe < size:
+        size = file.seek(0, os.SEEK_END)
+        # The last piece holds the text after the events, so it is read the slow way, and is kept short.
+        last_cut = size - min(_LAST_PIECE_BYTES, files.BLOCK_BYTES)
+        probe = min(start + files.BLOCK_BYTES, last_cut)
+        while start < probe < size:
             file.seek(probe)
             if boundary := BOUNDARY.search(file.read(16 * _LONGEST_BOUNDARY)):
                 yield Extent(path.absolute(), start, start := probe + boundary.end())
-                probe = start + files.BLOCK_BYTES
+                probe = min(start + files.BLOCK_BYTES, last_cut)
             elif (probe := probe + 15 * _LONGEST_BOUNDARY) - start > MAX_EVENT_BYTES + files.BLOCK_BYTES:
                 raise too_large(path)
     yield Extent(path.absolute(), start, size)

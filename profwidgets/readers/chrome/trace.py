@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.arrays import Ints, Mask, is_one_of
 from profwidgets.model.errors import Problem
 from profwidgets.readers import files, times, workers
 from profwidgets.readers.chrome import decode, pieces
@@ -57,14 +57,16 @@ class Trace:
     is_cut_short: bool = False
 
     def rows_where(self, test: Callable[[Signature], object]) -> Mask:
-        return np.array([bool(test(signature)) for signature in self.signatures], dtype=bool).take(self.columns["code"])
+        wanted = [code for code, signature in enumerate(self.signatures) if test(signature)]
+        return is_one_of(self.columns["code"], wanted, len(self.signatures))
 
     def column(self, name: str, rows: Ints) -> Ints:
         values = self.columns[name]
         return _absent(len(rows)) if values.strides == (0,) else values.take(rows)
 
     def labels(self, rows: Ints, describe: Callable[[Signature], str]) -> pd.Categorical:
-        return labels.from_codes(self.column("code", rows), [describe(signature) for signature in self.signatures])
+        texts = [describe(signature) for signature in self.signatures] if len(rows) else []
+        return labels.from_codes(self.column("code", rows), texts)
 
     def names(self, of: str) -> dict[tuple[Any, Any], str]:
         """Return the labels that `process_name` or `thread_name` records give, by pid and tid."""
