@@ -5,9 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,8 @@ def in_turns(contestants: Mapping[Any, Callable[[], Run]], rounds: int = 3) -> d
     return dict(zip(contestants, medians, strict=True))
 
 
-def table(headings: list[str], rows: list[list[object]]) -> None:
-    lines = [headings, ["---"] * len(headings), *rows]
-    print("\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines), end="\n\n", flush=True)
+def table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print each row as soon as it is measured."""
+    for line in chain([headings, ["---"] * len(headings)], rows):
+        print(f"| {' | '.join(map(str, line))} |", flush=True)
+    print()

@@ -11,17 +11,12 @@ import sys
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from harness import ROOT, WORK, table
+
 sys.path.insert(0, str(ROOT / "tests/ranks"))
 
 SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
 SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1)}
-
-
-def table(headings, rows):
-    print("", *(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings)]), sep="\n")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def timed(action):
@@ -113,7 +108,7 @@ def survey(*names):
 def survey_input(name):
     from jobs import SyntheticJob
 
-    (shape, pieces), folder = SURVEYS[name], ROOT / ".bench" / f"ranks-{name}"
+    (shape, pieces), folder = SURVEYS[name], WORK / f"ranks-{name}"
     if not folder.exists():
         SyntheticJob(*shape, pieces=pieces, slow={5: ("gemm", 1.4)}).write(folder.with_suffix(".part")).rename(folder)
     return folder

@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from harness import ROOT, SHARED, WORK
+
 import profwidgets as pw
 
-ROOT = Path(__file__).resolve().parent.parent
-SHARED = ROOT.parent / "shared"
 sys.path += [str(ROOT / "tests"), str(SHARED)]
 SOURCES = {"Qwen on H100": "kineto/qwen/h100.json.gz", "Ascend, level 2": "ascend/text-level2/rank0_ascend_pt"}
 SIZES = (100_000, 1_000_000)
@@ -43,7 +43,7 @@ def accuracy() -> None:
 def repeated(source: Path, events: int) -> Path:
     import tile
 
-    target = ROOT / ".bench" / f"what-if-{events}-{source.name.removesuffix('.gz')}"
+    target = WORK / f"what-if-{events}-{source.name.removesuffix('.gz')}"
     if not target.exists():
         target.parent.mkdir(exist_ok=True)
         make = tile.tile_ascend if source.is_dir() else tile.tile_trace
