@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats, Ints, sum_by
@@ -49,15 +48,14 @@ def group(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
 def plain(frame: pd.DataFrame) -> pd.DataFrame:
     """Return `frame` as users get it: with text for categoricals, and a default index."""
     columns = {name: _plain_column(column) for name, column in frame.items()}
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
 
 
-def _plain_column(column: pd.Series) -> ExtensionArray:
+def _plain_column(column: pd.Series) -> pd.Series:
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array  # type: ignore[no-any-return]
+        return column.reset_index(drop=True)
     codes, texts = labels.split(column)
-    found: ExtensionArray = pd.array(texts, dtype="str").take(codes, allow_fill=True)
-    return found
+    return pd.Series(pd.array(texts, dtype="str").take(codes, allow_fill=True), copy=False)
 
 
 def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[Ints, Floats, Floats]:

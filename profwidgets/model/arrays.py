@@ -1,6 +1,6 @@
 """Short names for the array types that the code passes around, and helpers on runs of equal keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,18 @@ NO_ROW = -1
 LONG_AGO, FAR_AHEAD = -(2**62), 2**62
 """Times beyond any that is recorded, with room left to add to them."""
 
+BLOCK_ROWS = 1 << 16
 _MOST_COMPARED = 12  # one look-up in a table costs about as much as so many comparisons
+
+
+def blocks(size: int) -> Iterator[slice]:
+    """Cut `size` rows into blocks whose temporary columns stay in the processor's cache and need no new memory."""
+    return (slice(first, min(first + BLOCK_ROWS, size)) for first in range(0, size, BLOCK_ROWS))
+
+
+def narrowest(limit: int) -> np.dtype[Any]:
+    """Return the smallest signed type that holds `limit`. Those of up to 16 bits sort in linear time."""
+    return np.min_scalar_type(-1 - limit)
 
 
 def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[Any]:
@@ -36,6 +47,13 @@ def is_one_of(codes: Ints, wanted: Sequence[int], size: int) -> Mask:
     return found
 
 
+def marked(rows: Ints, size: int) -> Mask:
+    """Mark `rows` among `size`; -1 marks none."""
+    mask = np.zeros(size + 1, dtype=bool)
+    mask[rows] = True
+    return mask[:-1]
+
+
 def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
     """Mark the first row of each run of equal keys."""
     first = np.zeros(len(sorted_keys[0]), dtype=bool)
@@ -43,6 +61,11 @@ def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
     for key in sorted_keys:
         first[1:] |= key[1:] != key[:-1]
     return first
+
+
+def run_of(firsts: Ints, rows: Ints) -> Ints:
+    """Return for each of `rows` the last of the sorted `firsts` that is not after it, by its place; or -1."""
+    return np.searchsorted(firsts, rows, side="right").astype(np.int32) - 1
 
 
 def rows_by(*keys: NDArray[Any]) -> list[Ints]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -37,15 +38,21 @@ class Intervals:
 
     def length_within(self, windows: Intervals) -> Ints:
         """Return how much of each of `windows` these intervals cover."""
+        return self._length_before(windows.ends) - self._length_before(windows.starts)
+
+    @cached_property
+    def _coverage(self) -> tuple[Ints, Ints, Ints]:
+        """The starts and lengths of the union, and its length before each start."""
         merged = self.union()
-        return merged._length_before(windows.ends) - merged._length_before(windows.starts)
+        lengths = merged.ends - merged.starts
+        return merged.starts, lengths, np.cumsum(lengths) - lengths
 
     def _length_before(self, times: Ints) -> Ints:
         if not len(self):
             return np.zeros(len(times), dtype=np.int64)
-        lengths = self.ends - self.starts
-        last = np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)
-        covered: Ints = (np.cumsum(lengths) - lengths)[last] + np.clip(times - self.starts[last], 0, lengths[last])
+        starts, lengths, before = self._coverage
+        last = np.maximum(np.searchsorted(starts, times, side="right") - 1, 0)
+        covered: Ints = before[last] + np.clip(times - starts[last], 0, lengths[last])
         return covered
 
     def innermost_at(self, times: Ints) -> Ints:

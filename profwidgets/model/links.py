@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, narrowest, pick, run_starts
 from profwidgets.model.intervals import previous_reaching
 
 
@@ -54,7 +54,7 @@ def depths(parent: Ints) -> Ints:
     while len(pending):
         found[pending], above[pending] = found[pending] + found[above[pending]], above[above[pending]]
         pending = pending[above[pending] >= 0]
-    return found.astype(np.min_scalar_type(-1 - int(found.max(initial=0))))  # small integers sort in linear time
+    return found.astype(narrowest(int(found.max(initial=0))))
 
 
 def subtree_sums(parent: Ints, values: Ints) -> Ints:

@@ -1,12 +1,11 @@
 """Ways in which communication, or waiting for it, holds a step up."""
 
-import numpy as np
-
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.prediction import EvenRanks, OverlapCommunication
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.ranks import stragglers
 from profwidgets.model import markup
+from profwidgets.model.arrays import marked
 from profwidgets.model.units import format_bytes, format_share, format_time
 
 _SMALL_BYTES = 256 * 1024
@@ -66,7 +65,7 @@ def small_messages(run: Run) -> Suspicion | None:
         return None
     # One message stays for as many as fit into the size at which bandwidth begins to count.
     calls["message"] = calls.groupby(keys)["bytes"].cumsum() // _SMALL_BYTES
-    merged = np.isin(np.arange(len(frame)), calls.index[calls.duplicated([*keys, "message"], keep="last")])
+    merged = marked(calls.index[calls.duplicated([*keys, "message"], keep="last")].to_numpy(), len(frame))
     evidence = (
         f"{run.count(rows)} collectives a step carry under {format_bytes(_SMALL_BYTES)} each, typically "
         f"{format_bytes(float(frame['bytes'].iloc[rows].median()))}, and take {run.time(rows)}: {run.largest(rows)}."

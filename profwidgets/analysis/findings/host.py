@@ -5,6 +5,7 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
+from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.model import links, schema
@@ -37,16 +38,18 @@ def data_loading(run: Run) -> Suspicion | None:
 
 def launch_bound(run: Run) -> Suspicion | None:
     """Only the launching that the device sat idle for is removed, so the gain is not that of hiding other host work."""
-    events, edges = run.events, run.graph.edges
-    overhead = np.flatnonzero(launch_overhead(run.graph))
-    if not len(overhead):
+    events, overhead = run.events, launch_overhead(run.graph)
+    if not any(map(np.any, overhead)):
         return None
-    factors = np.ones(len(edges.target))
-    factors[overhead] = _busy_share(run, overhead)
-    rows = run.graph.rows_at(edges.target)
+    work = events.of_kind(*schema.WORK_KINDS) & events.on_device
+    running = [Intervals.of(events.frame, events.rows(part, work)) for part in events.parts]
     # Ascend's task queue launches beside the thread that feeds it; its time is not counted twice.
-    counted = edges.have_role(Role.THREAD) & (run.counted & ~events.with_contents(events.is_dequeue))[rows]
-    starved = (edges.work_ns * (1 - factors))[counted].sum()
+    counted = run.counted & ~events.with_contents(events.is_dequeue)
+    factors, starved = [], 0.0
+    for some, chosen in zip(run.graph.links(), overhead, strict=True):
+        factors.append(_busy_share(run.graph, some, np.flatnonzero(chosen), running))
+        in_steps = some.have_role(Role.THREAD) & counted[run.graph.rows_at(some.target)]
+        starved += (some.work_ns * (1 - factors[-1]))[in_steps].sum()
     kernels = run.rows(events.of_kind("kernel"))
     evidence = (
         f"The device has nothing to run for {format_time(run.per_step(starved))} a step while the host launches. "
@@ -64,16 +67,14 @@ def launch_bound(run: Run) -> Suspicion | None:
     return Suspicion("Launch-bound stretches", evidence, advice, Cure(lambda replay: replay.scaled(factors)))
 
 
-def _busy_share(run: Run, chosen: Ints) -> Floats:
-    """Return the share of each edge's time during which its rank's device had work."""
-    events, edges = run.events, run.graph.edges[chosen]
-    ends = events.times[run.graph.moments[edges.target]]
-    busy, work = np.zeros(len(chosen)), events.of_kind(*schema.WORK_KINDS) & events.on_device
-    part = events.part[run.graph.rows_at(edges.target)]
+def _busy_share(graph: Dependencies, some: Links, chosen: Ints, running: list[Intervals]) -> Floats:
+    """Return the share of each `chosen` link's time during which its part had work `running`, and 1 for the others."""
+    ends, lengths = graph.times_at(some.target[chosen]), some.work_ns[chosen]
+    shares, part = np.ones(len(some.target)), graph.events.part[graph.rows_at(some.target[chosen])]
     for own in rows_by(part):
-        running = Intervals.of(events.frame, events.rows(events.parts[part[own[0]]], work))
-        busy[own] = running.length_within(Intervals(ends[own] - edges.work_ns[own], ends[own]))
-    return busy / np.maximum(edges.work_ns, 1)
+        busy = running[part[own[0]]].length_within(Intervals(ends[own] - lengths[own], ends[own]))
+        shares[chosen[own]] = busy / np.maximum(lengths[own], 1)
+    return shares
 
 
 def blocking_calls(run: Run) -> Suspicion | None:

@@ -6,7 +6,7 @@ from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.analysis.prediction import Fuse
 from profwidgets.model import labels, links, markup
-from profwidgets.model.arrays import pick
+from profwidgets.model.arrays import marked, pick
 from profwidgets.model.units import format_count
 
 _CONVERTING_TYPES = ("Cast", "TransData", "TransDataRNN", "Transpose", "TransposeD")
@@ -46,7 +46,7 @@ def conversions(run: Run) -> Suspicion | None:
             labels.among(events.frame["op_type"], *_CONVERTING_TYPES) | events.named(_CONVERTING_KERNEL)
         )
         converting[kernels] |= pick(operators, caller, False)
-        gone = converting | np.isin(np.arange(len(events)), caller)
+        gone = converting | marked(caller, len(events))
     if not len(rows := run.rows(converting)):
         return None
     evidence = (

@@ -1,12 +1,4 @@
-"""The dependency graph of a recording.
-
-Its points are the moments of events, numbered lane by lane, and one meeting point per collective call that ranks
-share. An edge says that its target comes at least `work_ns + fixed_ns` after its source. In the recording, one edge
-into each point is tight; the others have `slack_ns`, which is time spent waiting. Only differences of time on one
-rank enter, so the ranks' clocks need not agree.
-"""
-
-from dataclasses import dataclass, fields
+"""Finding the dependency graph of a recording."""
 
 import numpy as np
 import pandas as pd
@@ -14,93 +6,89 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from profwidgets.analysis.prediction import blocking, streams
+from profwidgets.analysis.prediction.graph import Dependencies, Edges
 from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
-from profwidgets.analysis.prediction.needs import Needs, Role
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, is_one_of, pick, renumbering, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, run_of, run_starts
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
 _IN_LANE = (Role.THREAD, Role.TASK, Role.STREAM, Role.TRANSFER)
 
 
-@dataclass(frozen=True)
-class Edges:
-    """`work_ns` is the work of the row `owner` (or of no event, if -1), which changes can scale."""
-
-    source: Ints
-    target: Ints
-    role: Ints
-    owner: Ints
-    work_ns: Ints
-    fixed_ns: Ints
-    slack_ns: Ints
-
-    def __getitem__(self, wanted: Ints | Mask) -> "Edges":
-        if wanted.dtype == bool and wanted.all():
-            return self
-        return Edges(*(getattr(self, column.name)[wanted] for column in fields(self)))
-
-    def __add__(self, other: "Edges") -> "Edges":
-        if not len(other.source):
-            return self
-        return Edges(*(np.append(getattr(self, column.name), getattr(other, column.name)) for column in fields(self)))
-
-    def have_role(self, *roles: Role) -> Mask:
-        return is_one_of(self.role, roles, len(Role))
-
-
-@dataclass(frozen=True)
-class Dependencies:
-    """The edges, and how points and events correspond.
-
-    Attributes:
-        moments: The moment of each point; -1 for a meeting.
-        points: The point of each moment. That of a carried event is its carrier's start.
-        carrier: For an event that only details another, such as a task of a collective, that other row; else -1.
-        calls: For each device task, the host call that put it on its stream; else -1.
-    """
-
-    events: Events
-    edges: Edges
-    moments: Ints
-    points: Ints
-    carrier: Ints
-    calls: Ints
-
-    def rows_at(self, points: Ints) -> Ints:
-        """Return the event that each of `points` starts or ends; -1 for a meeting."""
-        return self.moments[points] // 2
-
-
 def find_dependencies(profile: Profile) -> Dependencies:
     events = Events(profile)
-    needs, calls, carrier = Needs(events), streams.launch_calls(events), _device_carriers(events)
-    waiting = _link_devices(needs, calls, carrier)
+    on_devices, on_hosts = Needs(events), Needs(events)
+    calls, carrier = streams.launch_calls(events), _device_carriers(events)
+    waiting = _link_devices(on_devices, calls, carrier)
     carrier = links.either(_host_carriers(events, waiting), carrier)
     carrier = links.either(pick(carrier, carrier), carrier)
-    on_threads = link_hosts(needs, carrier < 0, calls, waiting)
+    chain = _Chain(events, carrier, link_hosts(on_hosts, carrier < 0, calls, waiting))
     shared = transfers(profile, events)
     shared = shared[carrier[shared["row"]] < 0]
-    link_transfers(needs, shared["row"].to_numpy())
+    link_transfers(on_hosts, shared["row"].to_numpy())
 
-    tasks = np.flatnonzero(events.on_device & (carrier < 0))
-    tasks = tasks[np.lexsort((events.start[tasks], events.lane[tasks]))]
-    moments = np.concatenate([both_ends(tasks), *on_threads], dtype=np.int32)
-    points = renumbering(moments, 2 * len(events))
-    carried = np.flatnonzero(carrier >= 0)
-    points[start_of(carried)] = points[end_of(carried)] = points[start_of(carrier[carried])]
-
-    edges = _without_cycles(_candidates(needs, points, events.times[moments]), len(moments))
-    meetings = _meetings(shared[shared.duplicated("call", keep=False)], points, edges, len(moments))
+    edges = chain.edges(on_devices, on_hosts, shared["row"].to_numpy())
+    heads = np.flatnonzero(~chain.is_stretch).astype(np.int32)
+    edges = _without_cycles(edges, heads)
+    meetings = _meetings(shared[shared.duplicated("call", keep=False)], chain, edges, heads)
     edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])
-    moments = np.append(
-        moments, np.full(len(np.unique(meetings.target[meetings.have_role(Role.ARRIVAL)])), NO_ROW, np.int32)
-    )
-    edges = _with_unseen_waits(edges + meetings, shared, len(events))
-    return Dependencies(events, edges, moments, points, carrier, calls)
+    chain.add_points(len(np.unique(meetings.target[meetings.have_role(Role.ARRIVAL)])))
+    edges = _with_unseen_waits(Edges.join(edges, meetings), shared)
+    return Dependencies(events, edges, chain.moments, chain.owners, chain.is_stretch, chain.points, carrier, calls)
+
+
+class _Chain:
+    """The points of all streams and then of all threads. The members are those of `Dependencies`."""
+
+    def __init__(self, events: Events, carrier: Ints, threads: list[tuple[Ints, Ints]]) -> None:
+        tasks = np.flatnonzero(events.on_device & (carrier < 0))
+        on_streams = both_ends(tasks[np.lexsort((events.start[tasks], events.lane[tasks]))])
+        self.events = events
+        self.moments = np.concatenate([on_streams, *(moments for moments, _ in threads)], dtype=np.int32)
+        self.owners = np.concatenate([np.full(len(on_streams), NO_ROW, np.int32), *(owners for _, owners in threads)])
+        self.is_stretch = np.ones(len(self.moments), dtype=bool)
+        self.is_stretch[: len(on_streams)] = False
+        self.is_stretch[np.cumsum([len(on_streams), *(len(moments) for moments, _ in threads)])[:-1]] = False
+        threads.clear()
+        self.points = renumbering(self.moments, 2 * len(events))
+        carried = np.flatnonzero(carrier >= 0)
+        self.points[start_of(carried)] = self.points[end_of(carried)] = self.points[start_of(carrier[carried])]
+
+    def edges(self, on_devices: Needs, on_hosts: Needs, collectives: Ints) -> Edges:
+        """Return the needs as edges, and with them the stretches that have a rival or are a collective's time.
+
+        Of edges with equal slack, the first is taken to be the one that was waited for.
+        """
+        from_devices, from_hosts = self._candidates(on_devices), self._candidates(on_hosts)
+        wanted = np.append(self.events.of_kind("collective"), False)[self.owners]
+        for targets in (from_devices.target, from_hosts.target, self.points[end_of(collectives)]):
+            wanted[targets] = True
+        targets, needs = np.flatnonzero(wanted & self.is_stretch), Needs(self.events)
+        self.is_stretch[targets] = False
+        needs.add(self.moments[targets - 1], self.moments[targets], Role.THREAD, WAKE_NS)
+        own = self._candidates(needs)
+        own.role[pick(self.events.of_kind("collective"), own.owner, False)] = Role.TRANSFER
+        return Edges.join(from_devices, own, from_hosts)
+
+    def _candidates(self, needs: Needs) -> Edges:
+        """Return edges that take their usual time, or their recorded time if that was less."""
+        source, target, role, work, owner = needs.take_columns()
+        source, target = self.points[source], self.points[target]
+        slack = self.events.time_of(self.moments[target]) - self.events.time_of(self.moments[source])
+        slack -= np.minimum(work, slack, out=work)
+        # The time in which a thread wakes up is spent in whatever event it was waiting in.
+        owner = links.either(owner, self.owners[target])
+        return Edges(source, target, role, owner, work, np.zeros(len(work), dtype=np.int64), slack)[source != target]
+
+    def add_points(self, count: int) -> None:
+        if count:
+            self.moments = np.pad(self.moments, (0, count), constant_values=NO_ROW)
+            self.owners = np.pad(self.owners, (0, count), constant_values=NO_ROW)
+            self.is_stretch = np.pad(self.is_stretch, (0, count))
 
 
 def _device_carriers(events: Events) -> Ints:
@@ -138,59 +126,48 @@ def _link_devices(needs: Needs, calls: Ints, carrier: Ints) -> Mask:
     return waiting
 
 
-def _candidates(needs: Needs, points: Ints, times: Ints) -> Edges:
-    """Return the needs as edges that take their usual time, or their recorded time if that was less."""
-    source, target, role, work, owner = needs.take_columns()
-    source, target = points[source], points[target]
-    slack = times[target]
-    slack -= times[source]
-    slack -= np.minimum(work, slack, out=work)
-    # The time in which a thread wakes up is spent in whatever event it was waiting in.
-    in_thread = role == Role.THREAD
-    waiting_in = np.full(len(times), NO_ROW, dtype=np.int32)
-    waiting_in[target[in_thread]] = owner[in_thread]
-    owner = links.either(owner, waiting_in[target])
-    role[in_thread & pick(needs.events.of_kind("collective"), owner, False)] = Role.TRANSFER
-    return Edges(source, target, role, owner, work, np.zeros(len(work), dtype=np.int64), slack)[source != target]
-
-
-def _cycles(edges: Edges, size: int) -> Mask:
-    """Mark the edges that lie on a cycle."""
-    matrix = coo_array((np.ones(len(edges.source), dtype=bool), (edges.source, edges.target)), shape=(size, size))
+def _cycles(edges: Edges, heads: Ints) -> Mask:
+    """Mark the edges that lie on a cycle. Stretches are entered only at `heads`, which can so stand for them."""
+    source, target = (run_of(heads, points) for points in (edges.source, edges.target))
+    matrix = coo_array((np.ones(len(source), dtype=bool), (source, target)), shape=(len(heads), len(heads)))
     _, component = connected_components(matrix, connection="strong")
-    return np.asarray(component[edges.source] == component[edges.target])
+    return np.asarray(component[source] == component[target])
 
 
-def _without_cycles(edges: Edges, size: int) -> Edges:
+def _without_cycles(edges: Edges, heads: Ints) -> Edges:
     """Rounded or skewed times can make inferred edges contradict each other; those that gain no time give way."""
-    suspect = _cycles(edges, size) & ~edges.have_role(*_IN_LANE)
+    suspect = _cycles(edges, heads) & ~edges.have_role(*_IN_LANE)
     if not suspect.any():
         return edges
     edges = edges[~(suspect & (edges.work_ns + edges.slack_ns <= 0))]
-    return edges[~_cycles(edges, size) | edges.have_role(*_IN_LANE)]
+    return edges[~_cycles(edges, heads) | edges.have_role(*_IN_LANE)]
 
 
-def _meetings(shared: pd.DataFrame, points: Ints, others: Edges, first_point: int) -> Edges:
+def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -> Edges:
     """Return edges from each member's start to a meeting point, and from there to each member's end.
 
     Calls whose matching contradicts the order on some rank get no meeting.
     """
     rows, wait = shared["row"].to_numpy(), shared["wait_ns"].to_numpy()
-    meeting = (first_point + pd.factorize(shared["call"])[0]).astype(np.int32)
+    meeting = (len(chain.moments) + pd.factorize(shared["call"])[0]).astype(np.int32)
     together = (shared["transfer_ns"] + shared["unseen_ns"]).to_numpy()
     zeros, owner = np.zeros(len(rows), dtype=np.int64), rows.astype(np.int32)
     arrival, transfer = (np.full(len(rows), role, dtype=np.int8) for role in (Role.ARRIVAL, Role.TRANSFER))
-    edges = Edges(points[start_of(rows)], meeting, arrival, owner, zeros, zeros, wait)
-    edges += Edges(meeting, points[end_of(rows)], transfer, owner, together, zeros, zeros)
-    if len(rows) and (tangled := _cycles(edges + others, first_point + len(rows))[: len(rows)]).any():
-        return _meetings(shared[~np.isin(meeting, meeting[tangled])], points, others, first_point)
+    edges = Edges.join(
+        Edges(chain.points[start_of(rows)], meeting, arrival, owner, zeros, zeros, wait),
+        Edges(meeting, chain.points[end_of(rows)], transfer, owner, together, zeros, zeros),
+    )
+    if len(rows):
+        tangled = _cycles(Edges.join(edges, others), np.append(heads, np.unique(meeting)))[: len(rows)]
+        if tangled.any():
+            return _meetings(shared[~np.isin(meeting, meeting[tangled])], chain, others, heads)
     return edges
 
 
 def _settle(edges: Edges) -> Edges:
     """Make the edge with the least slack into each point tight: it is the one that the point waited for.
 
-    The edges are changed in place, and sorted by target: on a large recording a copy of them takes gigabytes.
+    The edges are sorted by target and changed in place, which saves a copy of them.
     """
     order = np.argsort(edges.target, kind="stable")
     first = run_starts(edges.target[order])
@@ -208,12 +185,11 @@ def _settle(edges: Edges) -> Edges:
     return edges
 
 
-def _with_unseen_waits(edges: Edges, shared: pd.DataFrame, size: int) -> Edges:
+def _with_unseen_waits(edges: Edges, shared: pd.DataFrame) -> Edges:
     """Leave only the transfer of each collective open to change."""
-    transfer = np.zeros(size, dtype=np.int64)
-    transfer[shared["row"]] = shared["transfer_ns"]
     moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
-    work = np.minimum(edges.work_ns[moving], transfer[edges.owner[moving]])
+    transfer = shared.set_index("row")["transfer_ns"].reindex(edges.owner[moving], fill_value=0)
+    work = np.minimum(edges.work_ns[moving], transfer.to_numpy())
     edges.fixed_ns[moving] += edges.work_ns[moving] - work
     edges.work_ns[moving] = work
     return edges

@@ -55,33 +55,36 @@ class EvenRanks(Change):
             slow = work["rank"].isin(self.ranks).to_numpy()
         if not slow.any():
             raise NoMatchError("EvenRanks matches nothing: no rank works notably longer than the median rank.")
-        factors = np.ones(len(replay.work_ns))
+        bounds = np.cumsum([len(some.owner) for some in replay.graph.links()])
+        factors = np.ones(bounds[-1])
         factors[work.index[slow]] = _factors(totals)[by_type.ngroup()][slow]
         listed = markup.brief_list(sorted(set(work["rank"][slow].tolist())))
-        return replay.scaled(factors), (
+        return replay.scaled(np.split(factors, bounds[:-1])), (
             f"Where it was slow, rank {listed} spends as long as the median rank on the types of work that made it so."
         )
 
 
 def _own_work(replay: Replay) -> pd.DataFrame:
-    """Return the edges that are work within a step, indexed by edge."""
-    graph = replay.graph
-    events, edges = graph.events, graph.edges
-    own = np.flatnonzero(edges.have_role(Role.THREAD, Role.HANDOVER, Role.TASK) & (replay.work_ns > 0))
-    own = own[(edges.slack_ns[own] == 0) | edges.have_role(Role.THREAD)[own]]
-    owner = edges.owner[own]
+    """Return the links that are work within a step, indexed by their place among all."""
+    graph, events = replay.graph, replay.graph.events
     # A thread that only polls, or holds a Python frame open, keeps nothing waiting.
     counts = driving_lanes(events.frame) | (events.on_device & events.of_kind("kernel", "copy"))
-    rows = graph.rows_at(edges.target[own])
-    columns = {
-        "rank": events.rank[rows],
-        "step": np.where(pick(events.step, owner) == schema.NO_STEP, events.step[rows], events.step[owner]),
-        "side": events.on_device[rows],
-        "op_type": pick(labels.split(events.frame["op_type"])[0], owner),
-        "work_ns": replay.work_ns[own],
-    }
-    work = pd.DataFrame(columns, index=own)
-    return work[counts[rows] & (work["step"] != schema.NO_STEP)]
+    op_types, first, pieces = labels.split(events.frame["op_type"])[0], 0, []
+    for some, work_ns in replay.links():
+        works = some.have_role(Role.THREAD) | (some.have_role(Role.HANDOVER, Role.TASK) & (some.slack_ns == 0))
+        own = np.flatnonzero(works & (work_ns > 0))
+        owner, rows = some.owner[own], graph.rows_at(some.target[own])
+        columns = {
+            "rank": events.rank[rows],
+            "step": np.where(pick(events.step, owner) == schema.NO_STEP, events.step[rows], events.step[owner]),
+            "side": events.on_device[rows],
+            "op_type": pick(op_types, owner),
+            "work_ns": work_ns[own].astype(np.float64),
+        }
+        work = pd.DataFrame(columns, index=first + own)
+        pieces.append(work[counts[rows] & (work["step"] != schema.NO_STEP)])
+        first += len(works)
+    return pd.concat(pieces)
 
 
 def _against_median(totals: "pd.Series[float]") -> "pd.Series[float]":

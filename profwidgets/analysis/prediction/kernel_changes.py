@@ -15,7 +15,7 @@ from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model import markup, schema
-from profwidgets.model.arrays import Floats, Ints, Mask
+from profwidgets.model.arrays import Floats, Ints, Mask, marked
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share
 
@@ -49,13 +49,13 @@ class Fuse(Change):
         kernels = self._kernels(profile).sort_values("row").drop_duplicates("row")
         graph, rows = replay.graph, kernels["row"].to_numpy()
         events, edges = graph.events, graph.edges
-        fused = np.isin(np.arange(len(events)), rows)
+        fused = marked(rows, len(events))
         replay = replay.scaled_events(fused, 1 - kernels["saved_share"].to_numpy())
         absorbed = rows[kernels.duplicated(["rank", "step", "cluster"]).to_numpy() & events.on_device[rows]]
         replay = replay.scaled_events(_launching_only(replay, absorbed), 0.0)
         gaps = edges.have_role(Role.STREAM) & np.isin(graph.moments[edges.target], start_of(absorbed))
         count = kernels.groupby(["rank", "step", "cluster"]).ngroups
-        return replay.scaled(np.where(gaps, 0.0, 1.0)), (
+        return replay.scaled([np.where(gaps, 0.0, 1.0)]), (
             f"{len(rows):,} kernels run as {count:,} fused ones, in the time that the fusion estimates."
         )
 

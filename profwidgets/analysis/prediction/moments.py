@@ -1,13 +1,13 @@
 """The recording as plain arrays. Each event has two moments: its start is `2 * row` and its end `2 * row + 1`."""
 
 import re
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.model import labels, links, schema, steps
-from profwidgets.model.arrays import Ints, Mask, rows_by
+from profwidgets.model.arrays import Ints, Mask, blocks, narrowest, rows_by
 from profwidgets.model.profile import Profile
 
 
@@ -28,18 +28,18 @@ class Events:
 
     def __init__(self, profile: Profile) -> None:
         self.frame = frame = profile.recording
-        self.times: Ints = np.repeat(schema.starts(frame), 2)
-        self.start, self.end = self.times[0::2], self.times[1::2]
-        self.end += frame["duration_ns"].to_numpy()
+        self.start, self.end = schema.starts(frame), schema.ends(frame)
         self.rank, self.step, self.parent, self.launcher, self.origin = (
             frame[column].to_numpy() for column in ("rank", "step", *schema.LINKS)
         )
-        self.parts = [slice(first, stop) for _, first, stop in profile.parts.itertuples(index=False)]
-        self.part: Ints = np.repeat(np.arange(len(self.parts), dtype=np.int32), [p.stop - p.start for p in self.parts])
+        self.parts = [slice(first, stop) for _, first, stop in profile.parts.to_numpy().tolist()]
+        numbers = np.arange(len(self.parts), dtype=narrowest(len(self.parts)))
+        self.part: Ints = np.repeat(numbers, [part.stop - part.start for part in self.parts])
         self.ranks: list[int] = sorted(set(profile.parts["rank"].tolist()))
         self.on_device = labels.among(frame["side"], "device")
         lanes, lane_names = labels.split(frame["lane"])
-        self.lane: Ints = (2 * self.part + self.on_device) * len(lane_names) + lanes
+        part = self.part.astype(narrowest(2 * len(self.parts) * len(lane_names)))
+        self.lane: Ints = (2 * part + self.on_device) * len(lane_names) + lanes
         self.is_mark = steps.is_mark(frame)
         self.is_kernel = profile.is_kind("kernel", frame)
         self._kinds: dict[tuple[str, ...], Mask] = {}
@@ -48,20 +48,33 @@ class Events:
     def __len__(self) -> int:
         return len(self.start)
 
+    def time_of(self, moments: Ints) -> Ints:
+        times = np.empty(len(moments), dtype=np.int64)
+        for block in blocks(len(moments)):
+            rows = moments[block] >> 1
+            times[block] = np.where(moments[block] & 1, self.end.take(rows), self.start.take(rows))
+        return times
+
     def of_kind(self, *kinds: str) -> Mask:
         if kinds not in self._kinds:
-            self._kinds[kinds] = labels.among(self.frame["kind"], *kinds)
+            self._kinds[kinds] = self._shared_if_empty(labels.among(self.frame["kind"], *kinds))
         return self._kinds[kinds]
 
     def named(self, pattern: str) -> Mask:
         if pattern not in self._names:
-            self._names[pattern] = labels.matches(self.frame["name"], re.compile(pattern).search)
+            self._names[pattern] = self._shared_if_empty(labels.matches(self.frame["name"], re.compile(pattern).search))
         return self._names[pattern]
+
+    def _shared_if_empty(self, mask: Mask) -> Mask:
+        """Most patterns are those of another vendor."""
+        return mask if mask.any() else self._kinds.setdefault((), mask)
 
     def rows(self, part: slice, *masks: Mask) -> Ints:
         """Return the rows of `part` that are in all of `masks`, in order of time."""
-        rows: Ints = part.start + np.flatnonzero(np.logical_and.reduce([mask[part] for mask in masks]))
-        return rows[np.argsort(self.start[rows], kind="stable")]
+        rows: Ints = part.start + np.flatnonzero(reduce(np.logical_and, (mask[part] for mask in masks))).astype(
+            np.int32
+        )
+        return rows if self._is_in_order else rows[np.argsort(self.start[rows], kind="stable")]
 
     def by_lane(self, rows: Ints) -> list[Ints]:
         return [rows[places] for places in rows_by(self.lane[rows])]
@@ -74,6 +87,11 @@ class Events:
         for rows in self._host_rows_by_depth:
             inside[rows] |= inside[self.parent[rows]]
         return inside
+
+    @cached_property
+    def _is_in_order(self) -> bool:
+        """A recording is, but a prediction need not be."""
+        return all((self.start[part][1:] >= self.start[part][:-1]).all() for part in self.parts)
 
     @cached_property
     def on_host(self) -> Mask:
@@ -99,5 +117,5 @@ class Events:
 
     @cached_property
     def _host_rows_by_depth(self) -> list[Ints]:
-        rows = np.flatnonzero(self.on_host & (self.parent >= 0))
+        rows = np.flatnonzero(self.on_host & (self.parent >= 0)).astype(np.int32)
         return [rows[places] for places in rows_by(links.depths(self.parent)[rows])]

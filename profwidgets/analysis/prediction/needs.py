@@ -51,10 +51,10 @@ class Needs:
 
     def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
         """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""
-        ended = self.events.end[rows] <= self.events.times[target]
+        ended = self.events.end[rows] <= self.events.time_of(target)
         source = np.where(ended, end_of(rows), start_of(rows))
         self.add(source, target, role, usual_ns, np.where(ended, NO_ROW, rows))
 
     def take_columns(self) -> list[Ints]:
         """Hand over `source`, `target`, `role`, `usual_ns` and `owner`, keeping no copy."""
-        return [np.concatenate(self._columns.pop(0)) for _ in _TYPES]
+        return [np.concatenate([np.empty(0, dtype), *self._columns.pop(0)]) for dtype in _TYPES]

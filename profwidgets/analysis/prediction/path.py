@@ -8,7 +8,8 @@ from profwidgets.analysis.prediction.moments import Events, end_of
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.replay import Replay, replay_of
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import NO_ROW, Ints, pick, sum_by
+from profwidgets.model.arrays import NO_ROW, Ints, pick, run_of, sum_by
+from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
 UNTRACED = "untraced host time"
@@ -74,18 +75,23 @@ class _Walker:
     """Follows tight edges backwards, a run of one lane at a time."""
 
     def __init__(self, replay: Replay) -> None:
-        graph, solver, solution = replay.graph, replay.solver, replay.solution
-        edges, delay = graph.edges, solution.delay_ns
-        self.graph, self.solver = graph, solver
+        self.graph, self.delay_ns, self.joins = replay.graph, replay.solution.delay_ns, replay.solver.joins
+        edges, tight = self.graph.edges, replay.solution.tight
         self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns()
-        joining = np.flatnonzero(~solver.follows)
-        tight = joining[delay[edges.source[joining]] + solution.change_ns[joining] == delay[edges.target[joining]]]
         # Where several are tight, the last one written wins: let that be the one with work of its own.
         tight = tight[np.argsort(-edges.role[tight], kind="stable")]
-        self.edge_into = np.full(len(delay), NO_ROW, dtype=np.int32)
-        self.edge_into[solver.is_follower] = np.flatnonzero(solver.follows)
-        self.edge_into[edges.target[tight]] = tight
-        self.elapsed = np.cumsum(pick(self.lengths, self.edge_into, 0))
+        self.edge_into = np.full(len(self.delay_ns), NO_ROW, dtype=np.int32)
+        for some in (replay.solver.following, tight):
+            self.edge_into[edges.target[some]] = some
+        # For each join: the point that it waited for, that point's join, and the time since that join.
+        entries = self.edge_into[self.joins]
+        self.source = pick(edges.source, entries)
+        self.previous = run_of(self.joins, self.source)
+        self.since_ns = pick(self.lengths, entries) + self._between(self.joins[self.previous], self.source)
+
+    def _between(self, first: Ints, last: Ints) -> Ints:
+        """Return the replayed time between points of one lane."""
+        return self.graph.times_at(last) - self.graph.times_at(first) + self.delay_ns[last] - self.delay_ns[first]
 
     def walk(self, profile: Profile) -> Ints:
         """Return the columns step, row, gap, a row near by and length of what is on the paths, in order of time."""
@@ -94,14 +100,14 @@ class _Walker:
         paths: list[Ints] = [np.empty((5, 0), dtype=np.int64)]
         for step, step_ns, last in zip(longest["step"], longest["step_ns"], _closers(profile, longest), strict=True):
             path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
-            edges = self.graph.edges[path]
-            near = np.append(links.either(edges.owner, self.graph.rows_at(edges.target)), last)
+            owner, role, lengths = self._links_into(path)
+            near = np.append(links.either(owner, self.graph.rows_at(path)), last)
             near[-1] = near[max(len(path) - 1, 0)]
-            gap = np.append(np.where(edges.owner >= 0, NO_ROW, _GAP_OF_ROLE[edges.role]), _GAPS.index(_UNRECORDED))
-            covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(self.lengths[path]))), step_ns)
+            gap = np.append(np.where(owner >= 0, NO_ROW, _GAP_OF_ROLE[role]), _GAPS.index(_UNRECORDED))
+            covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(lengths))), step_ns)
             columns = [
                 np.full(len(gap), step),
-                np.append(edges.owner, NO_ROW),
+                np.append(owner, NO_ROW),
                 gap,
                 near,
                 np.diff(covered, append=step_ns),
@@ -118,25 +124,35 @@ class _Walker:
         return merged
 
     def _back_from(self, point: int, remaining: int) -> Ints:
-        found = [self.edge_into[:0]]
-        joins, join_of, source = self.solver.joins, self.solver.join_of, self.graph.edges.source
-        while remaining > 0:
-            join = joins[join_of[point]]
-            found.append(self.edge_into[join : point + 1][::-1])
-            if (edge := self.edge_into[join]) < 0:
-                return np.concatenate(found)[:-1]
-            remaining -= self.elapsed[point] - self.elapsed[join] + self.lengths[edge]
-            point = source[edge]
-        return np.concatenate(found)
+        """Return the points that lead to `point` within the `remaining` time, latest first."""
+        lasts, joins = [point], run_of(self.joins, np.array([point], dtype=np.int32)).tolist()
+        remaining -= int(self._between(self.joins[joins], np.array(lasts))[0])
+        source, previous, since_ns = self.source.data, self.previous.data, self.since_ns.data
+        while remaining > 0 and source[joins[-1]] >= 0:
+            remaining -= since_ns[joins[-1]]
+            lasts.append(source[joins[-1]])
+            joins.append(previous[joins[-1]])
+        counts = lasts - self.joins[joins] + 1
+        path: Ints = np.repeat(lasts + np.cumsum(counts) - counts, counts) - np.arange(counts.sum())
+        return path[: len(path) - (source[joins[-1]] < 0)]
+
+    def _links_into(self, points: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the owner, role and length of the tight edge or the stretch that leads to each of `points`."""
+        owner, role = self.graph.owners[points], np.full(len(points), Role.THREAD)
+        lengths, entered = self._between(points - 1, points), ~self.graph.is_stretch[points]
+        edges = self.edge_into[points[entered]]
+        owner[entered], role[entered] = self.graph.edges.owner[edges], self.graph.edges.role[edges]
+        lengths[entered] = self.lengths[edges]
+        return owner, role, lengths
 
 
 def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:
     """Return the event whose end closes each of `windows`, or else the last to end before that."""
     events = replay_of(profile).graph.events
-    ends = schema.ends(profile.recording)
     closing = events.is_kernel | events.of_kind(*schema.WORK_KINDS) | (events.is_mark & events.on_host)
     rows = np.flatnonzero(closing if closing.any() else ~closing)
-    known = pd.DataFrame({"rank": events.rank[rows], "end_ns": ends[rows], "row": rows}).sort_values("end_ns")
+    ends = Intervals.of(profile.recording, rows).ends
+    known = pd.DataFrame({"rank": events.rank[rows], "end_ns": ends, "row": rows}).sort_values("end_ns")
     asked = windows[["rank", "end_ns"]].astype(known.dtypes[:2]).reset_index().sort_values("end_ns")
     found = pd.merge_asof(asked, known, on="end_ns", by="rank", direction="nearest").set_index("index")
     return np.asarray(found.loc[windows.index, "row"].fillna(0), dtype=np.int64)

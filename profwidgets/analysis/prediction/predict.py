@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.prediction.dependencies import Dependencies
+from profwidgets.analysis.prediction.graph import Dependencies
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.replay import Replay, remember, replay_of
 from profwidgets.model.errors import ProfileError
@@ -49,7 +49,7 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
     start, end = replay.times()
     predicted = profile.retimed(
         start,
-        end - start,
+        np.subtract(end, start, out=end),
         name=profile.name if profile.assumptions else f"{profile.name} (predicted)".strip(),
         assumptions=(*assumed, *(profile.assumptions or _grounds(replay.graph))),
         tables=_with_new_transits(profile, replay),

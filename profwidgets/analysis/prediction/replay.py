@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,37 +11,48 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import require_times
-from profwidgets.analysis.prediction.dependencies import Dependencies, find_dependencies
+from profwidgets.analysis.prediction.dependencies import find_dependencies
+from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.solver import Solution, Solver
 from profwidgets.model import links
-from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, pick
+from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask
 from profwidgets.model.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A graph with the `work_ns` that each edge now takes, less the edges that are `cut`."""
+    """A graph with other work, less the edges that are `cut`.
+
+    `changed` has the new work of those of `graph.links()`, by their place, in which any has changed.
+    """
 
     graph: Dependencies
     solver: Solver
-    work_ns: Floats
+    changed: Mapping[int, Floats]
     cut: Mask
 
-    def scaled(self, factors: Floats) -> Replay:
-        """Multiply the work of each edge."""
-        return replace(self, work_ns=self.work_ns * factors)
+    def links(self) -> Iterator[tuple[Links, Floats | Ints]]:
+        """Yield each of `graph.links()` with the work that it takes now."""
+        for place, some in enumerate(self.graph.links()):
+            yield some, self.changed.get(place, some.work_ns)
+
+    def scaled(self, factors: Iterable[Floats]) -> Replay:
+        """Multiply the work of each of `graph.links()`, for as many as there are `factors`."""
+        changed = dict(self.changed)
+        for place, (some, own) in enumerate(zip(self.graph.links(), factors, strict=False)):
+            if (own != 1).any():
+                changed[place] = own * changed.get(place, some.work_ns)
+        return replace(self, changed=changed)
 
     def scaled_events(self, chosen: Mask, factors: Floats | float) -> Replay:
         """Multiply the work of the `chosen` events and of all inside them; `factors` has one for each chosen."""
         events = self.graph.events
-        by_row = np.ones(len(events))
-        by_row[chosen] = factors
+        by_row = np.ones(len(events) + 1)  # the last is for the work of no event
+        by_row[:-1][chosen] = factors
         inside = np.flatnonzero(events.with_contents(chosen) & ~chosen)
         by_row[inside] = factors if np.isscalar(factors) else by_row[links.nearest(events.parent, chosen, inside)]
-        work_ns = pick(by_row, self.graph.edges.owner, 1.0)
-        work_ns *= self.work_ns
-        return replace(self, work_ns=work_ns)
+        return self.scaled(by_row.take(some.owner) for some in self.graph.links())
 
     def without(self, edges: Mask) -> Replay:
         """Cut `edges`, except where that would leave a point with nothing to follow."""
@@ -52,12 +64,15 @@ class Replay:
     def gained_ns(self) -> Ints:
         """Return how much longer each edge is than in the recording."""
         edges = self.graph.edges
-        gained = np.rint(self.work_ns, out=np.empty_like(edges.work_ns), casting="unsafe")
-        gained -= edges.work_ns
+        gained = self._gained_ns(0, edges) if 0 in self.changed else np.zeros_like(edges.work_ns)
         # A transfer goes at the pace of its slowest member.
         shared = np.flatnonzero(edges.have_role(Role.TRANSFER))
         shared = shared[self.graph.moments[edges.source[shared]] < 0]
         gained[shared] = pd.Series(gained[shared]).groupby(edges.source[shared]).transform("max")
+        return gained
+
+    def _gained_ns(self, place: int, some: Links) -> Ints:
+        gained: Ints = np.rint(self.changed[place]).astype(np.int64) - some.work_ns
         return gained
 
     @cached_property
@@ -65,7 +80,10 @@ class Replay:
         change = self.gained_ns()
         change -= self.graph.edges.slack_ns
         change[self.cut] = LONG_AGO
-        return self.solver.solve(change)
+        stretches = enumerate(self.graph.stretches(), start=1)
+        return self.solver.solve(
+            change, ((some.points, self._gained_ns(place, some)) for place, some in stretches if place in self.changed)
+        )
 
     def times(self) -> tuple[Ints, Ints]:
         """Return the new start and end of every event."""
@@ -137,5 +155,4 @@ def _same_run(profile: Profile, other: Profile) -> bool:
 def _first_replay(profile: Profile) -> Replay:
     require_times(profile)
     graph = find_dependencies(profile)
-    work = graph.edges.work_ns.astype(np.float64)
-    return Replay(graph, Solver(graph.edges, len(graph.moments)), work, np.zeros(len(work), dtype=bool))
+    return Replay(graph, Solver(graph), {}, np.zeros(len(graph.edges.target), dtype=bool))

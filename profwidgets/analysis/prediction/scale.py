@@ -88,7 +88,7 @@ class Scale(Change):
         on_ranks = of_ranks(graph.events, self.ranks)
         times = {0.0: "no time", 1.0: "as long as before"}.get(self.factor, f"{self.factor:g} times as long")
         if self.name is None and self.op_type is None and self.kind is None:
-            factors = np.where(on_ranks[graph.rows_at(graph.edges.target)], self.factor, 1.0)
+            factors = (np.where(on_ranks[graph.rows_at(some.target)], self.factor, 1.0) for some in graph.links())
             return replay.scaled(factors), f"All work{_on(self.ranks)} takes {times}."
         chosen = self._choose(graph.events, on_ranks)
         counts = graph.events.frame["kind"][chosen].value_counts()

@@ -1,16 +1,18 @@
 """Changes to when work can run, and to what the host spends on starting it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.prediction.dependencies import Dependencies
+from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model import schema
-from profwidgets.model.arrays import LONG_AGO, Mask, pick
+from profwidgets.model.arrays import LONG_AGO, Ints, Mask, pick, rows_by, run_of
 from profwidgets.model.profile import Profile
 
 _LONGEST_OVERHEAD_NS = 1_000_000
@@ -45,20 +47,20 @@ class RemoveLaunchOverhead(Change):
 
     def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
         overhead = launch_overhead(replay.graph)
-        if not overhead.any():
+        if not any(map(np.any, overhead)):
             raise NoMatchError(
                 "RemoveLaunchOverhead matches nothing: the profile has no kernel launches. "
                 "Record it with both host and device activities."
             )
-        return replay.scaled(np.where(overhead, 0.0, 1.0)), (
+        return replay.scaled(np.where(own, 0.0, 1.0) for own in overhead), (
             "From a step's first launch to its last, the host takes no time but for data loading, waits for the "
             "device and single pieces of work longer than 1 ms."
         )
 
 
-def launch_overhead(graph: Dependencies) -> Mask:
-    """Mark the edges on which the host does nothing but start device work."""
-    events, edges = graph.events, graph.edges
+def launch_overhead(graph: Dependencies) -> list[Mask]:
+    """Mark, in each of `graph.links()`, where the host does nothing but start device work."""
+    events = graph.events
     tasks = np.flatnonzero(events.of_kind("kernel", "collective") & (graph.calls >= 0) & (events.launcher >= 0))
     tasks = tasks[events.step[tasks] != schema.NO_STEP]
     operators = events.outermost_operator[events.launcher[tasks]]
@@ -66,16 +68,21 @@ def launch_overhead(graph: Dependencies) -> Mask:
     launches = pd.DataFrame(
         {"part": events.part[tasks], "step": events.step[tasks], "first": events.start[operators], "last": last}
     )
-    stretches = launches.groupby(["part", "step"]).agg({"first": "min", "last": "max"}).sort_values("first")
+    spans = launches.groupby(["part", "step"]).agg({"first": "min", "last": "max"}).sort_values("first")
+    launching = {
+        part: (own["first"].to_numpy(), np.maximum.accumulate(own["last"].to_numpy()))
+        for part, own in spans.groupby("part")
+    }
+    return [_overhead(graph, some, launching) for some in graph.links()]
 
-    rows, times = graph.rows_at(edges.target), events.times[graph.moments[edges.target]]
-    inside = np.zeros(len(rows), dtype=bool)
-    on_host = edges.have_role(Role.THREAD, Role.HANDOVER) | (edges.have_role(Role.LAUNCH) & (edges.owner >= 0))
-    by_part = pd.Series(np.flatnonzero(on_host)).groupby(events.part[rows[on_host]])
-    for part, own in stretches.groupby("part"):
-        here = by_part.get_group(part).to_numpy()
-        stretch = np.searchsorted(own["first"].to_numpy(), times[here]) - 1
-        inside[here] = times[here] <= pick(np.maximum.accumulate(own["last"].to_numpy()), stretch, LONG_AGO)
-    is_loading = pick(events.is_loading, edges.owner, False)
-    inside &= ~is_loading & (edges.work_ns <= _LONGEST_OVERHEAD_NS)
-    return inside
+
+def _overhead(graph: Dependencies, links: Links, launching: Mapping[Any, tuple[Ints, Ints]]) -> Mask:
+    """`launching` has for each part when a step's launches begin, and when all so far have ended."""
+    found = links.have_role(Role.THREAD, Role.HANDOVER) | (links.have_role(Role.LAUNCH) & (links.owner >= 0))
+    found &= ~pick(graph.events.is_loading, links.owner, False) & (links.work_ns <= _LONGEST_OVERHEAD_NS)
+    places = np.flatnonzero(found)
+    part, times = graph.events.part[graph.rows_at(links.target[places])], graph.times_at(links.target[places])
+    for own in rows_by(part):
+        firsts, reach = launching.get(part[own[0]], (times[:0], times[:0]))
+        found[places[own]] = times[own] <= pick(reach, run_of(firsts, times[own] - 1), LONG_AGO)
+    return found

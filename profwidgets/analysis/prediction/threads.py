@@ -1,4 +1,4 @@
-"""What host threads wait for: their own past, each other, and collectives that run on the host."""
+"""What host threads wait for: each other, and collectives that run on the host."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, s
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, rows_by, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, blocks, marked, pick, rows_by, run_starts
 
 _BACKWARD = r"^autograd::engine::|Backward\d*$"
 _SUBMIT = r"^c10d::"
@@ -24,39 +24,43 @@ class Thread:
 
     def __init__(self, events: Events, rows: Ints) -> None:
         self.rows, self.lane = rows, int(events.lane[rows[0]])
-        moments = both_ends(rows.astype(np.int32))
-        # At equal times, events close from the inside out before others open; one of no length opens first.
-        closes = (moments % 2 == 1) & np.repeat(events.end[rows] > events.start[rows], 2)
-        self.moments = moments[np.lexsort((np.where(closes, -moments, moments), events.times[moments]))]
-        self.times = events.times[self.moments]
-        before = self.moments[:-1]
-        self.owners = np.append(np.int32(NO_ROW), np.where(before % 2 == 0, before // 2, events.parent[before // 2]))
+        self.moments = _in_order(events, np.sort(rows))
+        self.times = events.time_of(self.moments)
+        self.owners: Ints = np.full(len(self.moments), NO_ROW, dtype=np.int32)
+        for block in blocks(len(self.moments) - 1):
+            before = self.moments[block]
+            self.owners[1:][block] = np.where(before & 1, events.parent.take(before >> 1), before >> 1)
 
     def at(self, places: Ints) -> Ints:
         """Return the moments at `places`, and -1 beyond either end."""
         return pick(self.moments, np.where(places < len(self.moments), places, NO_ROW))
 
 
-def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[Ints]:
-    """Add the needs of all host threads, and return the moments of each in order.
+def _in_order(events: Events, rows: Ints) -> Ints:
+    """At equal times, events close from the inside out before others open; one of no length opens first."""
+    lasts = events.end[rows] > events.start[rows]
+    opening = both_ends(rows)[np.column_stack([np.ones_like(lasts), ~lasts]).ravel()]
+    moments = np.concatenate([end_of(rows[lasts][::-1]), opening])
+    return moments[np.argsort(events.time_of(moments), kind="stable")]
+
+
+def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[tuple[Ints, Ints]]:
+    """Add what host threads need of each other, and return the `moments` and `owners` of each.
 
     `calls` put work on a stream, and the `waiting` ones wait for it.
     """
     events = needs.events
-    launches = np.zeros(len(events), dtype=bool)
-    launches[calls[calls >= 0]] = True
+    launches = marked(calls, len(events))
     direct, found = (launches | waiting) & uncarried & events.of_kind("runtime"), []
     for part in events.parts:
         if threads := [Thread(events, rows) for rows in events.by_lane(events.rows(part, events.on_host, uncarried))]:
             _link_threads(needs, threads, part, launches, events.rows(part, direct))
-        found += [thread.moments for thread in threads]
+        found += [(thread.moments, thread.owners) for thread in threads]
     return found
 
 
 def _link_threads(needs: Needs, threads: list[Thread], part: slice, launches: Mask, direct_calls: Ints) -> None:
     events = needs.events
-    for thread in threads:
-        needs.add(thread.moments[:-1], thread.moments[1:], Role.THREAD, WAKE_NS, thread.owners[1:])
     main = max(threads, key=lambda thread: _claim_to_lead(events, thread))
     dequeues = events.rows(part, events.is_dequeue)
     needs.add_after(events.origin[dequeues], start_of(dequeues), Role.HANDOVER, WAKE_NS)
@@ -108,7 +112,7 @@ def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask
         needs.add(main.at(behind[first]), start_of(rows[first]), Role.HANDOVER, WAKE_NS)
     if takes_turns:
         resumes, rows = main.at(behind[last] + 1), rows[last]
-        waited = (behind[last] >= 0) & (events.end[rows] <= events.times[resumes])
+        waited = (behind[last] >= 0) & (events.end[rows] <= events.time_of(resumes))
         needs.add(end_of(rows[waited]), resumes[waited], Role.HANDOVER, WAKE_NS)
 
 
@@ -132,7 +136,7 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
         (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Role.HANDOVER),
         (end_of(events.rows(part, events.is_mark, events.on_host)), Role.STEP_END),
     ):
-        deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.times[deadlines], events.end[rows])]
+        deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.time_of(deadlines), events.end[rows])]
         same_step = events.step[deadline // 2] == events.step[rows]
         needs.add(end_of(rows[same_step]), deadline[same_step], role, WAKE_NS)
 

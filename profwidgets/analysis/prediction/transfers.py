@@ -62,8 +62,7 @@ def link_transfers(needs: Needs, rows: Ints) -> None:
     needs.add(start_of(on_device), end_of(on_device), Role.TRANSFER, owner=on_device)
     marks = events.is_mark & events.on_host
     openers = np.flatnonzero(marks if marks.any() else events.of_kind(*schema.WORK_KINDS))
-    steps = events.part.astype(np.int64) * (int(events.step.max()) + 2) + events.step + 1
-    first = links.look_up(
-        steps[rows], np.full(len(rows), LONG_AGO), known_ids=steps[openers], known_times=events.start[openers]
-    )
+    width = int(events.step.max()) + 2
+    asked, known = (events.part[own].astype(np.int64) * width + events.step[own] + 1 for own in (rows, openers))
+    first = links.look_up(asked, np.full(len(rows), LONG_AGO), known_ids=known, known_times=events.start[openers])
     needs.add(start_of(pick(openers, first)), start_of(rows), Role.IMPLIED)
