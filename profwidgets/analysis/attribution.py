@@ -26,7 +26,7 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
     collective types; exposed `copy` to directions; and `idle` to what the host was doing.
     `op_types` replaces the column of that name in `profile.recording`.
     """
-    op_type = profile.recording["op_type"] if op_types is None else op_types
+    op_type = pd.Categorical(profile.recording["op_type"]) if op_types is None else op_types
     pieces = [
         {
             "rank": np.full(len(found["step"]), work.rank),
@@ -34,7 +34,7 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
             **found,
         }
         for work in work_by_rank(profile)
-        for category, found in _rank_causes(work, labels.at(op_type, np.arange(len(work.events)) + work.first_row))
+        for category, found in _rank_causes(work, op_type[work.first_row : work.first_row + len(work.events)])
     ]
     columns = {
         name: (labels.join if dtype == "category" else np.concatenate)([piece[name] for piece in pieces])
@@ -68,14 +68,16 @@ def _cut(spans: Intervals, windows: Intervals) -> tuple[Ints, Ints, Intervals]:
 
 
 def _edges(*sets: Intervals) -> Ints:
-    points = np.sort(np.concatenate([edge for spans in sets for edge in (spans.starts, spans.ends)]))
+    points = np.sort(np.concatenate([edge for spans in sets for edge in (spans.starts, spans.ends)]), kind="stable")
     return points[run_starts(points)]
 
 
 def _running(spans: Intervals, times: Ints) -> Ints:
     """Count the spans that hold each of the sorted `times`."""
-    opened, closed = (np.searchsorted(times, edges) for edges in (spans.starts, spans.ends))
-    return np.cumsum(np.bincount(opened, minlength=len(times) + 1) - np.bincount(closed, minlength=len(times) + 1))[:-1]
+    changes = np.zeros(len(times) + 1, dtype=np.int32)
+    np.add.at(changes, np.searchsorted(times, spans.starts), np.int32(1))
+    np.subtract.at(changes, np.searchsorted(times, spans.ends), np.int32(1))
+    return np.cumsum(changes, out=changes)[:-1]
 
 
 def _even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> Floats:

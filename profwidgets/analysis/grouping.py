@@ -1,5 +1,6 @@
 """Grouping rows by key columns, through integer codes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,29 +8,34 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import Floats, Ints, sum_by
+from profwidgets.model.arrays import Floats, Ints, blocks, count_by, run_starts, sum_by
 
 
 def combined_codes(*columns: Ints) -> tuple[Ints, int]:
     """Number the distinct combinations of non-negative integers, in order of appearance; also return how many."""
-    codes, size = columns[0].astype(np.int64), int(columns[0].max(initial=0)) + 1
-    for column in columns[1:]:
-        width = int(column.max(initial=0)) + 1
-        if size * width >= 2**62:
-            codes, distinct = pd.factorize(codes)
-            size = len(distinct)
-        codes *= width
-        codes += column
-        size *= width
-    # A small table grows as needed, and stays in the processor's cache; by default it would be sized for all rows.
-    codes, distinct = pd.factorize(codes, size_hint=1024)
+    widths = [int(column.max(initial=0)) + 1 for column in columns]
+    if len(columns) > 2 and math.prod(widths) >= 2**63:
+        return combined_codes(combined_codes(*columns[:2])[0], *columns[2:])
+    codes, seen, count = np.empty(len(columns[0]), dtype=np.int32), [np.empty(0, dtype=np.int64)], 0
+    for block in blocks(len(codes)):
+        keys = columns[0][block].astype(np.int64)
+        for column, width in zip(columns[1:], widths[1:], strict=True):
+            keys = keys * width + column[block]
+        # A small table grows as needed, and stays in the processor's cache; by default it would be sized for all rows.
+        places, distinct = pd.factorize(keys, size_hint=1024)
+        codes[block], count = places + count, count + len(distinct)
+        seen.append(distinct)
+    numbers, distinct = pd.factorize(np.concatenate(seen), size_hint=1024)
+    for block in blocks(len(codes)):
+        codes[block] = numbers.take(codes[block])
     return codes, len(distinct)
 
 
 def example_rows(codes: Ints, size: int) -> Ints:
     """Return a row of each of `size` codes, to read from it what all rows of that code share."""
     rows = np.zeros(size, dtype=np.int64)
-    rows[codes] = np.arange(len(codes))
+    for block in blocks(len(codes)):
+        rows[codes[block]] = np.arange(block.start, block.stop)
     return rows
 
 
@@ -55,24 +61,31 @@ def _plain_column(column: pd.Series) -> pd.Series:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return column.reset_index(drop=True)
     codes, texts = labels.split(column)
-    return pd.Series(pd.array(texts, dtype="str").take(codes, allow_fill=True), copy=False)
+    known = pd.array(texts, dtype="str")
+    # Taken at once, a long column would be copied each time it outgrew its buffer.
+    pieces = [pd.Series(known.take(codes[block], allow_fill=True), copy=False) for block in blocks(max(len(codes), 1))]
+    return pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]
 
 
 def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[Ints, Floats, Floats]:
     """Return the count, mean and sample variance per code; NaN where there are too few values."""
-    count = np.bincount(codes, minlength=size)
+    count, squares = count_by(codes, size), np.zeros(size)
     mean = sum_by(codes, values, size) / np.where(count > 0, count, np.nan)
-    squares = np.bincount(codes, (values - mean[codes]) ** 2, minlength=size)
+    for block in blocks(len(codes)):
+        np.add.at(squares, codes[block], (values[block] - mean[codes[block]]) ** 2)
     return count, mean, squares / np.where(count > 1, count - 1, np.nan)
 
 
-def ordinals(codes: Ints) -> Ints:
-    """Number the rows of each code from 0, in order."""
-    order = np.argsort(codes, kind="stable")
-    counts = np.bincount(codes)
-    numbers = np.empty(len(codes), dtype=np.int32)
-    numbers[order] = np.arange(len(codes), dtype=np.int32)
-    numbers -= (np.cumsum(counts) - counts).astype(np.int32)[codes]
+def ordinals(codes: Ints, size: int) -> Ints:
+    """Number the rows of each of `size` codes from 0, in order."""
+    numbers, counts = np.empty(len(codes), dtype=np.int32), np.zeros(size, dtype=np.int64)
+    for block in blocks(len(codes)):
+        order = np.argsort(codes[block], kind="stable")
+        ordered = codes[block][order]
+        firsts = np.flatnonzero(run_starts(ordered))
+        lengths = np.diff(firsts, append=len(order))
+        numbers[block][order] = np.arange(len(order)) + np.repeat(counts[ordered[firsts]] - firsts, lengths)
+        counts[ordered[firsts]] += lengths
     return numbers
 
 

@@ -73,7 +73,8 @@ def _long_plain_calls(events: pd.DataFrame, frames: Mask, work: Mask) -> Mask:
     if not long.any():
         return long
     parent = events["parent"].to_numpy()
-    return links.outermost(parent, long & (links.subtree_sums(parent, work.astype(np.int64)) == 0))
+    rows = np.flatnonzero(links.outermost(parent, work))
+    return links.outermost(parent, long & (links.subtree_sums(parent, rows, np.ones(len(rows), np.int32)) == 0))
 
 
 def name_moments(layers: list[tuple[Intervals, pd.Categorical]], times: Ints, *, otherwise: str) -> pd.Categorical:

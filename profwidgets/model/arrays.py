@@ -1,5 +1,6 @@
 """Short names for the array types that the code passes around, and helpers on runs of equal keys."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -37,14 +38,28 @@ def pick(values: NDArray[Any], rows: Ints, missing: object = NO_ROW) -> NDArray[
     return found
 
 
+def looked_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    """`table.take(codes)`, which would first copy all codes to 64 bits."""
+    found = np.empty(len(codes), dtype=table.dtype)
+    for block in blocks(len(codes)):
+        found[block] = table.take(codes[block])
+    return found
+
+
 def is_one_of(codes: Ints, wanted: Sequence[int], size: int) -> Mask:
     """Mark the `wanted` among codes below `size`."""
     if len(wanted) > _MOST_COMPARED:
-        return np.isin(np.arange(size), wanted).take(codes)
+        return looked_up(np.isin(np.arange(size), wanted), codes)
     found = np.zeros(len(codes), dtype=bool)
     for code in wanted:
         found |= codes == int(code)
     return found
+
+
+def rows_of(mask: Mask) -> Ints:
+    """`flatnonzero` in half the memory."""
+    pieces = (np.flatnonzero(mask[block]).astype(np.int32) + block.start for block in blocks(len(mask)))
+    return np.concatenate([np.empty(0, dtype=np.int32), *pieces])
 
 
 def marked(rows: Ints, size: int) -> Mask:
@@ -65,7 +80,8 @@ def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
 
 def run_of(firsts: Ints, rows: Ints) -> Ints:
     """Return for each of `rows` the last of the sorted `firsts` that is not after it, by its place; or -1."""
-    return np.searchsorted(firsts, rows, side="right").astype(np.int32) - 1
+    # With a wider type on the other side, each call would copy all of `firsts`.
+    return np.searchsorted(firsts, rows.astype(firsts.dtype, copy=False), side="right").astype(np.int32) - 1
 
 
 def rows_by(*keys: NDArray[Any]) -> list[Ints]:
@@ -74,15 +90,36 @@ def rows_by(*keys: NDArray[Any]) -> list[Ints]:
     return np.split(order, np.flatnonzero(run_starts(*(key[order] for key in keys)))[1:]) if len(order) else []
 
 
+def split_by(keys: Ints, rows: Ints) -> list[Ints]:
+    """Return `rows` for each of their few distinct `keys`, in order of key."""
+    pieces = defaultdict(list)
+    for block in blocks(len(rows)):
+        own = keys[rows[block]]
+        for places in rows_by(own):
+            pieces[own[places[0]]].append(rows[block][places])
+    return [np.concatenate(pieces.pop(key)) for key in sorted(pieces)]
+
+
 def renumbering(kept_rows: Ints, size: int) -> Ints:
     """Map each of `size` old rows to its place among `kept_rows`, or to -1."""
     new_rows = np.full(size, NO_ROW, dtype=np.int32)
-    new_rows[kept_rows] = np.arange(len(kept_rows), dtype=np.int32)
+    for block in blocks(len(kept_rows)):
+        new_rows[kept_rows[block]] = np.arange(block.start, block.stop, dtype=np.int32)
     return new_rows
+
+
+def count_by(codes: Ints, size: int) -> Ints:
+    """Unlike `bincount`, it makes no wider copy of `codes`."""
+    return sum_by(codes, np.broadcast_to(np.int64(1), len(codes)), size)
 
 
 def sum_by(codes: Ints, values: NDArray[Any], size: int) -> NDArray[Any]:
     """Sum `values` per code. Unlike `bincount`, it keeps integers exact."""
-    sums = np.zeros(size, dtype=values.dtype)
-    np.add.at(sums, codes, values)
-    return sums
+    return reduce_by(np.add, codes, values, np.zeros(size, dtype=values.dtype))
+
+
+def reduce_by(operation: np.ufunc, codes: Ints, values: NDArray[Any], results: NDArray[Any]) -> NDArray[Any]:
+    """Combine each of `values` with the one of `results` at its code, in place."""
+    for block in blocks(len(codes)):
+        operation.at(results, codes[block], values[block])
+    return results

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import Ints, Mask, is_one_of, pick
+from profwidgets.model.arrays import Ints, Mask, is_one_of, looked_up, narrowest, pick
 
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
@@ -17,12 +17,12 @@ _MOST_REMEMBERED = 10_000
 def from_codes(codes: Ints, texts: Sequence[str]) -> pd.Categorical:
     """Return `texts[codes]`. Texts may repeat, and a code of -1 gives the empty text."""
     distinct_codes, dtype = (_remembered_categories if len(texts) <= _MOST_REMEMBERED else _categories)(tuple(texts))
-    return pd.Categorical.from_codes(distinct_codes.take(codes), dtype=dtype, validate=False)
+    return pd.Categorical.from_codes(looked_up(distinct_codes, codes), dtype=dtype, validate=False)
 
 
 def _categories(texts: tuple[str, ...]) -> tuple[Ints, pd.CategoricalDtype]:
     distinct = {text: code for code, text in enumerate(dict.fromkeys((*texts, "")))}
-    codes = np.array([distinct[text] for text in (*texts, "")], dtype=np.min_scalar_type(-len(distinct)))
+    codes = np.array([distinct[text] for text in (*texts, "")], dtype=narrowest(len(distinct) - 1))
     return codes, pd.CategoricalDtype(pd.Index(list(distinct), dtype=object))
 
 
@@ -95,6 +95,6 @@ def join(pieces: Sequence[Labels]) -> pd.Categorical:
     all_texts: list[str] = []
     for piece in pieces:
         codes, texts = split(piece)
-        all_codes.append(codes.astype(np.int32) + len(all_texts))
+        all_codes.append(codes.astype(narrowest(len(all_texts) + len(texts))) + len(all_texts))
         all_texts += texts
     return from_codes(np.concatenate(all_codes), all_texts)

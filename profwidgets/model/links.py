@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, narrowest, pick, run_starts
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, blocks, narrowest, pick, run_starts, sum_by
 from profwidgets.model.intervals import previous_reaching
 
 
@@ -32,12 +32,14 @@ def nest(events: pd.DataFrame) -> Ints:
 
 def nearest(parent: Ints, wanted: Mask, rows: Ints) -> Ints:
     """Return for each of `rows` itself or its nearest ancestor that is `wanted`, or -1."""
-    found = rows.copy()
-    pending = np.flatnonzero(found >= 0)
-    while len(pending := pending[~wanted[found[pending]]]):
-        found[pending] = parent[found[pending]]
-        pending = pending[found[pending] >= 0]
-    return found
+    result = rows.copy()
+    for block in blocks(len(rows)):
+        found = result[block]
+        pending = np.flatnonzero(found >= 0)
+        while len(pending := pending[~wanted[found[pending]]]):
+            found[pending] = parent[found[pending]]
+            pending = pending[found[pending] >= 0]
+    return result
 
 
 def outermost(parent: Ints, wanted: Mask) -> Mask:
@@ -50,18 +52,20 @@ def outermost(parent: Ints, wanted: Mask) -> Mask:
 def depths(parent: Ints) -> Ints:
     """Return how many ancestors each row has."""
     found, above = (parent >= 0).astype(np.int32), parent.copy()
-    pending = np.flatnonzero(above >= 0)
-    while len(pending):
-        found[pending], above[pending] = found[pending] + found[above[pending]], above[above[pending]]
-        pending = pending[above[pending] >= 0]
+    for block in blocks(len(parent)):
+        pending = block.start + np.flatnonzero(above[block] >= 0)
+        while len(pending):
+            ancestors = above[pending]
+            found[pending] += found[ancestors]
+            above[pending] = above[ancestors]
+            pending = pending[above[pending] >= 0]
     return found.astype(narrowest(int(found.max(initial=0))))
 
 
-def subtree_sums(parent: Ints, values: Ints) -> Ints:
-    """Return for each row the sum of `values` over itself and all that it encloses."""
-    totals = values.copy()
-    rows: Ints = np.flatnonzero(values)
-    carried = values[rows]
+def subtree_sums(parent: Ints, rows: Ints, values: Ints) -> Ints:
+    """Given the `values` of some `rows`, return for each row their sum over itself and all that it encloses."""
+    totals: Ints = sum_by(rows, values, len(parent))
+    carried = values
     while len(rows):
         above = parent[rows]
         rising = above >= 0

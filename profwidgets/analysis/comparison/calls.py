@@ -11,7 +11,8 @@ from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
 from profwidgets.analysis.grouping import combined_codes, example_rows
 from profwidgets.analysis.host_activity import activities
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, pick, run_starts, sum_by
+from profwidgets.model.arrays import LONG_AGO, NO_ROW, Ints, Mask, blocks, pick, run_starts
+from profwidgets.model.intervals import Intervals
 
 MODULE_SEPARATOR = " › "
 
@@ -64,23 +65,29 @@ def communication(side: Side) -> pd.DataFrame:
 
 def operators(side: Side) -> pd.DataFrame:
     """Self time leaves out the operators and runtime calls within, whatever annotations lie between."""
-    events, is_operator = side.events, side.is_kind("operator")
-    parent, counted = events["parent"].to_numpy(), is_operator | side.is_kind("runtime")
-    children = np.flatnonzero(counted)
-    owners = links.nearest(parent, counted, parent[children])
-    order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
-    children, owners = children[order], owners[order]
-    # Children from two clocks can overlap, so each counts from where the one before it ended.
-    starts = schema.starts(events)[children]
-    ends = starts + events["duration_ns"].to_numpy()[children]
-    starts = np.where(run_starts(owners), starts, np.maximum(starts, np.roll(ends, 1)))
-    covered = sum_by(owners, np.maximum(ends - starts, 0), len(events))
+    is_operator, parent = side.is_kind("operator"), side.events["parent"].to_numpy()
     calls = side.calls(is_operator)
     rows = calls["row"].to_numpy()
-    return calls.assign(
-        self_ns=np.maximum(calls["duration_ns"] - covered[rows], 0),
-        device_ns=links.subtree_sums(parent, side.launched_ns)[rows],
-    )
+    own = _self_times(side.events, is_operator | side.is_kind("runtime"))[rows]
+    columns = {"self_ns": np.maximum(own, 0, out=own), "device_ns": links.subtree_sums(parent, *side.launches)[rows]}
+    return calls.assign(**{name: pd.Series(values, copy=False) for name, values in columns.items()})
+
+
+def _self_times(events: pd.DataFrame, counted: Mask) -> Ints:
+    """Return each event's duration less that of the `counted` events directly within it."""
+    parent, times = events["parent"].to_numpy(), events["duration_ns"].to_numpy().copy()
+    reached = np.full(len(events), NO_ROW, dtype=np.int32)
+    for block in blocks(len(events)):
+        children = block.start + np.flatnonzero(counted[block])
+        owners = links.nearest(parent, counted, parent[children])
+        order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
+        children, owners = children[order], owners[order]
+        # Children from two clocks can overlap, so each counts from where the one before it ended.
+        before = np.where(run_starts(owners), reached[owners], np.roll(children, 1))
+        spans, free = Intervals.of(events, children), np.where(before >= 0, Intervals.of(events, before).ends, LONG_AGO)
+        np.subtract.at(times, owners, np.maximum(spans.ends - np.maximum(spans.starts, free), 0))
+        reached[owners] = children
+    return times
 
 
 def modules(side: Side, *, on_device: bool) -> pd.DataFrame:
@@ -92,12 +99,12 @@ def modules(side: Side, *, on_device: bool) -> pd.DataFrame:
     if calls.empty:
         return calls.assign(module=calls["name"], forward_ns=0, backward_ns=0)
     rows, is_operator, origin = calls["row"].to_numpy(), side.is_kind("operator"), events["origin"].to_numpy()
-    cost = links.subtree_sums(parent, side.launched_ns) if on_device else durations
+    cost = links.subtree_sums(parent, *side.launches) if on_device else durations
     # The engine's wrapper around a node also adds up gradients, so the outermost operator is what is credited.
     nodes = np.flatnonzero(links.outermost(parent, is_operator & (origin >= 0)))
     is_wrapper = labels.matches(events["name"], re.compile("autograd::engine::evaluate_function").match)
     whole = np.where(pick(is_wrapper, parent[nodes], False) & ~is_wrapper[nodes], parent[nodes], nodes)
-    backward = links.subtree_sums(parent, sum_by(origin[nodes], cost[whole], len(events)))[rows]
+    backward = links.subtree_sums(parent, origin[nodes], cost[whole])[rows]
     frames = np.flatnonzero(is_module)
     callers = np.searchsorted(frames, owner := links.nearest(parent, is_module, parent[frames]))
     paths = _module_paths(labels.at(events["name"], frames), np.where(owner >= 0, callers, -1), side.name_map)

@@ -10,7 +10,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.comparison import synonyms
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import Ints, Mask, sum_by
+from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 
 SHAPE_COLUMNS = ["shapes", "dtypes"]
@@ -61,14 +61,14 @@ class Side:
         columns = {
             name: self.events[name].array.take(rows) for name in ("op_type", "name", *SHAPE_COLUMNS, "duration_ns")
         }
-        return pd.DataFrame({"row": rows, "window": window, **columns}, copy=False)
+        return pd.DataFrame({"row": rows.astype(np.int32), "window": window, **columns}, copy=False)
 
     @cached_property
-    def launched_ns(self) -> Ints:
-        """For each row, the duration of the device work that it launched itself."""
+    def launches(self) -> tuple[Ints, Ints]:
+        """The launcher and the duration of each piece of device work that has one."""
         launcher = self.events["launcher"].to_numpy()
         work = (launcher >= 0) & labels.among(self.events["kind"], *schema.WORK_KINDS)
-        return sum_by(launcher[work], self.events["duration_ns"].to_numpy()[work], len(launcher))
+        return launcher[work], self.events["duration_ns"].to_numpy()[work]
 
     @cached_property
     def resolution_ns(self) -> int:

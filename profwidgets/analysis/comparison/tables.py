@@ -39,7 +39,7 @@ _NO_OPERATOR = "(outside operators)"
 
 def calls_of(table: str, sides: Sequence[Side]) -> list[pd.DataFrame]:
     if table == "modules":
-        return [calls.modules(side, on_device=all(s.launched_ns.any() for s in sides)) for side in sides]
+        return [calls.modules(side, on_device=all(s.launches[1].any() for s in sides)) for side in sides]
     return list(map(_CALLS[table], sides))
 
 

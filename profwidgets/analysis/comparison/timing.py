@@ -11,7 +11,7 @@ from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
 from profwidgets.analysis.grouping import combined_codes, example_rows, group
 from profwidgets.analysis.stats import diff_ratio
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Ints, sum_by
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, count_by, reduce_by, sum_by
 
 ROLES = ("base", "candidate")
 
@@ -35,14 +35,13 @@ class PairedCalls:
         table, size, estimates = self.keys.copy(), len(self.keys), []
         for role, side, calls, codes in zip(ROLES, self.sides, self.calls, self.codes, strict=True):
             durations = calls["duration_ns"].to_numpy()
-            count, total = np.bincount(codes, minlength=size), sum_by(codes, durations, size)
+            count, total = count_by(codes, size), sum_by(codes, durations, size)
             table[f"{role}_calls"] = count / side.size
             table[f"{role}_total_ns"] = total / side.size
             table[f"{role}_mean_ns"] = total / np.where(count > 0, count, np.nan)
-            for name, extreme in (("min", np.fmin), ("max", np.fmax)):
-                found = np.full(size, np.nan)
-                extreme.at(found, codes, durations.astype(np.float64))
-                table[f"{role}_{name}_ns"] = found
+            for name, extreme, initial in (("min", np.minimum, FAR_AHEAD), ("max", np.maximum, LONG_AGO)):
+                found = reduce_by(extreme, codes, durations, np.full(size, initial))
+                table[f"{role}_{name}_ns"] = np.where(count > 0, found, np.nan)
             estimates.append(verdict.of_calls(calls, codes, size, side.profile.windows, side.resolution_ns))
         present = [table[f"{role}_calls"].to_numpy() > 0 for role in ROLES]
         return table.assign(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from profwidgets.analysis.grouping import combined_codes, example_rows, mean_and_variance, ordinals
-from profwidgets.model.arrays import Floats, Ints, Mask
+from profwidgets.model.arrays import Floats, Ints, Mask, narrowest, sum_by
 
 SMALLEST_EFFECT = 0.03
 SAME_WITHIN = 0.10
@@ -43,13 +43,13 @@ def sampling_units(windows: pd.DataFrame) -> Ints:
 def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame, resolution_ns: int) -> Estimate:
     """Estimate each row's total per step and rank, with the larger of the spread over samples and over calls."""
     units, window = sampling_units(windows), calls["window"].to_numpy()
-    durations = calls["duration_ns"].to_numpy().astype(np.float64)
+    durations = calls["duration_ns"].to_numpy()
     windows_in_unit = np.bincount(units)
     count = len(windows_in_unit)
-    unit = units.astype(np.int32)[window]
+    unit = units.astype(narrowest(count))[window]
     cells, cell_count = combined_codes(codes, unit)
-    cell_row = codes[example_rows(cells, cell_count)]
-    totals = np.bincount(cells, durations / windows_in_unit[unit], minlength=cell_count)
+    examples = example_rows(cells, cell_count)
+    cell_row, totals = codes[examples], sum_by(cells, durations, cell_count) / windows_in_unit[unit[examples]]
     level = np.bincount(cell_row, totals, minlength=size) / count
     absent = count - np.bincount(cell_row, minlength=size)
     squares = np.bincount(cell_row, (totals - level[cell_row]) ** 2, minlength=size) + absent * level**2
@@ -58,7 +58,7 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     # A call's repeats are the same kernel on the same shapes and, given several steps, at the same place in them.
     alike = [codes, calls["name"].cat.codes.to_numpy(), calls["shapes"].cat.codes.to_numpy()]
     if len(windows) > 1:
-        alike.append(ordinals(combined_codes(*alike, window)[0]))
+        alike.append(ordinals(*combined_codes(*alike, window)))
     kinds, kind_count = combined_codes(*alike)
     repeats, mean, variance = mean_and_variance(kinds, durations, kind_count)
     variance = np.where(repeats > 1, variance, (_LONE_CALL_SPREAD * mean) ** 2) + resolution_ns**2 / 12
@@ -66,7 +66,7 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     over_calls = np.bincount(kind_row, repeats * variance, minlength=size) / len(windows) ** 2
     call_freedom = np.bincount(kind_row, repeats - 1, minlength=size)
     return Estimate(
-        np.bincount(codes, durations, minlength=size) / len(windows),
+        sum_by(codes, durations, size) / len(windows),
         np.maximum(over_samples, over_calls),
         np.clip(call_freedom, count - 1, count - 1 + _MOST_FREEDOM_FROM_CALLS).astype(np.float64),
     )

@@ -12,7 +12,7 @@ from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, run_of, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, rows_of, run_of, run_starts
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
@@ -32,7 +32,7 @@ def find_dependencies(profile: Profile) -> Dependencies:
     link_transfers(on_hosts, shared["row"].to_numpy())
 
     edges = chain.edges(on_devices, on_hosts, shared["row"].to_numpy())
-    heads = np.flatnonzero(~chain.is_stretch).astype(np.int32)
+    heads = rows_of(~chain.is_stretch)
     edges = _without_cycles(edges, heads)
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], chain, edges, heads)
     edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])

@@ -7,7 +7,7 @@ import numpy as np
 
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.model import labels, links, schema, steps
-from profwidgets.model.arrays import Ints, Mask, blocks, narrowest, rows_by
+from profwidgets.model.arrays import Ints, Mask, blocks, narrowest, rows_of, split_by
 from profwidgets.model.profile import Profile
 
 
@@ -28,7 +28,7 @@ class Events:
 
     def __init__(self, profile: Profile) -> None:
         self.frame = frame = profile.recording
-        self.start, self.end = schema.starts(frame), schema.ends(frame)
+        self.start, self.duration, self.end = schema.starts(frame), frame["duration_ns"].to_numpy(), schema.ends(frame)
         self.rank, self.step, self.parent, self.launcher, self.origin = (
             frame[column].to_numpy() for column in ("rank", "step", *schema.LINKS)
         )
@@ -51,8 +51,8 @@ class Events:
     def time_of(self, moments: Ints) -> Ints:
         times = np.empty(len(moments), dtype=np.int64)
         for block in blocks(len(moments)):
-            rows = moments[block] >> 1
-            times[block] = np.where(moments[block] & 1, self.end.take(rows), self.start.take(rows))
+            rows = moments[block].astype(np.intp) >> 1
+            times[block] = self.start.take(rows) + self.duration.take(rows) * (moments[block] & 1)
         return times
 
     def of_kind(self, *kinds: str) -> Mask:
@@ -71,13 +71,12 @@ class Events:
 
     def rows(self, part: slice, *masks: Mask) -> Ints:
         """Return the rows of `part` that are in all of `masks`, in order of time."""
-        rows: Ints = part.start + np.flatnonzero(reduce(np.logical_and, (mask[part] for mask in masks))).astype(
-            np.int32
-        )
+        rows = rows_of(reduce(np.logical_and, (mask[part] for mask in masks)))
+        rows += part.start
         return rows if self._is_in_order else rows[np.argsort(self.start[rows], kind="stable")]
 
     def by_lane(self, rows: Ints) -> list[Ints]:
-        return [rows[places] for places in rows_by(self.lane[rows])]
+        return split_by(self.lane, rows)
 
     def with_contents(self, ranges: Mask) -> Mask:
         """Mark `ranges` and every host event inside one."""
@@ -117,5 +116,5 @@ class Events:
 
     @cached_property
     def _host_rows_by_depth(self) -> list[Ints]:
-        rows = np.flatnonzero(self.on_host & (self.parent >= 0)).astype(np.int32)
-        return [rows[places] for places in rows_by(links.depths(self.parent)[rows])]
+        rows = rows_of(self.on_host & (self.parent >= 0))
+        return split_by(links.depths(self.parent), rows)

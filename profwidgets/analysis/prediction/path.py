@@ -78,16 +78,19 @@ class _Walker:
         self.graph, self.delay_ns, self.joins = replay.graph, replay.solution.delay_ns, replay.solver.joins
         edges, tight = self.graph.edges, replay.solution.tight
         self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns()
-        # Where several are tight, the last one written wins: let that be the one with work of its own.
-        tight = tight[np.argsort(-edges.role[tight], kind="stable")]
-        self.edge_into = np.full(len(self.delay_ns), NO_ROW, dtype=np.int32)
-        for some in (replay.solver.following, tight):
-            self.edge_into[edges.target[some]] = some
+        # Where several are tight, the last one counts: let that be the one with work of its own.
+        tight = np.append(tight, replay.solver.following)
+        self.entries = tight[np.lexsort((-edges.role[tight], edges.target[tight]))]
+        self.entered = edges.target[self.entries]
         # For each join: the point that it waited for, that point's join, and the time since that join.
-        entries = self.edge_into[self.joins]
+        entries = self._edge_into(self.joins)
         self.source = pick(edges.source, entries)
         self.previous = run_of(self.joins, self.source)
         self.since_ns = pick(self.lengths, entries) + self._between(self.joins[self.previous], self.source)
+
+    def _edge_into(self, points: Ints) -> Ints:
+        place = run_of(self.entered, points)
+        return np.where(pick(self.entered, place) == points, pick(self.entries, place), NO_ROW)
 
     def _between(self, first: Ints, last: Ints) -> Ints:
         """Return the replayed time between points of one lane."""
@@ -125,7 +128,7 @@ class _Walker:
 
     def _back_from(self, point: int, remaining: int) -> Ints:
         """Return the points that lead to `point` within the `remaining` time, latest first."""
-        lasts, joins = [point], run_of(self.joins, np.array([point], dtype=np.int32)).tolist()
+        lasts, joins = [point], run_of(self.joins, np.array([point])).tolist()
         remaining -= int(self._between(self.joins[joins], np.array(lasts))[0])
         source, previous, since_ns = self.source.data, self.previous.data, self.since_ns.data
         while remaining > 0 and source[joins[-1]] >= 0:
@@ -140,7 +143,7 @@ class _Walker:
         """Return the owner, role and length of the tight edge or the stretch that leads to each of `points`."""
         owner, role = self.graph.owners[points], np.full(len(points), Role.THREAD)
         lengths, entered = self._between(points - 1, points), ~self.graph.is_stretch[points]
-        edges = self.edge_into[points[entered]]
+        edges = self._edge_into(points[entered])
         owner[entered], role[entered] = self.graph.edges.owner[edges], self.graph.edges.role[edges]
         lengths[entered] = self.lengths[edges]
         return owner, role, lengths

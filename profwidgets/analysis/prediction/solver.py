@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from profwidgets.analysis.prediction.graph import Dependencies
-from profwidgets.model.arrays import LONG_AGO, Ints, blocks, run_of
+from profwidgets.model.arrays import LONG_AGO, Ints, blocks, rows_of, run_of
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Solution:
 class Solver:
     def __init__(self, graph: Dependencies) -> None:
         self._edges = edges = graph.edges
-        heads = np.flatnonzero(~graph.is_stretch).astype(np.int32)
+        heads = rows_of(~graph.is_stretch)
         entered = run_of(heads, edges.target)
         needs = np.bincount(entered, minlength=len(heads))
         follows = (needs == 1)[entered] & (edges.source == edges.target - 1)
         self._is_join = ~graph.is_stretch
         self._is_join[edges.target[follows]] = False
         self.joins: Ints = heads[self._is_join[heads]]
-        self.following, joining = (np.flatnonzero(mask).astype(np.int32) for mask in (follows, ~follows))
+        self.following, joining = (rows_of(mask) for mask in (follows, ~follows))
         sources, targets = (run_of(self.joins, points[joining]) for points in (edges.source, edges.target))
         order = _topological_order(sources, targets, len(self.joins))
         self._joining, self._sources, self._targets = joining[order], sources[order], targets[order]

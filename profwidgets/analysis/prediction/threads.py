@@ -24,8 +24,7 @@ class Thread:
 
     def __init__(self, events: Events, rows: Ints) -> None:
         self.rows, self.lane = rows, int(events.lane[rows[0]])
-        self.moments = _in_order(events, np.sort(rows))
-        self.times = events.time_of(self.moments)
+        self.moments, self.times = _in_order(events, rows)
         self.owners: Ints = np.full(len(self.moments), NO_ROW, dtype=np.int32)
         for block in blocks(len(self.moments) - 1):
             before = self.moments[block]
@@ -36,12 +35,22 @@ class Thread:
         return pick(self.moments, np.where(places < len(self.moments), places, NO_ROW))
 
 
-def _in_order(events: Events, rows: Ints) -> Ints:
-    """At equal times, events close from the inside out before others open; one of no length opens first."""
-    lasts = events.end[rows] > events.start[rows]
-    opening = both_ends(rows)[np.column_stack([np.ones_like(lasts), ~lasts]).ravel()]
-    moments = np.concatenate([end_of(rows[lasts][::-1]), opening])
-    return moments[np.argsort(events.time_of(moments), kind="stable")]
+def _in_order(events: Events, rows: Ints) -> tuple[Ints, Ints]:
+    """Return the moments of `rows`, which are sorted by start, in order of time, and their times."""
+    ordered, times = np.empty(2 * len(rows), dtype=np.int32), np.empty(2 * len(rows), dtype=np.int64)
+    pending: Ints = ordered[:0]
+    done = 0
+    for block in blocks(len(rows)):
+        moments = np.append(pending, both_ends(rows[block]))
+        own = events.time_of(moments)
+        # At equal times, events close from the inside out before others open; one of no length opens first.
+        closes = (moments & 1 == 1) & (events.duration[moments >> 1] > 0)
+        order = np.lexsort((np.where(closes, -moments, moments), own))
+        next_start = events.start[rows[block.stop]] if block.stop < len(rows) else FAR_AHEAD
+        final = int(np.count_nonzero(own < next_start))
+        ordered[done : done + final], times[done : done + final] = moments[order[:final]], own[order[:final]]
+        pending, done = moments[order[final:]], done + final
+    return ordered, times
 
 
 def link_hosts(needs: Needs, uncarried: Mask, calls: Ints, waiting: Mask) -> list[tuple[Ints, Ints]]:
