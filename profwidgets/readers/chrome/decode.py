@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections import defaultdict
-from itertools import count, repeat
+from itertools import count
 from typing import Any, Literal, NamedTuple, SupportsBytes, TypedDict
 
 import msgspec
@@ -118,12 +118,12 @@ class Batch(NamedTuple):
     """Events as columns.
 
     Attributes:
-        signatures: By the arguments that a run of events uses, the code of each signature, cut down to those.
+        signatures: The signature of each code, as `read_signature` takes it.
         starts: The digits of `ts`, each followed by a NUL.
         codes, durations, numbers: Packed, little-endian, as integers of 64 bits; the durations as floats.
     """
 
-    signatures: dict[tuple[str, ...], dict[tuple[Any, ...], int]]
+    signatures: list[bytes]
     codes: bytearray
     starts: bytearray
     durations: bytearray
@@ -131,6 +131,9 @@ class Batch(NamedTuple):
 
 
 _DECODER = msgspec.json.Decoder(list[Event])
+_SIGNATURE_DECODER = msgspec.json.Decoder(tuple[str, str | None, Any, Any, Any, Arguments | None])
+_FIELDS = {key: field for field, key in (_ARGUMENT_KEYS | _RAW_KEYS).items()}
+_encode = msgspec.json.Encoder().encode
 
 
 def decode_events(text: bytes | memoryview) -> list[Event] | None:
@@ -162,10 +165,7 @@ def to_batch(events: list[Event]) -> Batch:
 
 class _Builder:
     def __init__(self) -> None:
-        next_code = count().__next__
-        self._signatures: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = defaultdict(
-            lambda: defaultdict(next_code)
-        )
+        self._signatures: dict[bytes, int] = defaultdict(count().__next__)
         self._codes, self._starts, self._durations = bytearray(), bytearray(), bytearray()
         self._numbers: dict[str, bytearray] = defaultdict(bytearray)
 
@@ -176,21 +176,18 @@ class _Builder:
         used = set().union(*arguments)
         for field, key in _NUMBER_KEYS.items():
             if key in used:
-                self._number(field).extend(_integers([given.get(key, ABSENT) for given in arguments]))
+                self._number(field).extend(_integers([given.pop(key, ABSENT) for given in arguments]))
         if (flows := [e.id for e in events]).count(ABSENT) < len(flows):
             self._number("flow").extend(_integers(flows))
-        shared = _shared_arguments(arguments, used)
-        codes, rows = self._signatures[tuple(shared)], zip(*shared.values(), strict=True) if shared else repeat(())
-        self._codes += _integers(
-            [codes[e.ph, e.cat, e.name, e.pid, e.tid, row] for e, row in zip(events, rows, strict=False)]
-        )
+        # Without its numbers, an event is like many others. One text is quicker to look up than its many values.
+        codes = self._signatures
+        self._codes += _integers([codes[_encode((e.ph, e.cat, e.name, e.pid, e.tid, e.args))] for e in events])
         self._starts += b"\0".join([e.ts for e in events] + [_NO_JSON]).replace(b'"', b"")
         self._durations += _reals([e.dur for e in events])
 
     def batch(self) -> Batch:
-        signatures = {fields: dict(codes) for fields, codes in self._signatures.items()}
         numbers = {field: self._number(field) for field in self._numbers}
-        return Batch(signatures, self._codes, self._starts, self._durations, numbers)
+        return Batch(list(self._signatures), self._codes, self._starts, self._durations, numbers)
 
     def _number(self, field: str) -> bytearray:
         """Return a column, filled up for the events that lacked it."""
@@ -199,24 +196,16 @@ class _Builder:
         return column
 
 
-def whole_signature(fields: tuple[str, ...], values: tuple[Any, ...]) -> Signature:
-    """Return a signature of a batch, with None for the arguments that it lacks."""
-    phase, category, name, pid, tid, arguments = values
-    name = "" if name is None else str(name)
-    return Signature(phase, category or "", name, pid, tid, **dict(zip(fields, arguments, strict=True)))
+def read_signature(text: bytes) -> Signature:
+    phase, category, name, pid, tid, arguments = _SIGNATURE_DECODER.decode(text)
+    known = {_FIELDS[key]: _hashable(value) for key, value in (arguments or _NO_ARGUMENTS).items()}
+    return Signature(phase, category or "", "" if name is None else str(name), pid, tid, **known)
 
 
-def _shared_arguments(arguments: list[dict[str, Any]], used: set[str]) -> dict[str, list[Any]]:
-    # One join and one split cost less than a conversion for each. No JSON text holds a NUL.
-    return {
-        field: b"\0".join([given.get(key, b"") for given in arguments]).split(b"\0")
-        for field, key in _RAW_KEYS.items()
-        if key in used
-    } | {
-        field: _hashable([given.get(key) for given in arguments])
-        for field, key in _ARGUMENT_KEYS.items()
-        if key in used
-    }
+def _hashable(value: Any) -> Any:
+    if isinstance(value, msgspec.Raw):
+        return bytes(value)
+    return _encode(value).decode() if isinstance(value, list | dict) else value
 
 
 def _reals(values: list[Any]) -> bytes:
@@ -231,14 +220,6 @@ def _real_number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-
-
-def _hashable(values: list[Any]) -> list[Any]:
-    try:
-        hash(tuple(values))
-    except TypeError:
-        return [msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value for value in values]
-    return values
 
 
 def _integers(values: list[Any]) -> bytes:

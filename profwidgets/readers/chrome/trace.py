@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -130,18 +131,13 @@ class _SignatureCodes:
 
     def __init__(self) -> None:
         self.signatures: dict[Signature, int] = {}
-        self._by_fields: dict[tuple[str, ...], dict[tuple[Any, ...], int]] = {}
+        self._by_text: dict[bytes, int] = {}
 
     def of(self, batch: Batch) -> Ints:
-        codes = [0] * sum(map(len, batch.signatures.values()))
-        for fields, signatures in batch.signatures.items():
-            known = self._by_fields.setdefault(fields, {})
-            for values, place in signatures.items():
-                if (code := known.get(values)) is None:
-                    whole = decode.whole_signature(fields, values)
-                    code = known[values] = self.signatures.setdefault(whole, len(self.signatures))
-                codes[place] = code
-        return np.array(codes, dtype=np.int32).take(np.frombuffer(batch.codes, "<i8"))
+        for text in filterfalse(self._by_text.__contains__, batch.signatures):
+            self._by_text[text] = self.signatures.setdefault(decode.read_signature(text), len(self.signatures))
+        codes = np.fromiter(map(self._by_text.__getitem__, batch.signatures), np.int32, len(batch.signatures))
+        return codes.take(np.frombuffer(batch.codes, "<i8"))
 
 
 def _absent(size: int) -> Ints:
