@@ -1,5 +1,7 @@
 """Each cause planted in a synthetic trace. Times are in microseconds."""
 
+from functools import partial
+
 import pytest
 from support import Trace, real
 
@@ -78,3 +80,29 @@ def test_qwen_s_unfused_norms_and_their_casts_lead():
         "Fusible chains",
         "Layout conversions and casts",
     ]
+
+
+def launching(host_us, kernel_us):
+    trace = Trace().step(1, 0, 10 * host_us)
+    for at in range(0, 10 * host_us, host_us):
+        trace.operator("aten::mm", at, host_us).kernel("gemm", at + 6, kernel_us, launched=at)
+    return trace.load()
+
+
+def communicating(collective_us):
+    trace = Trace().step(1, 0, 30).kernel("gemm", 6, 1000, launched=0)
+    return trace.collective(1007, collective_us, launched=2).load()
+
+
+@pytest.mark.parametrize(
+    ("recorded", "change", "changed"),
+    [
+        (partial(launching, 100, 10), pw.Scale(5, kind="kernel"), partial(launching, 100, 50)),
+        (partial(communicating, 100), pw.Scale(4, kind="collective"), partial(communicating, 400)),
+    ],
+)
+def test_a_prediction_has_the_findings_and_the_path_of_the_run_that_it_predicts(recorded, change, changed):
+    predicted, actual = pw.what_if(recorded(), change), changed()
+    assert len(pw.findings(actual)) == 1
+    assert pw.findings(predicted).to_dict() == pw.findings(actual).to_dict()
+    assert pw.critical_path(predicted).to_dict() == pw.critical_path(actual).to_dict()

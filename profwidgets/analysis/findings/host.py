@@ -5,7 +5,6 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
-from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.model import links, schema
@@ -42,14 +41,15 @@ def launch_bound(run: Run) -> Suspicion | None:
     if not any(map(np.any, overhead)):
         return None
     work = events.of_kind(*schema.WORK_KINDS) & events.on_device
-    running = [Intervals.of(events.frame, events.rows(part, work)) for part in events.parts]
+    running = [Intervals.of(run.profile.recording, events.rows(part, work)) for part in events.parts]
     # Ascend's task queue launches beside the thread that feeds it; its time is not counted twice.
     counted = run.counted & ~events.with_contents(events.is_dequeue)
     factors, starved = [], 0.0
-    for some, chosen in zip(run.graph.links(), overhead, strict=True):
-        factors.append(_busy_share(run.graph, some, np.flatnonzero(chosen), running))
+    for (some, work_ns), chosen in zip(run.replay.links(), overhead, strict=True):
+        factors.append(np.ones(len(chosen)))
+        factors[-1][chosen] = _busy_share(run, some.target[chosen], np.rint(work_ns[chosen]).astype(np.int64), running)
         in_steps = some.have_role(Role.THREAD) & counted[run.graph.rows_at(some.target)]
-        starved += (some.work_ns * (1 - factors[-1]))[in_steps].sum()
+        starved += (work_ns * (1 - factors[-1]))[in_steps].sum()
     kernels = run.rows(events.of_kind("kernel"))
     evidence = (
         f"The device has nothing to run for {format_time(run.per_step(starved))} a step while the host launches. "
@@ -67,14 +67,13 @@ def launch_bound(run: Run) -> Suspicion | None:
     return Suspicion("Launch-bound stretches", evidence, advice, Cure(lambda replay: replay.scaled(factors)))
 
 
-def _busy_share(graph: Dependencies, some: Links, chosen: Ints, running: list[Intervals]) -> Floats:
-    """Return the share of each `chosen` link's time during which its part had work `running`, and 1 for the others."""
-    ends, lengths = graph.times_at(some.target[chosen]), some.work_ns[chosen]
-    shares, part = np.ones(len(some.target)), graph.events.part[graph.rows_at(some.target[chosen])]
+def _busy_share(run: Run, points: Ints, lengths: Ints, running: list[Intervals]) -> Floats:
+    """Return the share of the `lengths` before `points` in which their part had work `running`."""
+    ends, part = run.times_at(points), run.events.part[run.graph.rows_at(points)]
+    busy = np.zeros(len(points))
     for own in rows_by(part):
-        busy = running[part[own[0]]].length_within(Intervals(ends[own] - lengths[own], ends[own]))
-        shares[chosen[own]] = busy / np.maximum(lengths[own], 1)
-    return shares
+        busy[own] = running[part[own[0]]].length_within(Intervals(ends[own] - lengths[own], ends[own]))
+    return busy / np.maximum(lengths, 1)
 
 
 def blocking_calls(run: Run) -> Suspicion | None:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import step_times
+from profwidgets.analysis.prediction.moments import time_of
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.analysis.prediction.replay import Replay, replay_of
-from profwidgets.model import markup
+from profwidgets.model import markup, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
@@ -37,11 +38,15 @@ class Cure(Change):
 
 
 class Run:
-    """A profile, with figures per selected step and rank put into words."""
+    """A profile, with figures per selected step and rank put into words.
+
+    The profile can be a prediction. Its times are then those of `profile` and `replay`, and not those of `graph`.
+    """
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
-        self.graph = replay_of(profile).graph
+        self.replay = replay_of(profile)
+        self.graph = self.replay.graph
         self.events = self.graph.events
         self.durations = profile.recording["duration_ns"].to_numpy()
         self.counted = np.isin(self.events.rank, profile.ranks) & np.isin(self.events.step, profile.steps)
@@ -49,6 +54,9 @@ class Run:
     @cached_property
     def mean_times(self) -> "pd.Series[float]":
         return step_times(self.profile).mean()
+
+    def times_at(self, points: Ints) -> Ints:
+        return time_of(schema.starts(self.profile.recording), self.durations, self.graph.moments[points])
 
     def rows(self, mask: Mask) -> Ints:
         """Return the rows of `mask` that are in the selected steps."""

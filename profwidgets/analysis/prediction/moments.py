@@ -23,6 +23,14 @@ def both_ends(rows: Ints) -> Ints:
     return np.column_stack([start_of(rows), end_of(rows)]).ravel()
 
 
+def time_of(start: Ints, duration: Ints, moments: Ints) -> Ints:
+    times = np.empty(len(moments), dtype=np.int64)
+    for block in blocks(len(moments)):
+        rows = moments[block].astype(np.intp) >> 1
+        times[block] = start.take(rows) + duration.take(rows) * (moments[block] & 1)
+    return times
+
+
 class Events:
     """The columns of `profile.recording`. A part is one file of one rank; no two parts share a lane."""
 
@@ -49,11 +57,7 @@ class Events:
         return len(self.start)
 
     def time_of(self, moments: Ints) -> Ints:
-        times = np.empty(len(moments), dtype=np.int64)
-        for block in blocks(len(moments)):
-            rows = moments[block].astype(np.intp) >> 1
-            times[block] = self.start.take(rows) + self.duration.take(rows) * (moments[block] & 1)
-        return times
+        return time_of(self.start, self.duration, moments)
 
     def of_kind(self, *kinds: str) -> Mask:
         if kinds not in self._kinds:
