@@ -1,5 +1,7 @@
 import gzip
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pyarrow as pa
@@ -130,6 +132,21 @@ def test_an_argument_that_only_some_runs_of_a_piece_use_stays_with_its_event(mon
     assert events["launcher"].tolist() == [-1, -1, 1, -1, -1, 4, -1, -1]
     assert events["shapes"].tolist() == ["2,3", "", "2,3", "", "", "", "", ""]
     assert events["bytes"].dropna().to_dict() == {5: 64}
+
+
+def test_nesting_that_only_a_worker_can_follow_is_refused_by_name(tmp_path):
+    trace = Trace().copy(50, 1, bytes="deep")
+    for number in range(1000):
+        trace.annotation("a", 60 + number, 1)
+    path, depth = trace.write(tmp_path / "trace.json"), sys.getrecursionlimit() - 25
+    path.write_text(path.read_text().replace('"deep"', "[" * depth + "]" * depth))
+    with ThreadPoolExecutor(1) as executor:
+        try:
+            outcome = len(pw.load(path, executor=executor).events)
+        except pw.ProfileError as error:
+            outcome = str(error)
+    # From Python 3.12 on, the limit for C code is another, and higher.
+    assert outcome == 1001 or "nests JSON values too deeply" in outcome
 
 
 RESAVES = {

@@ -37,6 +37,14 @@ def too_large(path: Path) -> ProfileError:
     )
 
 
+def too_deep(path: Path, offset: int | None = None) -> ProfileError:
+    where = "" if offset is None else f" near byte {offset:,}"
+    return ProfileError(
+        f"{path} nests JSON values too deeply{where}, past the limit on nesting depth. "
+        "No profiler writes that: the file is damaged or is no trace. Record or copy it again."
+    )
+
+
 def split(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
     """Yield the header, up to the `[` that opens the events, and then the rest in pieces that end with an event."""
     pending, in_header = b"", True

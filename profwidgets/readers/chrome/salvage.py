@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-from profwidgets.model.errors import ProfileError
 from profwidgets.readers.chrome import pieces
 from profwidgets.readers.chrome.decode import Event, decode_events
 
@@ -91,18 +90,12 @@ class Salvager:
             try:
                 return start + _MEASURER.raw_decode(window)[1]
             except RecursionError:
-                raise self._too_deep() from None
+                raise pieces.too_deep(self.path, self.offset) from None
             except json.JSONDecodeError as error:
                 ran_out = error.pos > len(window) - 10 or error.msg.startswith("Unterminated")
                 self._reread += error.pos
             if self._reread > _MOST_REREADS * len(text):
-                raise self._too_deep()
+                raise pieces.too_deep(self.path, self.offset)
             if not ran_out or start + size >= len(text):
                 return len(text) + 1 if ran_out else start
             size *= 4
-
-    def _too_deep(self) -> ProfileError:
-        return ProfileError(
-            f"{self.path} nests JSON values too deeply near byte {self.offset:,}, past the limit on nesting depth. "
-            "No profiler writes that: the file is damaged or is no trace. Record or copy it again."
-        )

@@ -114,7 +114,10 @@ def read_trace(paths: Sequence[Path], executor: workers.Executor | None, progres
     parts: dict[str, list[Ints]] = {name: [] for name in ("code", "start_ns", "duration_ns", *decode.NUMBERS)}
     for path in paths:
         for batch in _batches(path, trace, executor, progress):
-            parts["code"].append(codes.of(batch))
+            try:
+                parts["code"].append(codes.of(batch))
+            except RecursionError:  # a worker has more room on its stack
+                raise pieces.too_deep(path) from None
             parts["start_ns"].append(times.of_digits(batch.starts))
             parts["duration_ns"].append(times.of_floats(np.frombuffer(batch.durations, "<f8")))
             for name in decode.NUMBERS:
