@@ -54,6 +54,7 @@ def measure(run: pw.Profile) -> dict[str, tuple[float, float]]:
         "Timeline": lambda: pw.Timeline(run),
         "ClusterDag": lambda: pw.ClusterDag(pw.fuse(pw.infer_graph(run))),
         "WhatIf": lambda: pw.WhatIf(run),
+        "explore": lambda: pw.explore(run, run),
     }
     for name, make in makers.items():
         views[name], *found[f"`{name}`, first view"] = opened(make)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.attribution import step_causes
@@ -76,7 +75,7 @@ def outlier_steps(sides: Sequence[Side]) -> pd.DataFrame:
         if len(times) >= _FEWEST_STEPS_FOR_OUTLIERS and has_times(side.profile):
             typical = times.median()
             allowed = max(_OUTLIER_DEVIATIONS * (times - typical).abs().median(), _OUTLIER_SHARE * typical)
-            recorded = set(np.unique(side.events["step"]).tolist())
+            recorded = set(side.events["step"].unique().tolist())
             for step, time in times[(times - typical).abs() > allowed].items():
                 is_warm_up = time > typical and int(step) - 1 not in recorded - {-1}
                 found.append((role, step, time, typical, "warm-up" if is_warm_up else "outlier"))
