@@ -98,7 +98,7 @@ def widgets() -> None:
             sys.executable,
             HERE / "views.py",
             tiled(KINETO, "300mb/trace.json", 300),
-            tiled(KINETO, "55mb/trace.json", 55),
+            tiled(KINETO, "47mb/trace.json", 47),
         ).output
     )
 

@@ -1,4 +1,4 @@
-"""Short names for the array types that the code passes around, and helpers on runs of equal keys."""
+"""Short names for the array types that the code passes around, and for what it often does with them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
