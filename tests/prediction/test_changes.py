@@ -222,3 +222,14 @@ def test_what_is_no_profile_or_no_change_is_refused():
         pw.what_if("runs/before")
     with pytest.raises(TypeError, match="not a change"):
         pw.what_if(synchronised(), [pw.Scale(0.5)])
+
+
+def test_step_marks_on_the_device_keep_their_distance_from_their_work():
+    trace = Trace()
+    trace.events.append({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "Ascend Hardware"}})
+    for step, start in enumerate((1000, 1100), start=1):
+        trace.span("Iteration Time", f"Iteration {step}", start, 100, tid=9)
+        trace.span("", "MatMul", start + 10, 80, **{"Task Type": "AI_CORE"})
+    events = pw.what_if(trace.load(), pw.Scale(0.5, kind="kernel")).events
+    marks = events.loc[events["kind"] == "annotation", ["start_ns", "duration_ns"]]
+    assert (marks // 1000).to_numpy().tolist() == [[1000, 60], [1060, 60]]

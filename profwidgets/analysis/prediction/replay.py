@@ -15,7 +15,7 @@ from profwidgets.analysis.prediction.dependencies import find_dependencies
 from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.solver import Solution, Solver
-from profwidgets.model import links
+from profwidgets.model import links, schema
 from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask
 from profwidgets.model.profile import Profile
 
@@ -111,12 +111,13 @@ class Replay:
     def _move_device_marks(self, start: Ints, end: Ints) -> None:
         """A step mark on the device keeps its distance from the first and the last of its work."""
         events = self.graph.events
-        for mark in np.flatnonzero(events.is_mark & events.on_device):
-            part = events.parts[events.part[mark]]
-            rows = events.rows(part, events.on_device, events.of_kind("kernel", "collective", "copy"))
-            if len(rows := rows[events.step[rows] == events.step[mark]]):
-                start[mark] += start[rows].min() - events.start[rows].min()
-                end[mark] += end[rows].max() - events.end[rows].max()
+        if not len(marks := np.flatnonzero(events.is_mark & events.on_device)):
+            return
+        work = np.flatnonzero(events.on_device & events.of_kind(*schema.WORK_KINDS))
+        steps, asked = (pd.MultiIndex.from_arrays([events.part[rows], events.step[rows]]) for rows in (work, marks))
+        for old, new, extreme in ((events.start, start, "min"), (events.end, end, "max")):
+            bounds = pd.DataFrame({"old": old[work], "new": new[work]}, steps).groupby(level=[0, 1]).agg(extreme)
+            new[marks] += (bounds["new"] - bounds["old"]).reindex(asked, fill_value=0).to_numpy()
 
     def _make_room_between_parts(self, start: Ints, end: Ints) -> None:
         """A rank's files are replayed apart. Shift each to keep it clear of the one before."""

@@ -10,7 +10,7 @@ from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.analysis.ranks.matching import match_collectives
 from profwidgets.analysis.ranks.transfers import completed
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import LONG_AGO, Ints, pick
+from profwidgets.model.arrays import LONG_AGO, Ints, pick, rows_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, Setup
 
@@ -42,9 +42,9 @@ def _time_in_data_tasks(events: Events, calls: pd.DataFrame) -> "pd.Series[float
     is_task = events.of_kind("comm_task") & (events.parent >= 0)
     if is_task.any():
         moves = is_task & ~events.named(_SIGNALLING)
-        for number, part in enumerate(events.parts):
-            tasks = events.rows(part, moves)
-            here = (events.part[rows] == number) & np.isin(rows, events.parent[tasks])
+        for own in rows_by(events.part[rows]):
+            tasks = events.rows(events.parts[events.part[rows[own[0]]]], moves)
+            here = own[np.isin(rows[own], events.parent[tasks])]
             moved[here] = Intervals.of(events.frame, tasks).length_within(Intervals.of(events.frame, rows[here]))
     return pd.Series(moved)
 
