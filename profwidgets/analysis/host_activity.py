@@ -73,7 +73,7 @@ def _long_plain_calls(events: pd.DataFrame, frames: Mask, work: Mask) -> Mask:
     if not long.any():
         return long
     parent = events["parent"].to_numpy()
-    rows = np.flatnonzero(links.outermost(parent, work))
+    rows = np.flatnonzero(work)
     return links.outermost(parent, long & (links.subtree_sums(parent, rows, np.ones(len(rows), np.int32)) == 0))
 
 

@@ -162,3 +162,10 @@ def test_mostly_means_most_of_what_grew(second, words):
         return trace.load()
 
     assert words in pw.compare(run(10, 10, 10, 30), run(20, second, second, 17)).summary
+
+
+def test_a_python_call_between_two_operators_is_not_plain_python():
+    trace = Trace().step(1, 0, 9000).operator("aten::outer", 0, 4000).operator("aten::mm", 20, 2000)
+    trace.span("python_function", "a.py(1): hook", 10, 3000).span("python_function", "a.py(2): sleep", 5000, 3000)
+    run = trace.kernel("gemm", 40, 10, launched=30).load()
+    assert set(pw.compare(run, run).calls("host")["name"]) == {"aten::outer", "cudaLaunchKernel", "a.py(2): sleep"}
