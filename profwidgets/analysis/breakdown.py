@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, run_starts
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.markup import brief_list
@@ -79,7 +79,7 @@ def typical_step_rows(profile: Profile) -> Ints:
     has no kernel, as the last one often is, counts only if there is no other.
     """
     windows, events = profile.windows, profile.recording
-    has_kernels = np.isin(np.arange(len(windows)), window_of(events, windows, profile.is_kind("kernel", events)))
+    has_kernels = marked(window_of(events, windows, profile.is_kind("kernel", events)), len(windows))
     merit = 2 * has_kernels + (windows["flaw"] != CUT_SHORT)
     windows = windows[merit == merit.max()]
     if (windows := windows[windows["rank"] == windows["rank"].min()]).empty:

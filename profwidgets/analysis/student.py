@@ -49,7 +49,7 @@ def _beyond(square: Floats, freedom: Floats, log_beta: Floats) -> tuple[Floats, 
 
 
 def _fraction(a: Floats, b: Floats, x: Floats) -> Floats:
-    """The continued fraction 1 + d1 / (1 + d2 / (1 + …)) of DLMF 8.17.22, by Lentz's method."""
+    """The continued fraction 1 + d1 / (1 + d2 / (1 + …)) of the incomplete beta function, by Lentz's method."""
     value, upper, lower = np.ones_like(x), np.ones_like(x), np.zeros_like(x)
     is_open = np.ones(len(x), dtype=bool)
     for m in range(_MOST_ROUNDS):

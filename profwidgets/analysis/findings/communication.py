@@ -35,7 +35,7 @@ def exposed(run: Run) -> Suspicion | None:
     if not len(rows) or not times["exposed_communication_ns"] or not times["compute_ns"]:
         return None
     edges = run.graph.edges
-    moving = (edges.work_ns + run.replay.gained_ns())[edges.have_role(Role.TRANSFER) & run.counted[edges.owner]].sum()
+    moving = run.replay.edge_work_ns()[edges.have_role(Role.TRANSFER) & run.counted[edges.owner]].sum()
     transfer = moving / max(run.durations[rows].sum(), 1)
     evidence = (
         f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "

@@ -64,7 +64,7 @@ class _Chain:
         Of edges with equal slack, the first is taken to be the one that was waited for.
         """
         from_devices, from_hosts = self._candidates(on_devices), self._candidates(on_hosts)
-        wanted = np.append(self.events.of_kind("collective"), False)[self.owners]
+        wanted = pick(self.events.of_kind("collective"), self.owners, False)
         for targets in (from_devices.target, from_hosts.target, self.points[end_of(collectives)]):
             wanted[targets] = True
         targets, needs = np.flatnonzero(wanted & self.is_stretch), Needs(self.events)

@@ -45,9 +45,8 @@ class Needs:
     def add(self, source: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0, owner: Ints | int = NO_ROW) -> None:
         columns = np.broadcast_arrays(source, target, role.value, usual_ns, owner)
         known = (source >= 0) & (target >= 0)
-        rows = slice(None) if known.all() else known
         for pieces, column, dtype in zip(self._columns, columns, _TYPES, strict=True):
-            pieces.append(column.astype(dtype, copy=False)[rows])
+            pieces.append(column.astype(dtype, copy=False)[known])
 
     def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
         """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""

@@ -77,10 +77,10 @@ class _Walker:
     def __init__(self, replay: Replay) -> None:
         self.graph, self.delay_ns, self.joins = replay.graph, replay.solution.delay_ns, replay.solver.joins
         edges, tight = self.graph.edges, replay.solution.tight
-        self.lengths = edges.work_ns + edges.fixed_ns + replay.gained_ns()
+        self.lengths = replay.edge_work_ns() + edges.fixed_ns
         # Where several are tight, the last one counts: let that be the one with work of its own.
         tight = np.append(tight, replay.solver.following)
-        self.entries = tight[np.lexsort((-edges.role[tight], edges.target[tight]))]
+        self.entries = tight[np.lexsort((tight, -edges.role[tight], edges.target[tight]))]
         self.entered = edges.target[self.entries]
         # For each join: the point that it waited for, that point's join, and the time since that join.
         entries = self._edge_into(self.joins)

@@ -79,8 +79,7 @@ def _with_new_transits(profile: Profile, replay: Replay) -> dict[str, pd.DataFra
     if not any(len(tables[name]) for name in _TRANSIT_KEYS):
         return tables
     moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
-    before = replay_of(profile).gained_ns()[moving] + edges.work_ns[moving]
-    after = replay.gained_ns()[moving] + edges.work_ns[moving]
+    before, after = replay_of(profile).edge_work_ns()[moving], replay.edge_work_ns()[moving]
     for name, keys in _TRANSIT_KEYS.items():
         if len(tables[name]) and (before != after).any():
             calls = plain(profile.recording[keys].iloc[edges.owner[moving]]).assign(before=before, after=after)

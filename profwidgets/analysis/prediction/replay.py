@@ -16,7 +16,7 @@ from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
 from profwidgets.analysis.prediction.solver import Solution, Solver
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask
+from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, marked
 from profwidgets.model.profile import Profile
 
 
@@ -57,8 +57,7 @@ class Replay:
     def without(self, edges: Mask) -> Replay:
         """Cut `edges`, except where that would leave a point with nothing to follow."""
         cut, target = self.cut | edges, self.graph.edges.target
-        held = np.zeros(len(self.graph.moments), dtype=bool)
-        held[target[~cut]] = True
+        held = marked(target[~cut], len(self.graph.moments))
         return replace(self, cut=self.cut | (cut & held[target]))
 
     def gained_ns(self) -> Ints:
@@ -70,6 +69,10 @@ class Replay:
         shared = shared[self.graph.moments[edges.source[shared]] < 0]
         gained[shared] = pd.Series(gained[shared]).groupby(edges.source[shared]).transform("max")
         return gained
+
+    def edge_work_ns(self) -> Ints:
+        """Return the work that each edge takes now."""
+        return self.graph.edges.work_ns + self.gained_ns()
 
     def _gained_ns(self, place: int, some: Links) -> Ints:
         gained: Ints = np.rint(self.changed[place]).astype(np.int64) - some.work_ns

@@ -60,7 +60,7 @@ class Solver:
             join = passed + np.cumsum(self._is_join[block])
             total[block] += shift.take(join)
             passed = join[-1]
-        return Solution(total, np.sort(self._joining[delay[self._sources] + lengths == delay[self._targets]]))
+        return Solution(total, self._joining[delay[self._sources] + lengths == delay[self._targets]])
 
 
 def _topological_order(sources: Ints, targets: Ints, size: int) -> Ints:

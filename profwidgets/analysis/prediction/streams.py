@@ -7,7 +7,7 @@ import numpy as np
 from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Role
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick, run_of
 
 SYNC_RECORD = r"^(Stream Sync|Context Sync|Event Sync|Stream Wait Event)$"
 """Kineto draws these on the device, but they only describe a host call."""
@@ -102,7 +102,7 @@ def last_done(stream: Stream, issued_by: Ints, finished_by: Ints) -> tuple[Ints,
 
 def last_before(events: Events, rows: Ints, times: Ints) -> Ints:
     """Return for each of `times` the last of `rows`, which are in order, that had started; or -1."""
-    return pick(rows, np.searchsorted(events.start[rows], times, side="right") - 1)
+    return pick(rows, run_of(events.start[rows], times))
 
 
 def link_device(needs: Needs, device: Device, part: slice) -> None:

@@ -7,7 +7,7 @@ from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, s
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, blocks, marked, pick, rows_by, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, blocks, marked, pick, rows_by, run_of, run_starts
 
 _BACKWARD = r"^autograd::engine::|Backward\d*$"
 _SUBMIT = r"^c10d::"
@@ -111,7 +111,7 @@ def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask
     rows = rows[links.nearest(events.parent, busy, events.parent[rows]) < 0]
     if not len(rows):
         return
-    behind = np.searchsorted(main.times, events.start[rows], side="right") - 1
+    behind = run_of(main.times, events.start[rows])
     first = run_starts(behind)
     last = np.append(first[1:], True)
     takes_turns = events.named(_BACKWARD)[rows].any() or (
@@ -135,7 +135,7 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
     submits = _submits(events, part, rows)
     needs.add_after(submits, start_of(rows), Role.HANDOVER, WAKE_NS)
     unsubmitted = rows[submits < 0]
-    behind = np.searchsorted(main.times, events.start[unsubmitted], side="right") - 1
+    behind = run_of(main.times, events.start[unsubmitted])
     needs.add(main.at(behind), start_of(unsubmitted), Role.HANDOVER, WAKE_NS)
 
     callers = pick(events.lane, submits, main.lane)
@@ -154,7 +154,7 @@ def _submits(events: Events, part: slice, collectives: Ints) -> Ints:
     """Pair collectives with the calls that submitted them: first in, first out."""
     calls = events.rows(part, events.named(_SUBMIT), events.of_kind("operator"))
     turn = np.arange(len(collectives))
-    latest = np.searchsorted(events.start[calls], events.start[collectives], side="right") - 1
+    latest = run_of(events.start[calls], events.start[collectives])
     in_order = pick(calls, np.maximum(np.minimum.accumulate((latest - turn)[::-1])[::-1] + turn, NO_ROW))
     # One call can start several collectives, which would push the pairing back into an earlier step.
     plausible = (in_order >= 0) & (events.step[in_order] == events.step[collectives])
