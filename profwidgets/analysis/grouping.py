@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import Floats, Ints, blocks, count_by, run_starts, sum_by
+from profwidgets.model.arrays import BLOCK_ROWS, Floats, Ints, blocks, count_by, run_starts, sum_by
 
 
 def combined_codes(*columns: Ints) -> tuple[Ints, int]:
@@ -53,8 +54,10 @@ def group(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:
     """Return `frame` as users get it: with text for categoricals, and a default index."""
-    columns = {name: _plain_column(column) for name, column in frame.items()}
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
+    columns = [column for _, column in frame.items()]
+    with ThreadPoolExecutor() as threads:  # Arrow copies text without Python's lock
+        converted = (threads.map if len(frame) > BLOCK_ROWS else map)(_plain_column, columns)
+    return pd.DataFrame(dict(zip(frame, converted, strict=True)), index=pd.RangeIndex(len(frame)), copy=False)
 
 
 def _plain_column(column: pd.Series) -> pd.Series:

@@ -52,3 +52,10 @@ def test_writing_to_a_plain_table_leaves_its_source_alone():
     table = grouping.plain(source)
     table.loc[0] = ["c", 9]
     assert source.to_dict("list") == {"name": ["a", "b"], "time_ns": [1, 2]}
+
+
+def test_a_long_plain_table_keeps_its_columns_and_rows_in_order():
+    rows = np.arange(2 * arrays.BLOCK_ROWS + 1)
+    expected = pd.DataFrame({"name": (rows % 7).astype(str), "time_ns": rows, "lane": (rows % 3).astype(str)})
+    source = expected.astype({"name": "category", "lane": "category"}).set_axis(rows[::-1])
+    pd.testing.assert_frame_equal(grouping.plain(source), expected)
