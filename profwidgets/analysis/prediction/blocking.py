@@ -52,11 +52,11 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
     stream_lane = np.where(pick(events.named("^Stream Sync$"), described, False), events.lane[described], NO_ROW)
     for stream in device.streams:
         sure = calls[whole | (stream_lane == events.lane[stream.tasks[0]])]
-        task, _ = last_done(stream, events.start[sure], events.end[sure] + _DEVICE_SYNC_SKEW_NS)
+        task, _ = last_done(stream, events.start[sure], events.ends(sure) + _DEVICE_SYNC_SKEW_NS)
         needs.add_after(task, end_of(sure), Role.SYNC, WAKE_NS)
 
     unnamed = calls[~whole & ~on_event & (stream_lane < 0)]
-    task = device.awaited(events.start[unnamed], events.end[unnamed] + _SKEW_NS, drained_first=True)
+    task = device.awaited(events.start[unnamed], events.ends(unnamed) + _SKEW_NS, drained_first=True)
     needs.add_after(task, end_of(unnamed), Role.SYNC, WAKE_NS)
 
     waits = calls[on_event]
@@ -64,7 +64,7 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
     record = links.either(
         pick(events.origin, described[on_event]), last_before(events, records, events.start[waits]), waits
     )
-    task = device.awaited(events.start[record], events.end[waits] + ROUNDING_NS)
+    task = device.awaited(events.start[record], events.ends(waits) + ROUNDING_NS)
     needs.add_after(task, end_of(waits), Role.SYNC, WAKE_NS)
     return calls
 
@@ -79,9 +79,9 @@ def _description(events: Events, part: slice, calls: Ints) -> Ints:
 def _link_if_seen_waiting(needs: Needs, device: Device, calls: Ints) -> Ints:
     """Link those of `calls`, which wait only at times, during which a stream ran dry."""
     events = device.events
-    task = device.awaited(events.end[calls], events.end[calls], drained_first=True)
-    is_last = events.end[task] == events.end[device.awaited(events.end[calls], events.end[calls])]
-    waited = (task >= 0) & is_last & (events.end[task] > events.start[calls] + _LONG_CALL_NS)
+    task = device.awaited(events.ends(calls), events.ends(calls), drained_first=True)
+    is_last = events.ends(task) == events.ends(device.awaited(events.ends(calls), events.ends(calls)))
+    waited = (task >= 0) & is_last & (events.ends(task) > events.start[calls] + _LONG_CALL_NS)
     needs.add_after(task[waited], end_of(calls[waited]), Role.SYNC, WAKE_NS)
     return calls.compress(waited)
 
@@ -92,10 +92,10 @@ def _link_copies(needs: Needs, device: Device) -> Ints:
     wanted = events.of_kind("copy")[device.tasks] & (device.calls >= 0) & events.named("(?i)memcpy")[device.calls]
     calls: Ints = device.calls[wanted]
     copies = device.tasks[wanted]
-    is_long = events.end[calls] - events.start[calls] > _LONG_CALL_NS
+    is_long = events.duration[calls] > _LONG_CALL_NS
     by_name = events.named(_ALWAYS_BLOCKING_COPY)[copies] | ~events.named("Async")[calls]
-    blocks = (is_long & (events.start[copies] < events.end[calls])) | (
-        by_name & (events.end[copies] <= events.end[calls] + _SKEW_NS) & ~events.named("DtoD")[copies]
+    blocks = (is_long & (events.start[copies] < events.ends(calls))) | (
+        by_name & (events.ends(copies) <= events.ends(calls) + _SKEW_NS) & ~events.named("DtoD")[copies]
     )
     needs.add_after(copies[blocks], end_of(calls[blocks]), Role.BLOCKING_COPY, WAKE_NS)
     return calls.compress(blocks)
@@ -109,9 +109,9 @@ def _link_full_queue(needs: Needs, device: Device) -> Ints:
     calls = calls[events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.named("Graph")[calls]]
     if len(device.tasks) < _FULL_QUEUE or not len(calls):
         return calls[:0]
-    by_end = device.tasks[np.argsort(events.end[device.tasks], kind="stable")]
-    ends, durations = events.end[by_end], events.end[calls] - events.start[calls]
-    done_before, done_after = np.searchsorted(ends, events.start[calls]), np.searchsorted(ends, events.end[calls])
+    by_end = device.tasks[np.argsort(events.ends(device.tasks), kind="stable")]
+    ends, durations = events.ends(by_end), events.duration[calls]
+    done_before, done_after = np.searchsorted(ends, events.start[calls]), np.searchsorted(ends, events.ends(calls))
     pending = np.searchsorted(np.sort(device.issued), events.start[calls]) - done_before
     held = (pending >= _FULL_QUEUE) & (done_after > done_before) & (durations > 3 * np.quantile(durations, 0.1))
     needs.add_after(by_end[done_after[held] - 1], end_of(calls[held]), Role.FULL_QUEUE, WAKE_NS)

@@ -22,14 +22,18 @@ _IN_LANE = (Role.THREAD, Role.TASK, Role.STREAM, Role.TRANSFER)
 def find_dependencies(profile: Profile) -> Dependencies:
     events = Events(profile)
     on_devices, on_hosts = Needs(events), Needs(events)
-    calls, carrier = streams.launch_calls(events), _device_carriers(events)
-    waiting = _link_devices(on_devices, calls, carrier)
-    carrier = links.either(_host_carriers(events, waiting), carrier)
-    carrier = links.either(pick(carrier, carrier), carrier)
-    chain = _Chain(events, carrier, link_hosts(on_hosts, carrier < 0, calls, waiting))
+    calls, carriers = streams.launch_calls(events), _device_carriers(events)
+    waiting = _link_devices(on_devices, calls, carriers)
+    carriers = links.either(_host_carriers(events, waiting), carriers)
+    carriers = links.either(pick(carriers, carriers), carriers)
+    carried, launched, uncarried = rows_of(carriers >= 0), rows_of(calls >= 0), carriers < 0
+    carriers, calls = carriers[carried], calls[launched]
+    chain = _Chain(events, uncarried, link_hosts(on_hosts, uncarried, calls, waiting))
+    chain.points[start_of(carried)] = chain.points[end_of(carried)] = chain.points[start_of(carriers)]
     shared = transfers(profile, events)
-    shared = shared[carrier[shared["row"]] < 0]
+    shared = shared[uncarried[shared["row"]]]
     link_transfers(on_hosts, shared["row"].to_numpy())
+    events.forget_masks()
 
     edges = chain.edges(on_devices, on_hosts, shared["row"].to_numpy())
     heads = rows_of(~chain.is_stretch)
@@ -38,14 +42,16 @@ def find_dependencies(profile: Profile) -> Dependencies:
     edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])
     chain.add_points(len(np.unique(meetings.target[meetings.have_role(Role.ARRIVAL)])))
     edges = _with_unseen_waits(Edges.join(edges, meetings), shared)
-    return Dependencies(events, edges, chain.moments, chain.owners, chain.is_stretch, chain.points, carrier, calls)
+    return Dependencies(
+        events, edges, chain.moments, chain.owners, chain.is_stretch, chain.points, carried, carriers, launched, calls
+    )
 
 
 class _Chain:
     """The points of all streams and then of all threads. The members are those of `Dependencies`."""
 
-    def __init__(self, events: Events, carrier: Ints, threads: list[tuple[Ints, Ints]]) -> None:
-        tasks = np.flatnonzero(events.on_device & (carrier < 0))
+    def __init__(self, events: Events, uncarried: Mask, threads: list[tuple[Ints, Ints]]) -> None:
+        tasks = np.flatnonzero(events.on_device & uncarried)
         on_streams = both_ends(tasks[np.lexsort((events.start[tasks], events.lane[tasks]))])
         self.events = events
         self.moments = np.concatenate([on_streams, *(moments for moments, _ in threads)], dtype=np.int32)
@@ -55,8 +61,6 @@ class _Chain:
         self.is_stretch[np.cumsum([len(on_streams), *(len(moments) for moments, _ in threads)])[:-1]] = False
         threads.clear()
         self.points = renumbering(self.moments, 2 * len(events))
-        carried = np.flatnonzero(carrier >= 0)
-        self.points[start_of(carried)] = self.points[end_of(carried)] = self.points[start_of(carrier[carried])]
 
     def edges(self, on_devices: Needs, on_hosts: Needs, collectives: Ints) -> Edges:
         """Return the needs as edges, and with them the stretches that have a rival or are a collective's time.
@@ -99,7 +103,7 @@ def _device_carriers(events: Events) -> Ints:
     for part in events.parts if events.of_kind("comm_task").any() else ():
         tasks = events.rows(part, events.of_kind("comm_task"))
         tasks, collectives = tasks[carrier[tasks] < 0], events.rows(part, events.of_kind("collective"))
-        middles = (events.start[tasks] + events.end[tasks]) // 2
+        middles = (events.start[tasks] + events.ends(tasks)) // 2
         carrier[tasks] = pick(collectives, Intervals.of(events.frame, collectives).innermost_at(middles))
     return carrier
 

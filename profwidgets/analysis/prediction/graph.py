@@ -82,8 +82,10 @@ class Dependencies:
         owners: For each point on a thread, the innermost event just before it; else -1.
         is_stretch: The points that a stretch leads to. No edge does.
         points: The point of each moment. That of a carried event is its carrier's start.
-        carrier: For an event that only details another, such as a task of a collective, that other row; else -1.
-        calls: For each device task, the host call that put it on its stream; else -1.
+        carried: The events that only detail another, such as the tasks of a collective.
+        carriers: That other event, for each of `carried`.
+        launched: The device tasks that a recorded host call put on their stream.
+        calls: That call, for each of `launched`.
     """
 
     events: Events
@@ -92,7 +94,9 @@ class Dependencies:
     owners: Ints
     is_stretch: Mask
     points: Ints
-    carrier: Ints
+    carried: Ints
+    carriers: Ints
+    launched: Ints
     calls: Ints
 
     def rows_at(self, points: Ints) -> Ints:

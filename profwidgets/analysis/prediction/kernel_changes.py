@@ -76,14 +76,14 @@ class Fuse(Change):
 
 def _launching_only(replay: Replay, kernels: Ints) -> Mask:
     """Mark the outermost host events that do nothing but launch `kernels`."""
-    events, calls = replay.graph.events, replay.graph.calls
-    others = events.of_kind("kernel", "collective") & (calls >= 0)
-    others[kernels] = False
+    graph, events = replay.graph, replay.graph.events
+    is_gone = marked(kernels, len(events))
+    stays = events.of_kind("kernel", "collective") & marked(graph.launched, len(events)) & ~is_gone
     found = np.zeros(len(events), dtype=bool)
-    for launches in (events.launcher, calls):
-        for tasks, is_gone in ((kernels, True), (np.flatnonzero(others), False)):
-            rows = launches[tasks]
-            found[events.outermost_operator[rows[rows >= 0]]] = is_gone
+    for launches, tasks in ((events.launcher, slice(None)), (graph.calls, graph.launched)):
+        for chosen, goes in ((is_gone, True), (stays, False)):
+            rows = launches[chosen[tasks]]
+            found[events.outermost_operator[rows[rows >= 0]]] = goes
     return found
 
 

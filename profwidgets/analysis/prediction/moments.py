@@ -36,7 +36,7 @@ class Events:
 
     def __init__(self, profile: Profile) -> None:
         self.frame = frame = profile.recording
-        self.start, self.duration, self.end = schema.starts(frame), frame["duration_ns"].to_numpy(), schema.ends(frame)
+        self.start, self.duration = schema.starts(frame), frame["duration_ns"].to_numpy()
         self.rank, self.step, self.parent, self.launcher, self.origin = (
             frame[column].to_numpy() for column in ("rank", "step", *schema.LINKS)
         )
@@ -56,6 +56,9 @@ class Events:
     def __len__(self) -> int:
         return len(self.start)
 
+    def ends(self, rows: Ints) -> Ints:
+        return self.start[rows] + self.duration[rows]
+
     def time_of(self, moments: Ints) -> Ints:
         return time_of(self.start, self.duration, moments)
 
@@ -68,6 +71,11 @@ class Events:
         if pattern not in self._names:
             self._names[pattern] = self._shared_if_empty(labels.matches(self.frame["name"], re.compile(pattern).search))
         return self._names[pattern]
+
+    def forget_masks(self) -> None:
+        """Each takes a byte an event, and is quickly made again."""
+        self._kinds.clear()
+        self._names.clear()
 
     def _shared_if_empty(self, mask: Mask) -> Mask:
         """Most patterns are those of another vendor."""

@@ -50,7 +50,7 @@ class Needs:
 
     def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
         """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""
-        ended = self.events.end[rows] <= self.events.time_of(target)
+        ended = self.events.ends(rows) <= self.events.time_of(target)
         source = np.where(ended, end_of(rows), start_of(rows))
         self.add(source, target, role, usual_ns, np.where(ended, NO_ROW, rows))
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.grouping import combined_codes, example_rows, plain
-from profwidgets.analysis.prediction.moments import Events, end_of
+from profwidgets.analysis.prediction.moments import Events, end_of, time_of
 from profwidgets.analysis.prediction.needs import Role
-from profwidgets.analysis.prediction.replay import Replay, replay_of
+from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, pick, run_of, sum_by
 from profwidgets.model.intervals import Intervals
@@ -21,6 +21,7 @@ _GAP_NAMES = dict.fromkeys(Role, "gap between device tasks") | {
 }
 _GAPS = [*dict.fromkeys(_GAP_NAMES.values()), _UNRECORDED]
 _GAP_OF_ROLE = np.array([_GAPS.index(_GAP_NAMES[role]) for role in Role])
+_COLUMN_TYPES = {"row": np.int32, "gap": np.int8, "near": np.int32, "length": np.int64}
 
 
 def critical_path(profile: Profile) -> pd.DataFrame:
@@ -38,9 +39,8 @@ def critical_path(profile: Profile) -> pd.DataFrame:
 
 def path_table(profile: Profile) -> pd.DataFrame:
     """`critical_path` with its texts as categoricals."""
-    replay = replay_of(profile)
-    events, frame = replay.graph.events, profile.recording
-    step, row, gap, near, on_path = _Walker(replay).walk(profile)
+    events, frame = replay_of(profile).graph.events, profile.recording
+    step, row, gap, near, on_path = _Walker(profile).walk()
     is_gap = row < 0
     texts = {column: labels.at(frame[column], near) for column in ("side", "lane", "kind", "name", "op_type")}
     for column, gap_texts in (("kind", ["other"] * len(_GAPS)), ("name", _GAPS), ("op_type", _GAPS)):
@@ -53,7 +53,7 @@ def path_table(profile: Profile) -> pd.DataFrame:
         "start_ns": schema.starts(frame)[near],
         "duration_ns": np.where(is_gap, on_path, frame["duration_ns"].to_numpy()[near]),
         "on_path_ns": on_path,
-        "row": row,
+        "row": row.astype(np.int64),
     }
     return pd.DataFrame(columns, copy=False)
 
@@ -74,12 +74,14 @@ def _categories(events: Events, near: Ints, gap: Ints) -> pd.Categorical:
 class _Walker:
     """Follows tight edges backwards, a run of one lane at a time."""
 
-    def __init__(self, replay: Replay) -> None:
-        self.graph, self.delay_ns, self.joins = replay.graph, replay.solution.delay_ns, replay.solver.joins
-        edges, tight = self.graph.edges, replay.solution.tight
+    def __init__(self, profile: Profile) -> None:
+        replay = replay_of(profile)
+        self.profile, self.graph, self.joins = profile, replay.graph, replay.solver.joins
+        self.starts, self.durations = schema.starts(profile.recording), profile.recording["duration_ns"].to_numpy()
+        edges = self.graph.edges
         self.lengths = replay.edge_work_ns() + edges.fixed_ns
         # Where several are tight, the last one counts: let that be the one with work of its own.
-        tight = np.append(tight, replay.solver.following)
+        tight = np.append(replay.tight, replay.solver.following)
         self.entries = tight[np.lexsort((tight, -edges.role[tight], edges.target[tight]))]
         self.entered = edges.target[self.entries]
         # For each join: the point that it waited for, that point's join, and the time since that join.
@@ -94,37 +96,39 @@ class _Walker:
 
     def _between(self, first: Ints, last: Ints) -> Ints:
         """Return the replayed time between points of one lane."""
-        return self.graph.times_at(last) - self.graph.times_at(first) + self.delay_ns[last] - self.delay_ns[first]
+        since, until = (time_of(self.starts, self.durations, self.graph.moments[points]) for points in (first, last))
+        return until - since
 
-    def walk(self, profile: Profile) -> Ints:
+    def walk(self) -> list[Ints]:
         """Return the columns step, row, gap, a row near by and length of what is on the paths, in order of time."""
-        windows = profile.windows.assign(step_ns=profile.windows["end_ns"] - profile.windows["start_ns"])
+        windows = self.profile.windows.assign(step_ns=lambda own: own["end_ns"] - own["start_ns"])
         longest = windows.loc[windows.groupby("step")["step_ns"].idxmax()]
-        paths: list[Ints] = [np.empty((5, 0), dtype=np.int64)]
-        for step, step_ns, last in zip(longest["step"], longest["step_ns"], _closers(profile, longest), strict=True):
-            path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
-            owner, role, lengths = self._links_into(path)
-            near = np.append(links.either(owner, self.graph.rows_at(path)), last)
-            near[-1] = near[max(len(path) - 1, 0)]
-            gap = np.append(np.where(owner >= 0, NO_ROW, _GAP_OF_ROLE[role]), _GAPS.index(_UNRECORDED))
-            covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(lengths))), step_ns)
-            columns = [
-                np.full(len(gap), step),
-                np.append(owner, NO_ROW),
-                gap,
-                near,
-                np.diff(covered, append=step_ns),
-            ]
-            paths.append(self._merged(np.stack(columns)[:, columns[-1] > 0][:, ::-1]))
-        return np.concatenate(paths, axis=1)
+        paths = list(map(self._step, _closers(self.profile, longest), longest["step_ns"]))
+        steps = np.repeat(longest["step"].to_numpy(dtype=np.int64), [len(path["row"]) for path in paths])
+        columns = (
+            np.concatenate([np.empty(0, dtype), *(path[name] for path in paths)])
+            for name, dtype in _COLUMN_TYPES.items()
+        )
+        return [steps, *columns]
 
-    def _merged(self, pieces: Ints) -> Ints:
+    def _step(self, last: Ints, step_ns: int) -> dict[str, Ints]:
+        """Return the columns of `walk` but the first, for the step that the event `last` closes."""
+        path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
+        owner, role, lengths = self._links_into(path)
+        near = np.append(links.either(owner, self.graph.rows_at(path)), last)
+        near[-1] = near[max(len(path) - 1, 0)]
+        gap = np.append(np.where(owner >= 0, NO_ROW, _GAP_OF_ROLE[role]), _GAPS.index(_UNRECORDED))
+        covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(lengths))), step_ns)
+        lengths = np.diff(covered, append=step_ns)
+        pieces = np.flatnonzero(lengths > 0)[::-1]
+        return self._merged(*(column[pieces] for column in (np.append(owner, NO_ROW), gap, near, lengths)))
+
+    def _merged(self, row: Ints, gap: Ints, near: Ints, lengths: Ints) -> dict[str, Ints]:
         """The path can come back to an event, after one inside it. The first piece then stands for all."""
-        _, row, gap, near, lengths = pieces
         codes, size = combined_codes(self.graph.events.rank[near], row + 1, gap + 1)
-        merged = pieces[:, len(codes) - 1 - example_rows(codes[::-1], size)]
-        merged[-1] = sum_by(codes, lengths, size)
-        return merged
+        first = len(codes) - 1 - example_rows(codes[::-1], size)
+        columns = {"row": row[first], "gap": gap[first], "near": near[first], "length": sum_by(codes, lengths, size)}
+        return {name: columns[name].astype(dtype, copy=False) for name, dtype in _COLUMN_TYPES.items()}
 
     def _back_from(self, point: int, remaining: int) -> Ints:
         """Return the points that lead to `point` within the `remaining` time, latest first."""

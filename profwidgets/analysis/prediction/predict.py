@@ -46,7 +46,7 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
             raise TypeError(f"{change!r} is not a change. Pass each on its own, such as Scale(0.5, kind='kernel').")
         replay, assumption = change._apply(replay, profile)
         assumed.append(assumption)
-    start, end = replay.times()
+    replay, start, end = replay.run()
     predicted = profile.retimed(
         start,
         np.subtract(end, start, out=end),
@@ -67,7 +67,7 @@ def _grounds(graph: Dependencies) -> list[str]:
             edges.have_role(Role.STREAM_WAIT).any() and not events.named("^Stream Wait Event$|^EVENT_WAIT").any()
         ),
         "No launches were recorded, so gaps on the device keep their length. If the host is the limit, "
-        "the gain is overstated.": events.on_device.any() and not (graph.calls >= 0).any(),
+        "the gain is overstated.": events.on_device.any() and not len(graph.launched),
         "Time that collectives spent waiting for ranks that were not recorded keeps its length.": unseen_ranks,
     }
     return [sentence for sentence, holds in conditions.items() if holds]

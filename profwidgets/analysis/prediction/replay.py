@@ -5,7 +5,6 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ from profwidgets.analysis.breakdown import require_times
 from profwidgets.analysis.prediction.dependencies import find_dependencies
 from profwidgets.analysis.prediction.graph import Dependencies, Links
 from profwidgets.analysis.prediction.needs import Role
-from profwidgets.analysis.prediction.solver import Solution, Solver
+from profwidgets.analysis.prediction.solver import Solver
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, marked
+from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, looked_up, marked
 from profwidgets.model.profile import Profile
 
 
@@ -24,13 +23,15 @@ from profwidgets.model.profile import Profile
 class Replay:
     """A graph with other work, less the edges that are `cut`.
 
-    `changed` has the new work of those of `graph.links()`, by their place, in which any has changed.
+    `changed` has the new work of those of `graph.links()`, by their place, in which any has changed. `tight` has the
+    edges that the joins waited for in the last run, or else in the recording.
     """
 
     graph: Dependencies
     solver: Solver
     changed: Mapping[int, Floats]
     cut: Mask
+    tight: Ints
 
     def links(self) -> Iterator[tuple[Links, Floats | Ints]]:
         """Yield each of `graph.links()` with the work that it takes now."""
@@ -78,8 +79,20 @@ class Replay:
         gained: Ints = np.rint(self.changed[place]).astype(np.int64) - some.work_ns
         return gained
 
-    @cached_property
-    def solution(self) -> Solution:
+    def run(self) -> tuple[Replay, Ints, Ints]:
+        """Return this replay with its own `tight`, and the new start and end of every event."""
+        events = self.graph.events
+        delay_ns, tight = self._solve()
+        start, end = (looked_up(delay_ns, self.graph.points[side::2]) for side in (0, 1))
+        start += events.start
+        end += events.start
+        end += events.duration
+        self._carry(start, end)
+        self._move_device_marks(start, end)
+        self._make_room_between_parts(start, end)
+        return replace(self, tight=tight), start, end
+
+    def _solve(self) -> tuple[Ints, Ints]:
         change = self.gained_ns()
         change -= self.graph.edges.slack_ns
         change[self.cut] = LONG_AGO
@@ -88,26 +101,14 @@ class Replay:
             change, ((some.points, self._gained_ns(place, some)) for place, some in stretches if place in self.changed)
         )
 
-    def times(self) -> tuple[Ints, Ints]:
-        """Return the new start and end of every event."""
-        events = self.graph.events
-        start, end = (self.solution.delay_ns[self.graph.points[side::2]] for side in (0, 1))
-        start += events.start
-        end += events.end
-        self._carry(start, end)
-        self._move_device_marks(start, end)
-        self._make_room_between_parts(start, end)
-        return start, end
-
     def _carry(self, start: Ints, end: Ints) -> None:
         """Stretch carried events with their carriers."""
         events = self.graph.events
-        rows = np.flatnonzero(self.graph.carrier >= 0)
-        carrier = self.graph.carrier[rows]
-        length = events.end[carrier] - events.start[carrier]
+        rows, carrier = self.graph.carried, self.graph.carriers
+        length = events.duration[carrier]
         stretch = (end[carrier] - start[carrier]) / np.maximum(length, 1)
-        for old, new in ((events.start, start), (events.end, end)):
-            offset = old[rows] - events.start[carrier]
+        for old, new in ((events.start[rows], start), (events.ends(rows), end)):
+            offset = old - events.start[carrier]
             inside = np.clip(offset, 0, length)
             new[rows] = start[carrier] + np.rint(inside * stretch).astype(np.int64) + offset - inside
 
@@ -118,8 +119,8 @@ class Replay:
             return
         work = np.flatnonzero(events.on_device & events.of_kind(*schema.WORK_KINDS))
         steps, asked = (pd.MultiIndex.from_arrays([events.part[rows], events.step[rows]]) for rows in (work, marks))
-        for old, new, extreme in ((events.start, start, "min"), (events.end, end, "max")):
-            bounds = pd.DataFrame({"old": old[work], "new": new[work]}, steps).groupby(level=[0, 1]).agg(extreme)
+        for old, new, extreme in ((events.start[work], start, "min"), (events.ends(work), end, "max")):
+            bounds = pd.DataFrame({"old": old, "new": new[work]}, steps).groupby(level=[0, 1]).agg(extreme)
             new[marks] += (bounds["new"] - bounds["old"]).reindex(asked, fill_value=0).to_numpy()
 
     def _make_room_between_parts(self, start: Ints, end: Ints) -> None:
@@ -129,7 +130,7 @@ class Replay:
         turn = np.arange(len(firsts)) - np.searchsorted(events.rank[firsts], events.rank[firsts])
         if turn.any():
             overrun = np.zeros(turn.max() + 2, dtype=np.int64)
-            np.maximum.at(overrun, turn + 1, np.maximum.reduceat(end - events.end, firsts))
+            np.maximum.at(overrun, turn + 1, np.maximum.reduceat(end - schema.ends(events.frame), firsts))
             shift = np.cumsum(overrun)[turn][events.part]
             start += shift
             end += shift
@@ -159,4 +160,5 @@ def _same_run(profile: Profile, other: Profile) -> bool:
 def _first_replay(profile: Profile) -> Replay:
     require_times(profile)
     graph = find_dependencies(profile)
-    return Replay(graph, Solver(graph), {}, np.zeros(len(graph.edges.target), dtype=bool))
+    solver = Solver(graph)
+    return Replay(graph, solver, {}, np.zeros(len(graph.edges.target), dtype=bool), solver.tight_as_recorded())

@@ -61,10 +61,10 @@ class RemoveLaunchOverhead(Change):
 def launch_overhead(graph: Dependencies) -> list[Mask]:
     """Mark, in each of `graph.links()`, where the host does nothing but start device work."""
     events = graph.events
-    tasks = np.flatnonzero(events.of_kind("kernel", "collective") & (graph.calls >= 0) & (events.launcher >= 0))
-    tasks = tasks[events.step[tasks] != schema.NO_STEP]
+    is_work = events.of_kind("kernel", "collective") & (events.launcher >= 0) & (events.step != schema.NO_STEP)
+    tasks, calls = (rows[is_work[graph.launched]] for rows in (graph.launched, graph.calls))
     operators = events.outermost_operator[events.launcher[tasks]]
-    last = np.maximum(events.end[operators], events.end[graph.calls[tasks]])
+    last = np.maximum(events.ends(operators), events.ends(calls))
     launches = pd.DataFrame(
         {"part": events.part[tasks], "step": events.step[tasks], "first": events.start[operators], "last": last}
     )

@@ -6,20 +6,11 @@ where something else can hold a point up, are visited one by one.
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from profwidgets.analysis.prediction.graph import Dependencies
 from profwidgets.model.arrays import LONG_AGO, Ints, blocks, rows_of, run_of
-
-
-@dataclass(frozen=True)
-class Solution:
-    """How much later than recorded each point comes, and the edges into joins that have it come so late."""
-
-    delay_ns: Ints
-    tight: Ints
 
 
 class Solver:
@@ -39,10 +30,14 @@ class Solver:
         # A point that needs nothing stays where it was recorded.
         self._is_free = needs[self._is_join[heads]] == 0
 
-    def solve(self, change_ns: Ints, stretched: Iterable[tuple[slice, Ints]]) -> Solution:
-        """`change_ns` is each edge's new length less the recorded distance between its points.
+    def tight_as_recorded(self) -> Ints:
+        return self._joining.compress(self._edges.slack_ns[self._joining] == 0)
 
-        `stretched` gives the same for the stretches into blocks of points.
+    def solve(self, change_ns: Ints, stretched: Iterable[tuple[slice, Ints]]) -> tuple[Ints, Ints]:
+        """Return how much later than recorded each point comes, and the edges into joins that have it come so late.
+
+        `change_ns` is each edge's new length less the recorded distance between its points. `stretched` gives the
+        same for the stretches into blocks of points.
         """
         total = np.zeros(len(self._is_join), dtype=np.int64)
         for points, gained in stretched:
@@ -60,7 +55,7 @@ class Solver:
             join = passed + np.cumsum(self._is_join[block])
             total[block] += shift.take(join)
             passed = join[-1]
-        return Solution(total, self._joining[delay[self._sources] + lengths == delay[self._targets]])
+        return total, self._joining[delay[self._sources] + lengths == delay[self._targets]]
 
 
 def _topological_order(sources: Ints, targets: Ints, size: int) -> Ints:

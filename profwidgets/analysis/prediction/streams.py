@@ -67,7 +67,7 @@ class Device:
         issued = np.where(calls >= 0, self.events.start[calls], self.events.start[tasks])
         is_backlog = (np.cumsum(calls >= 0) == 0) & (self.events.step[tasks] == schema.NO_STEP) & (calls >= 0).any()
         issued[is_backlog] = LONG_AGO
-        return Stream(tasks, np.minimum.accumulate(issued[::-1])[::-1], np.maximum.accumulate(self.events.end[tasks]))
+        return Stream(tasks, np.minimum.accumulate(issued[::-1])[::-1], np.maximum.accumulate(self.events.ends(tasks)))
 
     def _usual_gap(self) -> int:
         """The pause between two tasks of which the second was queued in good time."""
@@ -85,7 +85,7 @@ class Device:
         best, best_score = np.full(len(issued_by), NO_ROW), np.full(len(issued_by), LONG_AGO)
         for stream in self.streams:
             task, is_drained = last_done(stream, issued_by, finished_by)
-            score = self.events.end[task] - finished_by - FAR_AHEAD // 2 * (drained_first & ~is_drained)
+            score = self.events.ends(task) - finished_by - FAR_AHEAD // 2 * (drained_first & ~is_drained)
             better = (task >= 0) & (score > best_score)
             if not_on is not None:
                 better &= not_on != self.events.lane[stream.tasks[0]]
@@ -122,7 +122,7 @@ def _link_order(needs: Needs, device: Device) -> None:
     for stream in device.streams:
         # Tasks of one stream can overlap; what follows both also follows the longer.
         places = np.arange(len(stream.tasks))
-        longest = np.maximum.accumulate(np.where(events.end[stream.tasks] == stream.finished, places, 0))[:-1]
+        longest = np.maximum.accumulate(np.where(events.ends(stream.tasks) == stream.finished, places, 0))[:-1]
         later = np.flatnonzero((longest < places[:-1]) & (stream.finished[:-1] <= events.start[stream.tasks[1:]]))
         needs.add(end_of(stream.tasks[longest[later]]), start_of(stream.tasks[later + 1]), Role.STREAM, device.gap_ns)
         is_collective = events.of_kind("collective")[stream.tasks]
@@ -135,7 +135,7 @@ def _link_launches(needs: Needs, device: Device) -> Ints:
     """Return the time by which each task could have started, as far as its launch goes."""
     events, launched = device.events, device.calls >= 0
     starts, called = events.start[device.tasks], events.start[device.calls]
-    returned = np.where(events.end[device.calls] <= starts, events.end[device.calls], called)
+    returned = np.where(events.ends(device.calls) <= starts, events.ends(device.calls), called)
     found_idle = launched & (device.free_at <= called)
     latency = np.full(len(starts), _USUAL_LATENCY_NS)
     for alike in (returned == called, returned != called):
@@ -157,7 +157,7 @@ def _link_stalls(needs: Needs, device: Device, part: slice, stalled: Mask, ready
     explains = np.zeros(len(tasks), dtype=bool)
     for finished_by in (starts, starts + ROUNDING_NS):
         other = device.awaited(device.issued[stalled], finished_by, not_on=events.lane[tasks])
-        ended = pick(events.end, other, LONG_AGO)
+        ended = np.where(other >= 0, events.ends(other), LONG_AGO)
         found = ~explains & (ended > ready[stalled]) & ((starts - ended < _PROMPT_NS) | ~has_host)
         needs.add_after(other[found], start_of(tasks[found]), Role.STREAM_WAIT, device.gap_ns)
         explains |= found
@@ -211,8 +211,8 @@ def _link_wait_tasks(needs: Needs, device: Device) -> None:
     """Ascend records a wait as a task, which ends when another stream gets far enough."""
     events, waits = device.events, _wait_tasks(device)
     tasks = device.tasks[waits]
-    issued = np.where(device.calls[waits] >= 0, device.issued[waits], events.end[tasks])
-    other = device.awaited(issued, events.end[tasks], not_on=events.lane[tasks])
+    issued = np.where(device.calls[waits] >= 0, device.issued[waits], events.ends(tasks))
+    other = device.awaited(issued, events.ends(tasks), not_on=events.lane[tasks])
     needs.add_after(other, end_of(tasks), Role.STREAM_WAIT)
 
 

@@ -76,7 +76,8 @@ def _link_threads(needs: Needs, threads: list[Thread], part: slice, launches: Ma
     for thread in threads:
         if thread.lane in events.lane[dequeues]:
             continue
-        _link_queue_drains(needs, thread, dequeues, direct_calls[events.lane[direct_calls] == thread.lane])
+        if len(dequeues):
+            _link_queue_drains(needs, thread, dequeues, direct_calls[events.lane[direct_calls] == thread.lane])
         if thread is not main:
             _link_side_thread(needs, main, thread, launches)
     _link_host_collectives(needs, main, threads, part)
@@ -86,7 +87,7 @@ def _claim_to_lead(events: Events, thread: Thread) -> tuple[bool, bool, int, int
     """The main thread has the step marks; failing that it runs forward operators, or else it began first."""
     operators = thread.rows[events.of_kind("operator")[thread.rows]]
     works = events.of_kind("operator", "runtime")[thread.rows].any() and not events.is_dequeue[thread.rows].any()
-    forward = len(operators) * (not events.named(_BACKWARD)[events.outermost_operator[operators[:1]]].any())
+    forward = len(operators) * (not events.named(_BACKWARD)[operators[:1]].any())
     return bool(events.is_mark[thread.rows].any()), bool(works), forward, -int(thread.times[0])
 
 
@@ -95,10 +96,10 @@ def _link_queue_drains(needs: Needs, thread: Thread, dequeues: Ints, calls: Ints
     events = needs.events
     enqueued = np.maximum.accumulate(events.start[events.origin[dequeues]])
     last = pick(dequeues, np.searchsorted(enqueued, events.start[calls]) - 1)
-    drained = (last >= 0) & (events.end[last] <= events.start[calls])
+    drained = (last >= 0) & (events.ends(last) <= events.start[calls])
     last, calls = last[drained], calls[drained]
     resumes = np.searchsorted(
-        thread.times, np.maximum(events.end[last], events.start[events.outermost_operator[calls]])
+        thread.times, np.maximum(events.ends(last), events.start[events.outermost_operator[calls]])
     )
     needs.add(end_of(last), thread.at(resumes), Role.HANDOVER, WAKE_NS)
 
@@ -121,7 +122,7 @@ def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask
         needs.add(main.at(behind[first]), start_of(rows[first]), Role.HANDOVER, WAKE_NS)
     if takes_turns:
         resumes, rows = main.at(behind[last] + 1), rows[last]
-        waited = (behind[last] >= 0) & (events.end[rows] <= events.time_of(resumes))
+        waited = (behind[last] >= 0) & (events.ends(rows) <= events.time_of(resumes))
         needs.add(end_of(rows[waited]), resumes[waited], Role.HANDOVER, WAKE_NS)
 
 
@@ -145,7 +146,7 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
         (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Role.HANDOVER),
         (end_of(events.rows(part, events.is_mark, events.on_host)), Role.STEP_END),
     ):
-        deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.time_of(deadlines), events.end[rows])]
+        deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.time_of(deadlines), events.ends(rows))]
         same_step = events.step[deadline // 2] == events.step[rows]
         needs.add(end_of(rows[same_step]), deadline[same_step], role, WAKE_NS)
 
@@ -164,7 +165,7 @@ def _submits(events: Events, part: slice, collectives: Ints) -> Ints:
 def _link_resumptions(needs: Needs, thread: Thread, collectives: Ints) -> None:
     """Find the silences of `thread` that each of `collectives` ended."""
     events = needs.events
-    ends, lengths = events.end[collectives], events.end[collectives] - events.start[collectives]
+    ends, lengths = events.ends(collectives), events.duration[collectives]
     times = np.append(thread.times, FAR_AHEAD)
     linked = np.zeros(len(collectives), dtype=bool)
     # A worker wakes its caller before it closes its own event, so the silence can also end a little earlier.
