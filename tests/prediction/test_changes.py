@@ -233,3 +233,16 @@ def test_step_marks_on_the_device_keep_their_distance_from_their_work():
     events = pw.what_if(trace.load(), pw.Scale(0.5, kind="kernel")).events
     marks = events.loc[events["kind"] == "annotation", ["start_ns", "duration_ns"]]
     assert (marks // 1000).to_numpy().tolist() == [[1000, 60], [1060, 60]]
+
+
+def test_ranks_keep_waiting_for_a_member_whose_collective_lies_inside_another(tmp_path):
+    """Rank 2 arrives last, at 300, and all leave at 400. Its all-reduce only details the broadcast around it."""
+    for rank, arrival in enumerate((100, 200, 300)):
+        trace = Trace(rank, 3).step(1, 0, 500).operator("aten::mm", 0, arrival - 10)
+        trace.annotation("gloo:broadcast", *((295, 110) if rank == 2 else (arrival - 8, 4)))
+        trace.annotation("gloo:all_reduce", arrival, 400 - arrival).write(tmp_path / f"{rank}.json")
+    job = pw.load(tmp_path)
+    assert pw.what_if(job).events.equals(job.events)
+    path = pw.critical_path(job)
+    assert path["on_path_ns"].sum() == 500_000
+    assert "before the recording began" not in set(path["name"])

@@ -152,9 +152,11 @@ def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -
 
     Calls whose matching contradicts the order on some rank get no meeting.
     """
-    rows, wait = shared["row"].to_numpy(), shared["wait_ns"].to_numpy()
+    # The last to arrive can be a carried event, which has no points. The wait for it then keeps its length.
+    common_wait = shared.groupby("call")["wait_ns"].transform("min")
+    rows, wait = shared["row"].to_numpy(), (shared["wait_ns"] - common_wait).to_numpy()
     meeting = (len(chain.moments) + pd.factorize(shared["call"])[0]).astype(np.int32)
-    together = (shared["transfer_ns"] + shared["unseen_ns"]).to_numpy()
+    together = (shared["transfer_ns"] + shared["unseen_ns"] + common_wait).to_numpy()
     zeros, owner = np.zeros(len(rows), dtype=np.int64), rows.astype(np.int32)
     arrival, transfer = (np.full(len(rows), role, dtype=np.int8) for role in (Role.ARRIVAL, Role.TRANSFER))
     edges = Edges.join(
