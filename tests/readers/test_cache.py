@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -88,3 +90,19 @@ def test_loads_at_the_same_time(folder, tmp_path):
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(total, [path] * 8)) == [4000] * 8
     assert len(list(folder.iterdir())) == 1
+
+
+def test_two_kernels_write_read_and_evict_each_other_s_entries(folder, tmp_path):
+    script = (
+        "import sys, profwidgets as pw\n"
+        "from profwidgets.readers import cache\n"
+        "cache.SMALLEST_TEXT_BYTES, cache.MAX_BYTES = 0, int(sys.argv[1])\n"
+        "print(*(pw.load(path).events['duration_ns'].sum() for path in sys.argv[2:] * 15))"
+    )
+    paths = [write(tmp_path / f"{duration}.json", duration) for duration in (1, 2, 3)]
+    kernels = [
+        subprocess.Popen([sys.executable, "-c", script, str(limit), *paths], stdout=subprocess.PIPE, text=True)
+        for limit in (0, cache.MAX_BYTES)
+    ]
+    assert [kernel.communicate()[0].split() for kernel in kernels] == [["1000", "2000", "3000"] * 15] * 2
+    assert not list(folder.glob("*.draft"))

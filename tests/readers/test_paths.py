@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import nbformat
 import pandas as pd
@@ -137,6 +137,35 @@ def test_workers_give_the_same_events(name, monkeypatch):
         )
     monkeypatch.setattr(job, "_WORTH_WORKERS_BYTES", 0)
     pd.testing.assert_frame_equal(pw.load(data(name), cache=False).events, expected, check_categorical=False)
+
+
+class StalledExecutor:
+    """Finishes the first task, and never begins another."""
+
+    def __init__(self):
+        self.futures = []
+
+    def submit(self, function, *arguments):
+        self.futures.append(Future())
+        if len(self.futures) == 1:
+            self.futures[0].set_result(function(*arguments))
+        return self.futures[-1]
+
+
+@pytest.mark.parametrize("name", ["kineto/two-ranks", "kineto/bert/h100.json.gz"])
+def test_an_interrupt_cancels_what_has_not_begun(name, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    executor, expected = StalledExecutor(), len(real(name).events)
+    with monkeypatch.context() as patched:
+        patched.setattr(files, "BLOCK_BYTES", 100_000)
+        patched.setattr(progress.ProgressBar, "advance", interrupt)
+        # A notebook keeps the traceback too, and with it the frames.
+        with pytest.raises(KeyboardInterrupt) as _kept:
+            pw.load(data(name), executor=executor, cache=False)
+    assert {future.cancelled() for future in executor.futures[1:]} == {True}
+    assert len(pw.load(data(name)).events) == expected
 
 
 def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
