@@ -1,17 +1,19 @@
-"""What each widget sends for its first view, and what a sort or a page costs, on small and on large profiles."""
+"""What each widget sends for its first view, and what a sort, page or zoom costs, on small and on large profiles."""
 
 import json
 import sys
 import time
-import timeit
 import warnings
 from dataclasses import replace
+from functools import partial
+from statistics import median
 
 import ipywidgets
 import numpy as np
 from harness import table
 
 import profwidgets as pw
+from profwidgets.analysis.comparison.comparison import TABLES
 from profwidgets.model.profile import combine
 
 warnings.simplefilter("ignore", pw.ProfileWarning)
@@ -45,35 +47,63 @@ def click(rows, action, value):
     rows._handle({"action": action, "value": value, "generation": rows._generation})
 
 
-def measure(run: pw.Profile) -> dict[str, tuple[float, float]]:
-    found, views = {}, {}
-    makers = {
-        "ComparisonTable": lambda: pw.ComparisonTable(run, run),
-        "QuantilePlot": lambda: pw.QuantilePlot(run, run),
-        "RankMap": lambda: pw.RankMap(run),
-        "Timeline": lambda: pw.Timeline(run),
-        "ClusterDag": lambda: pw.ClusterDag(pw.fuse(pw.infer_graph(run))),
-        "WhatIf": lambda: pw.WhatIf(run),
-        "explore": lambda: pw.explore(run, run),
-    }
-    for name, make in makers.items():
-        views[name], *found[f"`{name}`, first view"] = opened(make)
-    rows, plot = views["ComparisonTable"]._rows, views["QuantilePlot"]
-    actions = {
-        "sort the table": lambda: click(rows, "sort", "base_ns"),
-        "turn its page": lambda: (click(rows, "page", 1), click(rows, "page", -1)),
-        "redraw the quantiles": lambda: setattr(plot._log, "value", not plot._log.value),
-    }
-    return found | {name: (min(timeit.repeat(action, number=1, repeat=9)), 0) for name, action in actions.items()}
+def uses_of_table(name, rows):
+    """Each column is sorted both ways and put back."""
+    size = f"{len(rows.frame):,} rows"
+    yield f"{name}: sort", size, [partial(click, rows, "sort", column) for column in rows._headings for _ in range(3)]
+    yield f"{name}: page", size, [partial(click, rows, "page", turn) for turn in (1, -1) * 5]
 
 
-def cell(seconds: float, size: float) -> str:
-    return f"{seconds:.2g} s, {size / 1000:.0f} KB" if size else f"{seconds * 1000:.2g} ms"
+def uses(views):
+    """Yield each sort, page and zoom that reaches the kernel, as its name, its size and the calls to time."""
+    comparison, ranks, what_if, timeline = (views[n] for n in ("ComparisonTable", "RankMap", "WhatIf", "Timeline"))
+    for comparison.table in TABLES:
+        if len(comparison._rows.frame):
+            yield from uses_of_table(f"`ComparisonTable`, {comparison.table}", comparison._rows)
+    comparison.table, comparison.selection = "runtime", "cudaLaunchKernel"
+    yield from uses_of_table("`ComparisonTable`, the calls behind a row", comparison._drill_down.calls)
+    yield from uses_of_table("`ClusterDag`", views["ClusterDag"]._patterns)
+    what_if._tabs.value = "Critical path"
+    yield from uses_of_table("`WhatIf`", what_if._table)
+    yield from uses_of_table("`RankMap`", ranks._rows)
+    yield "`RankMap`: zoom", "", [partial(setattr, ranks._ranks, "value", text) for text in ("0", "") * 5]
+    last = timeline.window[1]
+    windows = [(int(last * (1 - share) / 2), int(last * (1 + share) / 2)) for share in np.geomspace(0.9, 1e-5, 20)]
+    yield "`Timeline`: zoom", "", [partial(setattr, timeline, "window", window) for window in windows]
+    yield "`QuantilePlot`: axis", "", [partial(setattr, views["QuantilePlot"]._log, "value", n) for n in (False, True)]
+
+
+def mean_seconds(calls) -> float:
+    start = time.perf_counter()
+    for call in calls:
+        call()
+    return (time.perf_counter() - start) / len(calls)
+
+
+MAKERS = {
+    "ComparisonTable": lambda run: pw.ComparisonTable(run, run),
+    "QuantilePlot": lambda run: pw.QuantilePlot(run, run),
+    "RankMap": pw.RankMap,
+    "Timeline": pw.Timeline,
+    "ClusterDag": lambda run: pw.ClusterDag(pw.fuse(pw.infer_graph(run))),
+    "WhatIf": pw.WhatIf,
+    "explore": lambda run: pw.explore(run, run),
+}
+
+
+def use_row(small, large):
+    """The two jobs take turns, so that both see as much of the machine's drift."""
+    rounds = [[mean_seconds(calls) for _, _, calls in (small, large)] for _ in range(5)]
+    first, second = map(median, zip(*rounds, strict=True))
+    cells = (f"{1000 * time:.1f} ms{size and ', '}{size}" for time, size in ((first, small[1]), (second, large[1])))
+    return [small[0], *cells, f"{second / first:.1f}×"]
 
 
 jobs = job_of(sys.argv[2], 1), job_of(sys.argv[1], 15)
-small, large = map(measure, jobs)
+sizes = [f"{len(job.events):,} events" for job in jobs]
+made = [{name: opened(partial(make, job)) for name, make in MAKERS.items()} for job in jobs]
 table(
-    ["", *(f"{len(job.events):,} events" for job in jobs)],
-    [[name, cell(*small[name]), cell(*large[name])] for name in small],
+    ["First view", *sizes],
+    [[f"`{name}`", *(f"{own[name][1]:.2g} s, {own[name][2] / 1000:.0f} KB" for own in made)] for name in MAKERS],
 )
+table(["", *sizes, "growth"], map(use_row, *(uses({name: own[name][0] for name in own}) for own in made)))
