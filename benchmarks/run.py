@@ -103,20 +103,19 @@ def widgets() -> None:
     )
 
 
+def matched(pattern: str, size: int) -> Run:
+    whole = run(sys.executable, HERE / "sequences.py", pattern, size)
+    seconds, is_optimal = json.loads(whole.output)
+    return Run(seconds, whole.peak_mib, str(is_optimal))
+
+
 def matching() -> None:
     rows = []
     for pattern in ("layers", "random"):
-        small, large = (run(sys.executable, HERE / "sequences.py", pattern, size) for size in (100_000, 1_000_000))
-        (first, _), (second, is_optimal) = (json.loads(found.output) for found in (small, large))
+        small, large = in_turns({size: partial(matched, pattern, size) for size in (10**5, 10**6)}, rounds=7).values()
+        times = (f"{found.seconds:.2f} s" for found in (small, large))
         rows.append(
-            [
-                pattern,
-                f"{first:.2f} s",
-                f"{second:.2f} s",
-                f"{second / first:.0f}×",
-                f"{large.peak_mib:.0f} MiB",
-                is_optimal,
-            ]
+            [pattern, *times, f"{large.seconds / small.seconds:.0f}×", f"{large.peak_mib:.0f} MiB", large.output]
         )
     table(
         ["`match_sequences`, 1% edits", "100,000", "1,000,000", "growth", "peak of the process", "proven longest"], rows
