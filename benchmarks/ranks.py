@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import ROOT, WORK, table
 
-sys.path.insert(0, str(ROOT / "tests/ranks"))
+sys.path.insert(0, str(ROOT / "tests/analysis/ranks"))
 
 SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
 SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1)}

@@ -23,7 +23,7 @@ SIZES = (100_000, 1_000_000)
 
 
 def accuracy() -> None:
-    from prediction.recorded_pairs import accuracy
+    from analysis.prediction.recorded_pairs import accuracy
 
     table = accuracy()
     print("| Change | Asked as | Before | After | Predicted | Error | Error of subtracting | Noise |")

@@ -8,7 +8,6 @@ from .analysis.fusion import Fusion as Fusion
 from .analysis.fusion import MergeError as MergeError
 from .analysis.fusion import fuse as fuse
 from .analysis.fusion import infer_graph as infer_graph
-from .analysis.matching import match_sequences as match_sequences
 from .analysis.prediction import EvenRanks as EvenRanks
 from .analysis.prediction import Fuse as Fuse
 from .analysis.prediction import KernelTimesFrom as KernelTimesFrom
@@ -23,6 +22,7 @@ from .analysis.ranks import clock_offsets as clock_offsets
 from .analysis.ranks import collectives as collectives
 from .analysis.ranks import link_matrix as link_matrix
 from .analysis.ranks import stragglers as stragglers
+from .analysis.sequences.alignment import match_sequences as match_sequences
 from .analysis.stats import diff_ratio as diff_ratio
 from .analysis.stats import duration_stats as duration_stats
 from .analysis.stats import pool_stats as pool_stats

@@ -1,7 +1,7 @@
 """Export the samples' transformer, untrained, as the ONNX model that the tests read.
 
 pip install torch onnx onnxscript
-python scripts/export_onnx.py tests/fusion/transformer.onnx.gz
+python scripts/export_onnx.py tests/readers/graphs/transformer.onnx.gz
 """
 
 import gzip

@@ -1,7 +1,7 @@
 """Record real jobs before and after a change, to test predictions against.
 
     pip install torch numpy
-    python scripts/record_pairs.py tests/prediction/pairs
+    python scripts/record_pairs.py tests/analysis/prediction/pairs
 
 Needs an otherwise idle machine. The CUDA pairs are recorded where a GPU is found.
 Each pair's `change.json` is written from its design below, before anything has been timed.

@@ -11,8 +11,8 @@ from profwidgets.model import schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile
+from profwidgets.model.prose import brief_list
 from profwidgets.model.units import format_time
 
 PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.model.arrays import Ints
+from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile
 from profwidgets.model.tensors import Tensor, shape_text
@@ -44,7 +45,7 @@ _EDGES: dict[str, tuple[str, Any]] = {
 
 
 @dataclass(eq=False, repr=False)
-class Graph:
+class Graph(Displayed):
     """Operators, and the tensors that pass between them. Get one from `load_graph` or `infer_graph`.
 
     To make your own, `nodes` needs only `id` and `op_type`, and `edges` only `source` and `target`.
@@ -121,16 +122,12 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {self._outline()}>"
 
-    def _repr_html_(self) -> str:
-        counts = self.nodes["op_type"][self.nodes["kind"] == "operator"].value_counts().reset_index()
-        return markup.summary_html(self._title, [self._outline(), *self.notes], counts, rows=8)
-
 
 def chain_text(steps: Sequence[str], longest: int = 12) -> str:
     """Return `a → b → c`, without the middle of a long chain."""
     if len(steps) > longest:
         steps = [*steps[: longest - 3], f"({len(steps) - longest + 1:,} more)", *steps[-2:]]
-    return " → ".join(map(markup.shorten, steps))
+    return " → ".join(map(prose.shorten, steps))
 
 
 def _a_cycle(producer_of: Mapping[int, int]) -> list[int]:
@@ -188,7 +185,7 @@ class GraphBuilder:
     def build(self, *, notes: Sequence[str] = (), **details: Any) -> Graph:
         edges = [(*ends, _total(list(reads.values())), not reads) for ends, reads in self._reads.items()]
         if self._dynamic_axes:
-            axes = markup.shorten(", ".join(sorted(self._dynamic_axes)))
+            axes = prose.shorten(", ".join(sorted(self._dynamic_axes)))
             notes = [*notes, f"Axes whose size is set at run time ({axes}) count as 1, so bytes are lower bounds."]
         nodes = pd.DataFrame(list(self.nodes.values()))
         return Graph(nodes, pd.DataFrame(edges, columns=list(_EDGES)), notes=tuple(notes), **details)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, markup, schema
+from profwidgets.model import labels, links, prose, schema
 from profwidgets.model import steps as step_rules
 from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.display import Displayed
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.model.units import format_time
 
 CUT_SHORT = "cut short"
 UNTIMED = "start times rounded"
@@ -40,7 +40,7 @@ class Setup:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Profile:
+class Profile(Displayed):
     """The events of one run. Get one from `load`.
 
     Public are `events`, `ranks`, `steps`, `problems`, `name` and `select`. The other members serve the
@@ -155,29 +155,15 @@ class Profile:
         return f"<Profile {self.name!r}: {self._outline()}>"
 
     def _outline(self) -> str:
-        ranks, steps = markup.brief_list(self.ranks), markup.brief_list(self.steps)
+        ranks, steps = prose.brief_list(self.ranks), prose.brief_list(self.steps)
         return f"{len(self.events):,} events; ranks {ranks}; steps {steps}" + "; predicted" * bool(self.assumptions)
-
-    def _repr_html_(self) -> str:
-        lines = [self._outline(), *sorted({setup.device for setup in self.setups.values()} - {""})]
-        timed = self.windows[self.windows["flaw"] == ""]
-        if len(timed):
-            lines.append(f"A step takes {format_time((timed['end_ns'] - timed['start_ns']).mean())} on average.")
-        lines += [f"Assumed: {assumption}" for assumption in self.assumptions]
-        lines += [f"⚠ {problem}" for problem in self.problems]
-        work = (self.is_kind("kernel") | self.is_kind("collective")) & (self.events["step"] != schema.NO_STEP)
-        totals = self.events.loc[work, ["op_type", "duration_ns"]].groupby("op_type")["duration_ns"]
-        largest = pd.DataFrame({"calls_per_step": totals.size(), "time_per_step_ns": totals.sum()})
-        largest /= max(len(self.windows), 1)
-        largest = largest.sort_values("time_per_step_ns", ascending=False).reset_index()
-        return markup.summary_html(self.name or "Profile", lines, largest, rows=8)
 
 
 def _known_numbers(what: str, numbers: int | Iterable[int], known: list[int]) -> list[int]:
     wanted = sorted(set(numbers)) if isinstance(numbers, Iterable) else [numbers]
     if missing := sorted(set(wanted) - set(known)):
         listed = ", ".join(map(repr, missing))
-        raise ProfileError(f"The profile has no {what} {listed}. Choose from: {markup.brief_list(known)}.")
+        raise ProfileError(f"The profile has no {what} {listed}. Choose from: {prose.brief_list(known)}.")
     return [int(number) for number in wanted]
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning
-from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
+from profwidgets.model.prose import brief_list
 from profwidgets.model.schema import NO_STEP
 from profwidgets.readers import cache, workers
 from profwidgets.readers.discover import Discovery, Paths

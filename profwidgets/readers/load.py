@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 
-from profwidgets.model import labels, markup, steps
+from profwidgets.model import labels, prose, steps
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile, combine, split_parts
 from profwidgets.readers import job
@@ -52,7 +52,7 @@ def load(
             f"Its commonest ranges are: {', '.join(ranges.value_counts().index[:8]) or 'none'}."
         )
     job.warn_of(problems)
-    name = job.run_name(paths) + (f" {markup.rank_words(profile.ranks)}" if options.ranks else "")
+    name = job.run_name(paths) + (f" {prose.rank_words(profile.ranks)}" if options.ranks else "")
     return replace(profile, problems=problems, name=name, code=_code(paths, options))
 
 

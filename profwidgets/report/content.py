@@ -10,12 +10,12 @@ from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, 
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.findings import findings
-from profwidgets.analysis.spreads import Spreads
 from profwidgets.analysis.stats import duration_stats
-from profwidgets.figures import causes, quantiles
-from profwidgets.figures.comparison_layouts import NOTES, layout
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.model.profile import Profile
+from profwidgets.views import causes, quantiles
+from profwidgets.views.comparison_layouts import NOTES, layout
+from profwidgets.views.spreads import Spreads
 
 _BOXES = 12
 _NEED_TIMES = ("causes", "overview", "sequence")
@@ -44,7 +44,7 @@ class Report:
 
 def of_comparison(comparison: Comparison) -> Report:
     runs = aligned_profiles(comparison)
-    names, is_timed = markup.distinct_names([run.name for run in runs]), all(map(has_times, runs))
+    names, is_timed = prose.distinct_names([run.name for run in runs]), all(map(has_times, runs))
     figures = {"kernels": _boxes(runs, names, "kernel"), "communication": _boxes(runs, names, "collective")}
     if is_timed:
         figures |= {

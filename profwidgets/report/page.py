@@ -7,9 +7,9 @@ from string import Template
 import pandas as pd
 import plotly.offline
 
-from profwidgets.figures import theme
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.report.content import Report, Section
+from profwidgets.views import markup, theme
 
 MOST_ROWS = 3000
 
@@ -73,4 +73,4 @@ def _cell(column: str, value: object, style: str) -> str:
         return f'<td class="number" data-value="{exact}">{text}</td>'
     if column in markup.BADGE_COLUMNS:
         return f'<td><span class="badge" data-value="{escape(text)}">{escape(text)}</span></td>'
-    return f'<td class="{style}"><div>{escape(markup.plain_name(text))}</div></td>'
+    return f'<td class="{style}"><div>{escape(prose.plain_name(text))}</div></td>'

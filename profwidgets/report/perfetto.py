@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import require_times
-from profwidgets.analysis.ranks.clock_fit import shifts
-from profwidgets.analysis.ranks.clocks import checked_offsets
+from profwidgets.analysis.ranks.clocks.fit import shifts
+from profwidgets.analysis.ranks.clocks.offsets import checked_offsets
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.profile import Profile

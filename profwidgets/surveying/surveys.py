@@ -8,12 +8,12 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.ranks import transfers
+from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.job import Job
-from profwidgets.analysis.ranks.wording import caveats, verdict
 from profwidgets.analysis.stats import pool_stats
-from profwidgets.model import markup
+from profwidgets.model import prose
+from profwidgets.model.display import Displayed
 from profwidgets.model.errors import Problem
 from profwidgets.model.profile import Profile
 from profwidgets.readers import job as reading
@@ -24,7 +24,7 @@ from profwidgets.surveying.reduction import Reduction, reduce
 from profwidgets.surveying.sketch import merged_quantiles
 
 
-class Survey:
+class Survey(Displayed):
     """The answers about a job whose events stay on disk. Get one from `survey`.
 
     `breakdown`, `collectives`, `stragglers`, `clock_offsets`, `bandwidth` and `link_matrix` are the tables that the
@@ -58,7 +58,7 @@ class Survey:
 
     @cached_property
     def collectives(self) -> pd.DataFrame:
-        return transfers.collective_table(self.job.calls)
+        return call_tables.collective_table(self.job.calls)
 
     @cached_property
     def stragglers(self) -> pd.DataFrame:
@@ -70,11 +70,11 @@ class Survey:
 
     @cached_property
     def bandwidth(self) -> pd.DataFrame:
-        return transfers.bandwidth_table(self.job.calls, self.job.digest.setups)
+        return call_tables.bandwidth_table(self.job.calls, self.job.digest.setups)
 
     @cached_property
     def link_matrix(self) -> pd.DataFrame:
-        return transfers.link_table(self.job.digest.tables["links"], self.job.calls, self.job.digest.setups)
+        return call_tables.link_table(self.job.digest.tables["links"], self.job.calls, self.job.digest.setups)
 
     def load(self, ranks: int | Iterable[int]) -> Profile:
         """Read the events of some ranks, on this machine."""
@@ -84,11 +84,7 @@ class Survey:
         return f"<Survey {self.name!r}: {self._outline()}>"
 
     def _outline(self) -> str:
-        return f"ranks {markup.brief_list(self.ranks)}; steps {markup.brief_list(self.steps)}"
-
-    def _repr_html_(self) -> str:
-        lines = [self._outline(), verdict(self.job), *caveats(self.job), *(f"⚠ {p}" for p in self.problems)]
-        return markup.summary_html(self.name or "Survey", lines, self.stragglers, rows=5)
+        return f"ranks {prose.brief_list(self.ranks)}; steps {prose.brief_list(self.steps)}"
 
 
 def survey(

@@ -12,8 +12,8 @@ import ipywidgets
 import pandas as pd
 import traitlets
 
-from profwidgets.model import markup
 from profwidgets.model.profile import Profile
+from profwidgets.views import markup
 
 if TYPE_CHECKING:
     from profwidgets.surveying import Survey

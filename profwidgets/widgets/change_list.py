@@ -16,7 +16,7 @@ from profwidgets.analysis.prediction import (
     scenarios,
 )
 from profwidgets.analysis.prediction.predict import Change
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, show
@@ -48,7 +48,7 @@ class ChangeLine(ipywidgets.HBox):  # type: ignore[misc]
         remove = controls.button("✕", "Remove this change").add_class("pw-quiet-button")
         remove.on_click(view.guarded(lambda _: edit(self, None)))
         text = scenarios.subject(change) if isinstance(change, Scale) else caption(change)
-        name = Text("change", markup.shorten(text, 60))
+        name = Text("change", prose.shorten(text, 60))
         name.layout.width = "17em" if isinstance(change, Scale) else "auto"
         super().__init__([remove, name])
         self.add_class("pw-row")
@@ -96,7 +96,7 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
         # With None for its value, the prompt would count as no choice, and the menu would be blank.
         options: dict[str, object] = {"Add a change…": ""}
         options |= {_CAPTIONS[kind].capitalize(): kind for kind, suits in offered.items() if suits}
-        options |= {f"Scale {markup.shorten(name, 60)}": scale for name, scale in self.scalable.items()}
+        options |= {f"Scale {prose.shorten(name, 60)}": scale for name, scale in self.scalable.items()}
         self._menu = controls.dropdown("", options)
         self._menu.layout.max_width = "20em"
         self._name = controls.text_box("or by name", "regular expression", "18em")

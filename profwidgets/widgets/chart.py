@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import plotly.offline
 import traitlets
 
-from profwidgets.figures import theme
+from profwidgets.views import theme
 from profwidgets.widgets.base import static
 
 

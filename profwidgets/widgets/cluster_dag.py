@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 import traitlets
 
 from profwidgets.analysis.fusion import Fusion, MergeError
-from profwidgets.analysis.fusion.scene import MOST_CLUSTERS, scene_around, tour
-from profwidgets.figures import cluster_graph, theme
+from profwidgets.views import cluster_graph, theme
+from profwidgets.views.cluster_scene import MOST_CLUSTERS, scene_around, tour
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row, show
 from profwidgets.widgets.chart import Chart

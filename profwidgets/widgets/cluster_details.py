@@ -6,8 +6,8 @@ import ipywidgets
 import pandas as pd
 
 from profwidgets.analysis.fusion import Fusion
-from profwidgets.figures import cluster_text
-from profwidgets.model import markup
+from profwidgets.model import prose
+from profwidgets.views import cluster_text
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, row
 
@@ -31,14 +31,14 @@ class ClusterDetails(ipywidgets.VBox):  # type: ignore[misc]
     def describe(self, fusion: Fusion, cluster: Any) -> None:
         """`cluster` is a row of `fusion.clusters`."""
         neighbours: list[Any] = list(_neighbours(fusion, cluster.id).head(_MOST_NEIGHBOURS).itertuples())
-        names = [f"{other.side} #{other.id} {markup.cut(other.operators)}" for other in neighbours]
+        names = [f"{other.direction} #{other.id} {prose.cut(other.operators)}" for other in neighbours]
         self.partner.options = [(name, other.id) for name, other in zip(names, neighbours, strict=True)]
         self.partner.value = neighbours[0].id if neighbours else None
         self.merge.disabled, self.split.disabled = not neighbours, cluster.size < 2
         self._title.say(f"Cluster #{cluster.id}: {cluster.operators}")
         self._facts.say(*cluster_text.cluster_facts(cluster))
         self.refusal.say()
-        reasons = [f"Not fused with {other.side} #{other.id}: {other.reason}." for other in neighbours]
+        reasons = [f"Not fused with {other.direction} #{other.id}: {other.reason}." for other in neighbours]
         if not cluster.enabled:
             reasons = [f"{fusion.cluster(cluster.id).obstacle}."]
         for place, text in enumerate(self._reasons):
@@ -48,8 +48,8 @@ class ClusterDetails(ipywidgets.VBox):  # type: ignore[misc]
 def _neighbours(fusion: Fusion, id_: int) -> pd.DataFrame:
     """Return the operators next to a cluster, those that could be fused first."""
     edges, nodes = fusion.edges, fusion.nodes
-    inputs = edges[edges["target"] == id_].rename(columns={"source": "id"}).assign(side="input")
-    outputs = edges[edges["source"] == id_].rename(columns={"target": "id"}).assign(side="output")
+    inputs = edges[edges["target"] == id_].rename(columns={"source": "id"}).assign(direction="input")
+    outputs = edges[edges["source"] == id_].rename(columns={"target": "id"}).assign(direction="output")
     found = pd.concat([inputs, outputs])[["id", "side", "reason"]].merge(
         fusion.clusters[["id", "operators", "enabled"]]
     )

@@ -10,9 +10,9 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times, mean_times
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
-from profwidgets.figures import causes as figures
-from profwidgets.figures.comparison_layouts import NOTES, layout
 from profwidgets.model.profile import Profile
+from profwidgets.views import causes as figures
+from profwidgets.views.comparison_layouts import NOTES, layout
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, show
 from profwidgets.widgets.chart import Chart

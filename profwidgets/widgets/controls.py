@@ -6,7 +6,7 @@ from typing import Any
 
 import ipywidgets
 
-from profwidgets.model.markup import brief_list
+from profwidgets.model.prose import brief_list
 
 Options = Iterable[Any] | Mapping[str, Any]
 """Values, or a mapping from label to value."""

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from profwidgets.model import markup
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.units import TIME_UNITS
 from profwidgets.report.spreadsheet import to_csv
+from profwidgets.views import markup
 from profwidgets.widgets.base import View, static
 from profwidgets.widgets.table_rows import TableRows
 

@@ -5,11 +5,11 @@ from typing import Any
 import ipywidgets
 
 from profwidgets.analysis.comparison import Comparison
-from profwidgets.analysis.comparison.side import SHAPE_COLUMNS
-from profwidgets.analysis.comparison.tables import BEHIND_CAUSES, KEYS
-from profwidgets.figures.comparison_layouts import layout
-from profwidgets.model import markup
+from profwidgets.analysis.comparison.call_tables import BEHIND_CAUSES, KEYS
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS
+from profwidgets.model import prose
 from profwidgets.model.units import format_time
+from profwidgets.views.comparison_layouts import layout
 from profwidgets.widgets.base import Text, View, show
 from profwidgets.widgets.data_table import DataTable
 
@@ -45,7 +45,7 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
             self._table, self._key = table, {c: row[c] for c in (*KEYS[table], *SHAPE_COLUMNS) if c in row}
         self._comparison = comparison
         shapes = comparison.by_shape(self._table, **self._key)
-        self._title.say(" · ".join(markup.plain_name(value) for value in self._key.values() if value))
+        self._title.say(" · ".join(prose.plain_name(value) for value in self._key.values() if value))
         parts = [
             f"{format_time(row[c], signed=True)} from {words}"
             for c, words in _SOURCES.items()

@@ -9,9 +9,9 @@ import plotly.graph_objects as go
 
 from profwidgets.analysis.breakdown import mean_times
 from profwidgets.analysis.findings import findings
-from profwidgets.figures.causes import step_parts
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share, format_time
+from profwidgets.views.causes import step_parts
 from profwidgets.widgets.base import Text, View
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for

@@ -5,10 +5,10 @@ import plotly.graph_objects as go
 import traitlets
 
 from profwidgets.analysis.comparison.comparison import Comparison, aligned_profiles
-from profwidgets.analysis.spreads import Spreads
-from profwidgets.figures import quantiles, theme
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.model.profile import Profile
+from profwidgets.views import quantiles, theme
+from profwidgets.views.spreads import Spreads
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row
 from profwidgets.widgets.chart import Chart
@@ -59,7 +59,7 @@ class QuantilePlot(View):
         ]
         if not self._profiles or not all(isinstance(profile, Profile) for profile in self._profiles):
             raise TypeError("QuantilePlot takes one or more profiles, or a comparison. Open a path with load first.")
-        self._runs = markup.distinct_names([profile.name for profile in self._profiles])
+        self._runs = prose.distinct_names([profile.name for profile in self._profiles])
         self._spreads: dict[tuple[str, str, str | None], Spreads] = {}
         views = {"Boxes": "box", "Curves": "curve"} | ({"Q-Q": "qq"} if len(self._runs) > 1 else {})
         self._view = controls.switch(views, view)

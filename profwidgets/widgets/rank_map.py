@@ -9,15 +9,15 @@ import pandas as pd
 import plotly.graph_objects as go
 import traitlets
 
-from profwidgets.analysis.ranks import transfers
-from profwidgets.analysis.ranks.grid import Grid
-from profwidgets.analysis.ranks.wording import against_peer, caveats, verdict
-from profwidgets.figures import rank_map as figures
-from profwidgets.figures import theme
-from profwidgets.model.markup import brief_list
+from profwidgets.analysis.ranks import call_tables
 from profwidgets.model.profile import Profile
+from profwidgets.model.prose import brief_list
 from profwidgets.surveying import Survey
 from profwidgets.surveying.rank_source import RankSource
+from profwidgets.views import rank_map as figures
+from profwidgets.views import theme
+from profwidgets.views.rank_grid import Grid
+from profwidgets.views.rank_sentences import against_peer, caveats, verdict
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
@@ -77,7 +77,7 @@ class RankMap(View):
         self._source = RankSource(profile, "RankMap")
         self._job = self._source.job
         self._table = self._source.breakdown.merge(self._job.steps, on=["rank", "step"])
-        self._links = transfers.link_table(self._job.digest.tables["links"], self._job.calls, self._job.digest.setups)
+        self._links = call_tables.link_table(self._job.digest.tables["links"], self._job.calls, self._job.digest.setups)
         self.comparison: ComparisonTable | None = None
         self._metric = controls.dropdown("", _METRICS, metric)
         self._relative = controls.checkbox("against the median rank", relative)
@@ -187,11 +187,11 @@ class RankMap(View):
         elif tab == "Comparison":
             note = self._comparison_note()
         elif tab == "Collectives":
-            table = transfers.collective_table(calls).sort_values("wait_ns", ascending=False, ignore_index=True)
+            table = call_tables.collective_table(calls).sort_values("wait_ns", ascending=False, ignore_index=True)
             self._rows.show(table, columns=_COLLECTIVES, bar="wait_ns", name="collectives", empty="No collectives.")
         elif tab == "Bandwidth":
             table, columns = (
-                transfers.bandwidth_table(calls, job.digest.setups),
+                call_tables.bandwidth_table(calls, job.digest.setups),
                 _BANDWIDTH | _SPEEDS | {"basis": "Basis"},
             )
             self._rows.show(table, columns=columns, name="bandwidth", empty="No collective has a recorded size.")

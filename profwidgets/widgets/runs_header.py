@@ -8,10 +8,10 @@ import traitlets
 
 from profwidgets.analysis.breakdown import describe_run, has_times
 from profwidgets.analysis.comparison import Comparison
-from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.wording import describe_steps
-from profwidgets.model.markup import brief_list, distinct_names
 from profwidgets.model.profile import Profile
+from profwidgets.model.prose import brief_list, distinct_names
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row, show
 
@@ -70,7 +70,7 @@ class RunsHeader(ipywidgets.VBox):  # type: ignore[misc]
     def _drop_outliers(self) -> None:
         assert self.comparison
         outliers, self._is_filling = self.comparison.outliers, True
-        for role, run in zip(ROLES, (0, self.candidate.value), strict=True):
+        for role, run in zip(RUNS, (0, self.candidate.value), strict=True):
             if dropped := set(outliers["step"][outliers["run"] == role]):
                 self._steps[run].value = brief_list(sorted(set(self.chosen[run].steps) - dropped), most=None)
         self._is_filling = False

@@ -8,16 +8,16 @@ import pandas as pd
 import plotly.graph_objects as go
 import traitlets
 
-from profwidgets.figures import timeline as figures
-from profwidgets.model.markup import brief_list
 from profwidgets.model.profile import Profile
+from profwidgets.model.prose import brief_list
 from profwidgets.surveying import Survey
 from profwidgets.surveying.rank_source import RankSource
+from profwidgets.views.timeline import figure as figures
+from profwidgets.views.timeline.scene import Event, TimelineScene
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, problem_lines, row, show
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.code import python_for
-from profwidgets.widgets.timeline_scene import Event, TimelineScene
 
 _DETAILS = {"Work": "work", "Outline": "outline", "All": "all"}
 _MOST_RANKS = 8
@@ -96,11 +96,11 @@ class Timeline(View):
     @property
     def event(self) -> pd.Series | None:
         """The selected event as it was recorded. `clock_offsets` takes it as an anchor."""
-        return None if self._picked is None else self._scene.stages[self._picked.run].events.iloc[self._picked.row]
+        return None if self._picked is None else self._scene.shown_runs[self._picked.run].events.iloc[self._picked.row]
 
     def show_step(self, step: int | None) -> None:
         """Zoom to a step of the first run, or with None to all."""
-        if step is not None and step not in (steps := self._scene.stages[0].profile.steps):
+        if step is not None and step not in (steps := self._scene.shown_runs[0].profile.steps):
             raise ValueError(f"There is no step {step!r}. Choose from: {brief_list(steps)}.")
         self._step.value = _ALL_STEPS if step is None else step
         window, self.window = self.window, self._scene.go_to(step)
@@ -196,11 +196,11 @@ class Timeline(View):
         self._picked, self._launches = None, []
         if self.selection is not None:
             event = self._scene.event_of(self.selection)
-            rank = int(self._scene.stages[event.run].events["rank"].iloc[event.row])
-            if rank not in self._scene.stages[event.run].ranks:
+            rank = int(self._scene.shown_runs[event.run].events["rank"].iloc[event.row])
+            if rank not in self._scene.shown_runs[event.run].ranks:
                 self.ranks = [*self.ranks, rank]
             self._picked, self._launches = event, self._scene.launches(event)
-            (start, end), (first, last) = self._scene.stages[event.run].span(event.row), self.window
+            (start, end), (first, last) = self._scene.shown_runs[event.run].span(event.row), self.window
             if end < first or start > last:
                 self.window = (start - (last - first) // 2, start + (last - first) // 2)
         lines = self._scene.describe(self._picked) if self._picked else []
@@ -212,7 +212,7 @@ class Timeline(View):
 
     def _zoom_to_selection(self) -> None:
         if self._picked:
-            start, end = self._scene.stages[self._picked.run].span(self._picked.row)
+            start, end = self._scene.shown_runs[self._picked.run].span(self._picked.row)
             margin = max(2 * (end - start), 1_000)
             self.window = (start - margin, end + margin)
 
@@ -272,7 +272,7 @@ class Timeline(View):
         show(self._reset, bool(scene.anchors))
 
     def _title(self) -> str:
-        return f"Timeline of {', '.join(stage.name for stage in self._scene.stages)}: the longest events in view"
+        return f"Timeline of {', '.join(run.name for run in self._scene.shown_runs)}: the longest events in view"
 
     def _preview(self) -> pd.DataFrame:
         singles = self.data.query("kind != 'summary'").nlargest(10, "duration_ns")

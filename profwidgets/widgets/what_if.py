@@ -13,11 +13,11 @@ from profwidgets.analysis.breakdown import has_times, mean_step_ns, mean_times
 from profwidgets.analysis.comparison.comparison import Comparison, compare
 from profwidgets.analysis.prediction import Scale, scenarios, what_if
 from profwidgets.analysis.prediction.predict import Change
-from profwidgets.figures import causes, theme
-from profwidgets.figures.prediction import factor_curve
 from profwidgets.model import labels
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share, format_time
+from profwidgets.views import causes, theme
+from profwidgets.views.prediction import factor_curve
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
 from profwidgets.widgets.change_list import ChangeLine, ChangePicker, caption, largest_factor

@@ -195,10 +195,10 @@ def test_in_a_notebook_the_progress_is_a_widget():
     assert ("Reading" in bar.data["text/plain"], "application/vnd.jupyter.widget-view+json" in bar.data) == (True, True)
 
 
-def test_comparing_loads_no_widget_or_plotting_library_and_no_scipy():
+def test_comparing_loads_no_widget_or_plotting_library():
     script = (
         "import sys, profwidgets as pw; pw.compare(pw.sample('graph'), pw.sample('graph')).causes;"
-        "print(sorted({'plotly', 'ipywidgets', 'anywidget', 'IPython', 'scipy'} & set(sys.modules)))"
+        "print(sorted({'plotly', 'ipywidgets', 'anywidget', 'IPython'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 

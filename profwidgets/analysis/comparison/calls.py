@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.grouping import combined_codes, example_rows
 from profwidgets.analysis.host_activity import activities
 from profwidgets.model import labels, links, schema
@@ -20,38 +20,38 @@ _MODULE = re.compile(r"nn\.Module: (.*?)(?:_(\d+))?")
 _TASK_QUEUE = re.compile(r"(En|De)queue\b")
 
 
-def kernels(side: Side) -> pd.DataFrame:
-    return side.calls(side.is_kind("kernel"))
+def kernels(run: ComparedRun) -> pd.DataFrame:
+    return run.calls(run.is_kind("kernel"))
 
 
-def copies(side: Side) -> pd.DataFrame:
-    return side.calls(side.is_kind("copy"))
+def copies(run: ComparedRun) -> pd.DataFrame:
+    return run.calls(run.is_kind("copy"))
 
 
-def host(side: Side) -> pd.DataFrame:
+def host(run: ComparedRun) -> pd.DataFrame:
     """The host events that idle time can be put down to, under the name of that cause."""
     # Reversed, so that the name which explains most is written last.
     layers = [
         (found + rows.start, names)
-        for _, rows in side.profile.rank_rows()
-        for found, names in activities(schema.section(side.events, rows))
+        for _, rows in run.profile.rank_rows()
+        for found, names in activities(schema.section(run.events, rows))
     ][::-1]
     places, names = zip(*layers, strict=True)
-    cause = labels.overlay(labels.constant("", len(side.events)), np.concatenate(places), labels.join(names))
-    calls = side.calls(~labels.among(cause, ""))
+    cause = labels.overlay(labels.constant("", len(run.events)), np.concatenate(places), labels.join(names))
+    calls = run.calls(~labels.among(cause, ""))
     return calls.assign(op_type=labels.at(cause, calls["row"].to_numpy()))
 
 
-def runtime(side: Side) -> pd.DataFrame:
-    return side.calls(side.is_kind("runtime") & ~labels.matches(side.events["name"], _TASK_QUEUE.match))
+def runtime(run: ComparedRun) -> pd.DataFrame:
+    return run.calls(run.is_kind("runtime") & ~labels.matches(run.events["name"], _TASK_QUEUE.match))
 
 
-def communication(side: Side) -> pd.DataFrame:
+def communication(run: ComparedRun) -> pd.DataFrame:
     """Collectives, and their tasks under the collective's type. A collective's shape is its size."""
-    events = side.events
+    events = run.events
     parent = events["parent"].to_numpy()
-    is_task = side.is_kind("comm_task") & (parent >= 0)
-    calls = side.calls(side.is_kind("collective") | is_task)
+    is_task = run.is_kind("comm_task") & (parent >= 0)
+    calls = run.calls(run.is_kind("collective") | is_task)
     rows = calls["row"].to_numpy()
     owners = np.where(is_task[rows], parent[rows], rows)
     sizes, distinct = pd.factorize(events["bytes"].array.take(owners))
@@ -63,13 +63,13 @@ def communication(side: Side) -> pd.DataFrame:
     )
 
 
-def operators(side: Side) -> pd.DataFrame:
+def operators(run: ComparedRun) -> pd.DataFrame:
     """Self time leaves out the operators and runtime calls within, whatever annotations lie between."""
-    is_operator, parent = side.is_kind("operator"), side.events["parent"].to_numpy()
-    calls = side.calls(is_operator)
+    is_operator, parent = run.is_kind("operator"), run.events["parent"].to_numpy()
+    calls = run.calls(is_operator)
     rows = calls["row"].to_numpy()
-    own = _self_times(side.events, is_operator | side.is_kind("runtime"))[rows]
-    columns = {"self_ns": np.maximum(own, 0, out=own), "device_ns": links.subtree_sums(parent, *side.launches)[rows]}
+    own = _self_times(run.events, is_operator | run.is_kind("runtime"))[rows]
+    columns = {"self_ns": np.maximum(own, 0, out=own), "device_ns": links.subtree_sums(parent, *run.launches)[rows]}
     return calls.assign(**{name: pd.Series(values, copy=False) for name, values in columns.items()})
 
 
@@ -90,16 +90,16 @@ def _self_times(events: pd.DataFrame, counted: Mask) -> Ints:
     return times
 
 
-def modules(side: Side, *, on_device: bool) -> pd.DataFrame:
+def modules(run: ComparedRun, *, on_device: bool) -> pd.DataFrame:
     """A call of a module, lasting as long as its forward and backward work on the device, or else on the host."""
-    events = side.events
+    events = run.events
     parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
-    is_module = side.is_kind("python") & labels.matches(events["name"], _MODULE.fullmatch)
-    calls = side.calls(is_module)
+    is_module = run.is_kind("python") & labels.matches(events["name"], _MODULE.fullmatch)
+    calls = run.calls(is_module)
     if calls.empty:
         return calls.assign(module=calls["name"], forward_ns=0, backward_ns=0)
-    rows, is_operator, origin = calls["row"].to_numpy(), side.is_kind("operator"), events["origin"].to_numpy()
-    cost = links.subtree_sums(parent, *side.launches) if on_device else durations
+    rows, is_operator, origin = calls["row"].to_numpy(), run.is_kind("operator"), events["origin"].to_numpy()
+    cost = links.subtree_sums(parent, *run.launches) if on_device else durations
     # The engine's wrapper around a node also adds up gradients, so the outermost operator is what is credited.
     nodes = np.flatnonzero(links.outermost(parent, is_operator & (origin >= 0)))
     is_wrapper = labels.matches(events["name"], re.compile("autograd::engine::evaluate_function").match)
@@ -107,7 +107,7 @@ def modules(side: Side, *, on_device: bool) -> pd.DataFrame:
     backward = links.subtree_sums(parent, origin[nodes], cost[whole])[rows]
     frames = np.flatnonzero(is_module)
     callers = np.searchsorted(frames, owner := links.nearest(parent, is_module, parent[frames]))
-    paths = _module_paths(labels.at(events["name"], frames), np.where(owner >= 0, callers, -1), side.name_map)
+    paths = _module_paths(labels.at(events["name"], frames), np.where(owner >= 0, callers, -1), run.name_map)
     return calls.assign(
         module=labels.at(paths, np.searchsorted(frames, rows)),
         forward_ns=cost[rows],

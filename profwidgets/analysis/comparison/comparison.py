@@ -7,19 +7,20 @@ from functools import cached_property
 import pandas as pd
 
 from profwidgets.analysis.breakdown import cut_short_steps, has_times
-from profwidgets.analysis.comparison import steps, tables, wording
+from profwidgets.analysis.comparison import call_tables, step_tables, wording
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun, platform
 from profwidgets.analysis.comparison.sequence import sequence_table
-from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side, platform
-from profwidgets.analysis.comparison.timing import ROLES, PairedCalls, worst_first
+from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.grouping import plain
-from profwidgets.model import labels, markup
+from profwidgets.model import labels
+from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile
 
 TABLES = ("causes", "overview", "kernels", "communication", "operators", "modules", "runtime", "memory", "sequence")
 
 
-class Comparison:
+class Comparison(Displayed):
     """Two runs side by side. Get one from `compare`; each table is computed on first use.
 
     Calls and totals are means per step and rank; mean, min and max are those of single calls.
@@ -34,21 +35,21 @@ class Comparison:
         name_map: Mapping[str, str] | None = None,
         match_shapes: bool = False,
     ) -> None:
-        for role, profile in zip(ROLES, (base, candidate), strict=True):
+        for which, profile in zip(RUNS, (base, candidate), strict=True):
             if not isinstance(profile, Profile):
-                raise TypeError(f"The {role} is a {type(profile).__name__}, not a Profile. Open it with load first.")
+                raise TypeError(f"The {which} is a {type(profile).__name__}, not a Profile. Open it with load first.")
             if not profile.steps:
-                raise ProfileError(f"The {role} has no step among its selected ranks. Select others.")
+                raise ProfileError(f"The {which} has no step among its selected ranks. Select others.")
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
         across_vendors = platform(base) != platform(candidate)
-        self._sides = [Side(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
+        self._runs = [ComparedRun(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
         self._calls: dict[str, list[pd.DataFrame]] = {}
 
     @cached_property
     def overview(self) -> pd.DataFrame:
         """The step and its parts, each with a 95% interval for its change."""
-        return steps.overview_table(self._sides)
+        return step_tables.overview_table(self._runs)
 
     @property
     def step_delta_ns(self) -> float:
@@ -63,8 +64,8 @@ class Comparison:
     @cached_property
     def causes(self) -> pd.DataFrame:
         """Rows that add up to `step_delta_ns`, worst first."""
-        return steps.causes_table(
-            self._sides, self._timing("kernels", by_shape=False) if self.match_shapes else self.kernels
+        return step_tables.causes_table(
+            self._runs, self._timing("kernels", by_shape=False) if self.match_shapes else self.kernels
         )
 
     @cached_property
@@ -95,88 +96,77 @@ class Comparison:
     @cached_property
     def memory(self) -> pd.DataFrame:
         """The peak, and the bytes that each operator allocates."""
-        return tables.memory_table(self._sides)
+        return call_tables.memory_table(self._runs)
 
     @cached_property
     def sequence(self) -> pd.DataFrame:
         """The top-level operators of a typical step of each run, matched as in a text diff."""
-        return sequence_table(self._sides, match_shapes=self.match_shapes)
+        return sequence_table(self._runs, match_shapes=self.match_shapes)
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
         """Warm-up and outlier steps: `run`, `step`, `step_ns`, `typical_ns` and `reason`."""
-        return steps.outlier_steps(self._sides)
+        return step_tables.outlier_steps(self._runs)
 
     @cached_property
     def summary(self) -> str:
         """The answer in one sentence."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        return wording.summary(self.overview.iloc[0], self.causes, is_replay=steps.is_replay(self._sides))
+        return wording.summary(self.overview.iloc[0], self.causes, is_replay=step_tables.is_replay(self._runs))
 
     @cached_property
     def warnings(self) -> list[str]:
         """What could bias the result: differences in how the runs were recorded, damage, and outlier steps."""
-        given = zip(ROLES, (self.base, self.candidate), self._sides, strict=True)
-        losses = [loss for role, profile, side in given for loss in wording.losses(role, profile, side.profile)]
-        return [*wording.biases(self._sides), *losses, *wording.outliers(self.outliers)]
+        given = zip(RUNS, (self.base, self.candidate), self._runs, strict=True)
+        losses = [loss for which, profile, run in given for loss in wording.losses(which, profile, run.profile)]
+        return [*wording.biases(self._runs), *losses, *wording.outliers(self.outliers)]
 
     def by_shape(self, table: str, **key: str) -> pd.DataFrame:
         """Split a row of a timing table by shapes and dtypes: `by_shape("kernels", op_type="aten::mm")`."""
         calls = self._matching_calls(table, key)
-        paired = PairedCalls.of(self._sides, calls, [*tables.KEYS[table], *SHAPE_COLUMNS])
-        return worst_first(tables.timing_table(table, paired))
+        paired = PairedCalls.of(self._runs, calls, [*call_tables.KEYS[table], *SHAPE_COLUMNS])
+        return worst_first(call_tables.timing_table(table, paired))
 
     def calls(self, table: str, **key: str) -> pd.DataFrame:
         """List the single calls behind a row of a timing table, longest first; `shapes` and `dtypes` narrow it."""
         found = []
-        for role, side, calls in zip(ROLES, self._sides, self._matching_calls(table, key), strict=True):
-            events = side.events[["rank", "step", "lane", "start_ns"]].iloc[calls["row"]]
+        for which, run, calls in zip(RUNS, self._runs, self._matching_calls(table, key), strict=True):
+            events = run.events[["rank", "step", "lane", "start_ns"]].iloc[calls["row"]]
             own = plain(calls[["name", *SHAPE_COLUMNS, "duration_ns"]])
-            found.append(plain(events).join(own).assign(run=role))
+            found.append(plain(events).join(own).assign(run=which))
         listing = pd.concat(found)[["run", "name", "duration_ns", "rank", "step", *SHAPE_COLUMNS, "lane", "start_ns"]]
         return listing.sort_values("duration_ns", ascending=False, kind="stable", ignore_index=True)
 
     @property
     def _has_times(self) -> bool:
-        return all(has_times(side.profile) for side in self._sides)
+        return all(has_times(run.profile) for run in self._runs)
 
     def _all_calls(self, table: str) -> list[pd.DataFrame]:
-        if table not in tables.KEYS:
-            raise ValueError(f"There is no timing table {table!r}. Choose from: {', '.join(tables.KEYS)}.")
+        if table not in call_tables.KEYS:
+            raise ValueError(f"There is no timing table {table!r}. Choose from: {', '.join(call_tables.KEYS)}.")
         if table not in self._calls:
-            calls = tables.calls_of(table, self._sides)
+            calls = call_tables.calls_of(table, self._runs)
             # A run that did not record operators, say, did not therefore stop running them.
-            is_unrecorded = table not in tables.BEHIND_CAUSES.values() and any(found.empty for found in calls)
+            is_unrecorded = table not in call_tables.BEHIND_CAUSES.values() and any(found.empty for found in calls)
             self._calls[table] = [found.iloc[:0] for found in calls] if is_unrecorded else calls
         return self._calls[table]
 
     def _matching_calls(self, table: str, key: Mapping[str, str]) -> list[pd.DataFrame]:
         calls = self._all_calls(table)
-        if unknown := set(key) - {*tables.KEYS[table], *SHAPE_COLUMNS}:
-            raise TypeError(
-                f"{table} has no key {unknown.pop()!r}. Choose from: {', '.join(tables.KEYS[table] + SHAPE_COLUMNS)}."
-            )
+        known = call_tables.KEYS[table] + SHAPE_COLUMNS
+        if unknown := set(key) - set(known):
+            raise TypeError(f"{table} has no key {unknown.pop()!r}. Choose from: {', '.join(known)}.")
         for column, value in key.items():
             calls = [found[labels.among(found[column], value)] for found in calls]
         return calls
 
     def _timing(self, table: str, *, by_shape: bool) -> pd.DataFrame:
-        keys = tables.KEYS[table] + SHAPE_COLUMNS * by_shape
-        return tables.timing_table(table, PairedCalls.of(self._sides, self._all_calls(table), keys))
+        keys = call_tables.KEYS[table] + SHAPE_COLUMNS * by_shape
+        return call_tables.timing_table(table, PairedCalls.of(self._runs, self._all_calls(table), keys))
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.base.name!r} with {self.candidate.name!r}: {self.summary}>"
-
-    def _repr_html_(self) -> str:
-        table = (
-            self.causes.iloc[:, :5]
-            if self._has_times
-            else self.kernels[["op_type", "delta_ns", "base_total_ns", "candidate_total_ns"]]
-        )
-        largest = table.loc[table["delta_ns"].abs().sort_values(ascending=False, kind="stable").index]
-        lines = [f"Base: {self.base.name}. Candidate: {self.candidate.name}.", *(f"⚠ {text}" for text in self.warnings)]
-        return markup.summary_html(self.summary, lines, largest, rows=8)
 
 
 def compare(
@@ -194,8 +184,8 @@ def compare(
 def aligned_profiles(comparison: Comparison) -> list[Profile]:
     """Return both runs with the steps that are compared, and with `op_type` as the tables have it."""
     return [
-        replace(side.profile.select(steps=side.profile.steps), recording=side.events, code=side.profile.code)
-        for side in comparison._sides
+        replace(run.profile.select(steps=run.profile.steps), recording=run.events, code=run.profile.code)
+        for run in comparison._runs
     ]
 
 

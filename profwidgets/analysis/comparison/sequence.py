@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import typical_step_rows
-from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
-from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
+from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.host_activity import driving_lanes
-from profwidgets.analysis.matching import match_sequences
+from profwidgets.analysis.sequences.alignment import match_sequences
 from profwidgets.model import labels, links, names, schema
 from profwidgets.model.arrays import rows_by, sum_by
 
 _KERNELS_NAMED = 6
 
 
-def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame:
-    by_operators = all(side.is_kind("operator").any() for side in sides)
-    listed = [_top_level(side, by_operators=by_operators) for side in sides]
+def sequence_table(runs: Sequence[ComparedRun], *, match_shapes: bool) -> pd.DataFrame:
+    by_operators = all(run.is_kind("operator").any() for run in runs)
+    listed = [_top_level(run, by_operators=by_operators) for run in runs]
     keys = [
         found["name"] + "\0" + found["shapes"] + "\0" + found["dtypes"] if match_shapes else found["name"]
         for found in listed
@@ -28,12 +28,12 @@ def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame
     status = np.select([pairs["base"] < 0, pairs["candidate"] < 0], ["added", "removed"], "matched")
     columns = {"status": pd.Series(status, dtype="str")}
     on_device = all(found["device_ns"].any() for found in listed)
-    for role, found in zip(ROLES, listed, strict=True):
-        rows = found.drop(columns="dtypes").reindex(pairs[role]).reset_index(drop=True)
+    for which, found in zip(RUNS, listed, strict=True):
+        rows = found.drop(columns="dtypes").reindex(pairs[which]).reset_index(drop=True)
         rows = rows.fillna(dict.fromkeys(["name", "shapes", "kernels"], "")).astype(
             {"host_ns": float, "device_ns": float}
         )
-        columns |= {f"{role}_{name}": rows[name] for name in rows}
+        columns |= {f"{which}_{name}": rows[name] for name in rows}
     measure = "device_ns" if on_device else "host_ns"
     delta = columns[f"candidate_{measure}"].fillna(0) - columns[f"base_{measure}"].fillna(0)
     table = pd.DataFrame({**columns, "delta_ns": delta})
@@ -41,8 +41,8 @@ def sequence_table(sides: Sequence[Side], *, match_shapes: bool) -> pd.DataFrame
     return table
 
 
-def _top_level(side: Side, *, by_operators: bool) -> pd.DataFrame:
-    events = schema.take(side.events, typical_step_rows(side.profile))
+def _top_level(run: ComparedRun, *, by_operators: bool) -> pd.DataFrame:
+    events = schema.take(run.events, typical_step_rows(run.profile))
     parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
     is_work = schema.is_device_work(events)
     if by_operators:
@@ -51,7 +51,7 @@ def _top_level(side: Side, *, by_operators: bool) -> pd.DataFrame:
         owners = links.nearest(parent, is_top, events["launcher"].to_numpy()[work])
         work, owners = work[owners >= 0], owners[owners >= 0]
     else:
-        is_top = is_work | side.profile.is_kind("kernel", events)
+        is_top = is_work | run.profile.is_kind("kernel", events)
         work = owners = np.flatnonzero(is_work)
     rows = np.flatnonzero(is_top)
     kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), names.bare_kernel_name))

@@ -7,43 +7,43 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison import verdict
-from profwidgets.analysis.comparison.side import SHAPE_COLUMNS, Side
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.grouping import combined_codes, example_rows, group
 from profwidgets.analysis.stats import diff_ratio
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, count_by, reduce_by, sum_by
 
-ROLES = ("base", "candidate")
+RUNS = ("base", "candidate")
 
 
 @dataclass(frozen=True)
 class PairedCalls:
-    """The calls of both runs, as `Side.calls` gives them, with their row of `keys`."""
+    """The calls of both runs, as `ComparedRun.calls` gives them, with their row of `keys`."""
 
-    sides: Sequence[Side]
+    runs: Sequence[ComparedRun]
     calls: Sequence[pd.DataFrame]
     keys: pd.DataFrame
     codes: Sequence[Ints]
 
     @classmethod
-    def of(cls, sides: Sequence[Side], calls: Sequence[pd.DataFrame], by: Sequence[str]) -> "PairedCalls":
+    def of(cls, runs: Sequence[ComparedRun], calls: Sequence[pd.DataFrame], by: Sequence[str]) -> "PairedCalls":
         codes, keys = group(schema.concat([found[list(by)] for found in calls]), by)
-        return cls(sides, calls, keys, np.split(codes, [len(calls[0])]))
+        return cls(runs, calls, keys, np.split(codes, [len(calls[0])]))
 
     def table(self) -> pd.DataFrame:
         """Return a row per key, in the order of `keys`."""
         table, size, estimates = self.keys.copy(), len(self.keys), []
-        for role, side, calls, codes in zip(ROLES, self.sides, self.calls, self.codes, strict=True):
+        for which, run, calls, codes in zip(RUNS, self.runs, self.calls, self.codes, strict=True):
             durations = calls["duration_ns"].to_numpy()
             count, total = count_by(codes, size), sum_by(codes, durations, size)
-            table[f"{role}_calls"] = count / side.size
-            table[f"{role}_total_ns"] = total / side.size
-            table[f"{role}_mean_ns"] = total / np.where(count > 0, count, np.nan)
+            table[f"{which}_calls"] = count / run.size
+            table[f"{which}_total_ns"] = total / run.size
+            table[f"{which}_mean_ns"] = total / np.where(count > 0, count, np.nan)
             for name, extreme, initial in (("min", np.minimum, FAR_AHEAD), ("max", np.maximum, LONG_AGO)):
                 found = reduce_by(extreme, codes, durations, np.full(size, initial))
-                table[f"{role}_{name}_ns"] = np.where(count > 0, found, np.nan)
-            estimates.append(verdict.of_calls(calls, codes, size, side.profile.windows, side.resolution_ns))
-        present = [table[f"{role}_calls"].to_numpy() > 0 for role in ROLES]
+                table[f"{which}_{name}_ns"] = np.where(count > 0, found, np.nan)
+            estimates.append(verdict.of_calls(calls, codes, size, run.profile.windows, run.resolution_ns))
+        present = [table[f"{which}_calls"].to_numpy() > 0 for which in RUNS]
         return table.assign(
             delta_ns=table["candidate_total_ns"] - table["base_total_ns"],
             ratio=diff_ratio(table["base_total_ns"], table["candidate_total_ns"]),
@@ -54,8 +54,8 @@ class PairedCalls:
         """Return further columns of the calls as means per step and rank, for each run and as a change."""
         table = pd.DataFrame(index=self.keys.index)
         for measure in measures:
-            for role, side, calls, codes in zip(ROLES, self.sides, self.calls, self.codes, strict=True):
-                table[f"{role}_{measure}"] = sum_by(codes, calls[measure].to_numpy(), len(table)) / side.size
+            for which, run, calls, codes in zip(RUNS, self.runs, self.calls, self.codes, strict=True):
+                table[f"{which}_{measure}"] = sum_by(codes, calls[measure].to_numpy(), len(table)) / run.size
             table[f"delta_{measure}"] = table[f"candidate_{measure}"] - table[f"base_{measure}"]
         return table
 
@@ -71,7 +71,7 @@ class PairedCalls:
         for calls, codes in zip(self.calls, np.split(variants, [len(self.codes[0])]), strict=True):
             counts.append(np.bincount(codes, minlength=variant_count))
             means.append(np.bincount(codes, calls["duration_ns"], variant_count) / np.maximum(counts[-1], 1))
-        slowdown = np.where(counts[0] > 0, counts[1] * (means[1] - means[0]), 0) / self.sides[1].size
+        slowdown = np.where(counts[0] > 0, counts[1] * (means[1] - means[0]), 0) / self.runs[1].size
         from_speed = np.bincount(rows[example_rows(variants, variant_count)], slowdown, size)
         from_calls = (table["candidate_calls"] - table["base_calls"]) * table["base_mean_ns"].fillna(
             table["candidate_mean_ns"]

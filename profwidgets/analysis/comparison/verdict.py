@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import special
 
-from profwidgets.analysis import student
 from profwidgets.analysis.grouping import combined_codes, example_rows, mean_and_variance, ordinals
 from profwidgets.model.arrays import Floats, Ints, Mask, narrowest, sum_by
 
@@ -88,8 +88,8 @@ class Difference:
         with np.errstate(divide="ignore", invalid="ignore"):
             freedom = variance**2 / (base.variance**2 / base.freedom + candidate.variance**2 / candidate.freedom)
             freedom = np.where(known, np.where(variance > 0, freedom, 1), np.nan)
-            p_value = student.two_sided_p(delta / np.sqrt(variance), freedom)
-        margin = student.critical_value(1 - CONFIDENCE, freedom) * np.sqrt(variance)
+            p_value = 2 * special.stdtr(freedom, -np.abs(delta) / np.sqrt(variance))
+        margin = special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
         return cls(base.mean, delta, margin, np.nan_to_num(p_value, nan=1.0))
 
     def verdicts(

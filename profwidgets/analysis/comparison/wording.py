@@ -6,11 +6,11 @@ import pandas as pd
 
 from profwidgets.analysis import host_activity
 from profwidgets.analysis.breakdown import cut_short_steps
-from profwidgets.analysis.comparison.side import Side, platform
-from profwidgets.analysis.comparison.timing import ROLES
+from profwidgets.analysis.comparison.compared_run import ComparedRun, platform
+from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.model import labels
-from profwidgets.model.markup import brief_list, shorten
 from profwidgets.model.profile import Profile
+from profwidgets.model.prose import brief_list, shorten
 from profwidgets.model.schema import STEP_MARK
 from profwidgets.model.units import format_share, format_time
 
@@ -77,7 +77,7 @@ def summary(step: pd.Series, causes: pd.DataFrame, *, is_replay: bool) -> str:
 
 
 def describe_steps(step: pd.Series, base_name: str, candidate_name: str) -> str:
-    base, candidate = (format_time(step[f"{role}_ns"]) for role in ROLES)
+    base, candidate = (format_time(step[f"{which}_ns"]) for which in RUNS)
     times = f"A step takes {base} in the base ({base_name}) and {candidate} in the candidate ({candidate_name})."
     if pd.isna(step["delta_low_ns"]):
         return f"{times} Record two steps or more of each to get an interval."
@@ -104,8 +104,8 @@ def _recording_conditions(profile: Profile) -> dict[str, str]:
     }
 
 
-def biases(sides: Sequence[Side]) -> Iterator[str]:
-    base, candidate = (_recording_conditions(side.profile) for side in sides)
+def biases(runs: Sequence[ComparedRun]) -> Iterator[str]:
+    base, candidate = (_recording_conditions(run.profile) for run in runs)
     effects = {
         "platform": "kernels are lined up by the operator that they implement",
         "device": "times reflect the hardware as well as the code",
@@ -119,23 +119,23 @@ def biases(sides: Sequence[Side]) -> Iterator[str]:
             yield f"The runs differ in {condition} ({base[condition]} against {candidate[condition]}): {effect}."
 
 
-def losses(role: str, given: Profile, compared: Profile) -> Iterator[str]:
+def losses(which: str, given: Profile, compared: Profile) -> Iterator[str]:
     if cut := cut_short_steps(given):
         outcome = "may lack work, which then counts as idle" if cut_short_steps(compared) else "is left out"
-        yield f"The {role}'s file was cut short, so its step {brief_list(cut)} {outcome}."
-    yield from (f"In the {role}, {problem}." for problem in given.problems[:3])
+        yield f"The {which}'s file was cut short, so its step {brief_list(cut)} {outcome}."
+    yield from (f"In the {which}, {problem}." for problem in given.problems[:3])
     if len(given.problems) > 3:
-        yield f"The {role} has {len(given.problems) - 3} more problems; see its .problems."
+        yield f"The {which} has {len(given.problems) - 3} more problems; see its .problems."
     if given.assumptions:
-        yield f"The {role} is predicted, not recorded."
+        yield f"The {which} is predicted, not recorded."
 
 
 def outliers(table: pd.DataFrame) -> Iterator[str]:
-    for role in ROLES:
-        if len(rows := table[table["run"] == role]):
+    for which in RUNS:
+        if len(rows := table[table["run"] == which]):
             listed = [
                 f"{s} ({reason}, {format_time(t)})" for s, reason, t in rows[["step", "reason", "step_ns"]].values[:4]
             ]
             steps = ("Steps " if len(rows) > 1 else "Step ") + ", ".join(listed + ["…"] * (len(rows) > 4))
             typical = format_time(rows["typical_ns"].iloc[0])
-            yield f"{steps} of the {role} {'are' if len(rows) > 1 else 'is'} far from its typical {typical}."
+            yield f"{steps} of the {which} {'are' if len(rows) > 1 else 'is'} far from its typical {typical}."

@@ -2,9 +2,9 @@
 
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.prediction import EvenRanks, OverlapCommunication
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.ranks import stragglers
-from profwidgets.model import markup
+from profwidgets.model import prose
 from profwidgets.model.arrays import marked
 from profwidgets.model.units import format_bytes, format_share, format_time
 
@@ -22,7 +22,7 @@ def slow_ranks(run: Run) -> Suspicion | None:
         return None
     ranks = sorted(slow["rank"].tolist())
     causes = " ".join(f"Rank {rank}: {cause.rstrip('.')}." for rank, cause in slow[["rank", "cause"]].values[:3])
-    evidence = f"The other ranks wait for {markup.rank_words(ranks)}. {causes}"
+    evidence = f"The other ranks wait for {prose.rank_words(ranks)}. {causes}"
     advice = (
         "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels "
         "to throttling or a faulty device, and more work to uneven batches."
@@ -35,7 +35,7 @@ def exposed(run: Run) -> Suspicion | None:
     if not len(rows) or not times["exposed_communication_ns"] or not times["compute_ns"]:
         return None
     edges = run.graph.edges
-    moving = run.replay.edge_work_ns()[edges.have_role(Role.TRANSFER) & run.counted[edges.owner]].sum()
+    moving = run.replay.edge_work_ns()[edges.have_reason(Reason.TRANSFER) & run.counted[edges.owner]].sum()
     transfer = moving / max(run.durations[rows].sum(), 1)
     evidence = (
         f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "

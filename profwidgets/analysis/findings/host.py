@@ -5,7 +5,7 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import Floats, Ints, rows_by
@@ -48,7 +48,7 @@ def launch_bound(run: Run) -> Suspicion | None:
     for (some, work_ns), chosen in zip(run.replay.links(), overhead, strict=True):
         factors.append(np.ones(len(chosen)))
         factors[-1][chosen] = _busy_share(run, some.target[chosen], np.rint(work_ns[chosen]).astype(np.int64), running)
-        in_steps = some.have_role(Role.THREAD) & counted[run.graph.rows_at(some.target)]
+        in_steps = some.have_reason(Reason.THREAD) & counted[run.graph.rows_at(some.target)]
         starved += (work_ns * (1 - factors[-1]))[in_steps].sum()
     kernels = run.rows(events.of_kind("kernel"))
     evidence = (
@@ -78,7 +78,7 @@ def _busy_share(run: Run, points: Ints, lengths: Ints, running: list[Intervals])
 
 def blocking_calls(run: Run) -> Suspicion | None:
     events = run.events
-    waits = run.graph.edges.have_role(Role.SYNC, Role.BLOCKING_COPY)
+    waits = run.graph.edges.have_reason(Reason.SYNC, Reason.BLOCKING_COPY)
     calls = np.unique(run.graph.rows_at(run.graph.edges.target[waits]))
     if not len(calls := calls[run.counted[calls]]):
         return None

@@ -5,7 +5,7 @@ import numpy as np
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
 from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.analysis.prediction import Fuse
-from profwidgets.model import labels, links, markup
+from profwidgets.model import labels, links, prose
 from profwidgets.model.arrays import marked, pick
 from profwidgets.model.units import format_count
 
@@ -23,7 +23,7 @@ def fusible_chains(run: Run) -> Suspicion | None:
     chains, best = fusion.patterns["count"].sum(), fusion.patterns.iloc[0]
     evidence = (
         f"Chains of elementwise kernels ({format_count(chains)} a step) could each be one kernel. The best is "
-        f"{markup.shorten(best['operators'], 120)} ({format_count(best['count'])} a step). "
+        f"{prose.shorten(best['operators'], 120)} ({format_count(best['count'])} a step). "
         "The chains are inferred, the fused times are estimates, and the gain includes the launches that go away."
     )
     evidence = " ".join([evidence, *fusion.graph.notes[1:]])

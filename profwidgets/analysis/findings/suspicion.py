@@ -11,7 +11,7 @@ from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.prediction.moments import time_of
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.analysis.prediction.replay import Replay, replay_of
-from profwidgets.model import markup, schema
+from profwidgets.model import prose, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
@@ -77,5 +77,5 @@ class Run:
         types = self.profile.recording["op_type"].iloc[rows if named_by is None else named_by].astype("str")
         totals = pd.Series(self.durations[rows]).groupby(types.to_numpy()).sum().nlargest(3)
         return ", ".join(
-            f"{markup.shorten(str(name), 50)} ({format_time(self.per_step(total))})" for name, total in totals.items()
+            f"{prose.shorten(str(name), 50)} ({format_time(self.per_step(total))})" for name, total in totals.items()
         )

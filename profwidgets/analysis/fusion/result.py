@@ -15,8 +15,8 @@ from profwidgets.analysis.fusion.cluster import Cluster
 from profwidgets.analysis.fusion.partition import Merge, Partition, Refusal, Settings
 from profwidgets.analysis.fusion.recurrences import recurrences
 from profwidgets.analysis.fusion.stand_ins import TypeTable, broadcasts_inline
-from profwidgets.model import markup
 from profwidgets.model.arrays import Ints
+from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph
 from profwidgets.model.profile import Profile
@@ -66,7 +66,7 @@ def _require_count(name: str, value: object, *, least: int) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-class Fusion:
+class Fusion(Displayed):
     """The clusters of a graph. Get one from `fuse`. It never changes, and makes each table on first use."""
 
     def __init__(self, graph: Graph, partition: Partition, stopped: Mapping[tuple[int, int], str], code: str) -> None:
@@ -99,13 +99,13 @@ class Fusion:
         ]
         table = pd.DataFrame(counts, columns=["id", "size", "instructions", "inputs", "outputs"], dtype=np.int64)
         enabled = np.array([cluster.enabled for cluster in clusters], dtype=bool)
-        stretches = np.fromiter(map(broadcasts_inline, last["shape"].tolist(), last["input_shapes"].tolist()), bool)
+        broadcasts = np.fromiter(map(broadcasts_inline, last["shape"].tolist(), last["input_shapes"].tolist()), bool)
         table = table.assign(
             operators=pd.array([savings.operators_text(types) for types in op_types], dtype="str"),
             shape=last["shape"],
             repeats=pd.array([shape_text(cluster.repeats or None) for cluster in clusters], dtype="str"),
             enabled=enabled,
-            is_vector_function=enabled & ((table["size"] > 1) | stretches),
+            is_vector_function=enabled & ((table["size"] > 1) | broadcasts),
         )
         is_out_node = nodes["id"].isin([node for cluster in clusters for node in cluster.out_nodes]).to_numpy()
         table = table.join(savings.estimate(self.graph, self._owner, is_out_node, len(clusters)))
@@ -215,9 +215,6 @@ class Fusion:
     def __repr__(self) -> str:
         edges = "; edges inferred" * self.graph.is_inferred
         return f"<Fusion {self.graph.name!r}: {len(self._owner):,} nodes in {len(self.clusters):,} clusters{edges}>"
-
-    def _repr_html_(self) -> str:
-        return markup.summary_html(self.summary, self.notes, self.patterns, rows=8)
 
     @cached_property
     def _owner(self) -> Ints:

@@ -136,5 +136,5 @@ def _loop(text: str) -> Shape | None:
 
 
 def broadcasts_inline(shape: str, input_shapes: str) -> bool:
-    """Tell whether an elementwise node stretches an input that is not a scalar."""
+    """Tell whether an elementwise node broadcasts an input that is not a scalar."""
     return bool(shape) and any(_loop(text) not in (None, (), _loop(shape)) for text in input_shapes.split(";"))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from profwidgets.analysis.prediction.moments import Events, end_of
-from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.streams import ROUNDING_NS, Device, last_before, last_done
 from profwidgets.model import links
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
@@ -53,11 +53,11 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
     for stream in device.streams:
         sure = calls[whole | (stream_lane == events.lane[stream.tasks[0]])]
         task, _ = last_done(stream, events.start[sure], events.ends(sure) + _DEVICE_SYNC_SKEW_NS)
-        needs.add_after(task, end_of(sure), Role.SYNC, WAKE_NS)
+        needs.add_after(task, end_of(sure), Reason.SYNC, WAKE_NS)
 
     unnamed = calls[~whole & ~on_event & (stream_lane < 0)]
     task = device.awaited(events.start[unnamed], events.ends(unnamed) + _SKEW_NS, drained_first=True)
-    needs.add_after(task, end_of(unnamed), Role.SYNC, WAKE_NS)
+    needs.add_after(task, end_of(unnamed), Reason.SYNC, WAKE_NS)
 
     waits = calls[on_event]
     records = events.rows(part, events.named(_EVENT_RECORD), events.of_kind("runtime"))
@@ -65,7 +65,7 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
         pick(events.origin, described[on_event]), last_before(events, records, events.start[waits]), waits
     )
     task = device.awaited(events.start[record], events.ends(waits) + ROUNDING_NS)
-    needs.add_after(task, end_of(waits), Role.SYNC, WAKE_NS)
+    needs.add_after(task, end_of(waits), Reason.SYNC, WAKE_NS)
     return calls
 
 
@@ -82,7 +82,7 @@ def _link_if_seen_waiting(needs: Needs, device: Device, calls: Ints) -> Ints:
     task = device.awaited(events.ends(calls), events.ends(calls), drained_first=True)
     is_last = events.ends(task) == events.ends(device.awaited(events.ends(calls), events.ends(calls)))
     waited = (task >= 0) & is_last & (events.ends(task) > events.start[calls] + _LONG_CALL_NS)
-    needs.add_after(task[waited], end_of(calls[waited]), Role.SYNC, WAKE_NS)
+    needs.add_after(task[waited], end_of(calls[waited]), Reason.SYNC, WAKE_NS)
     return calls.compress(waited)
 
 
@@ -97,7 +97,7 @@ def _link_copies(needs: Needs, device: Device) -> Ints:
     blocks = (is_long & (events.start[copies] < events.ends(calls))) | (
         by_name & (events.ends(copies) <= events.ends(calls) + _SKEW_NS) & ~events.named("DtoD")[copies]
     )
-    needs.add_after(copies[blocks], end_of(calls[blocks]), Role.BLOCKING_COPY, WAKE_NS)
+    needs.add_after(copies[blocks], end_of(calls[blocks]), Reason.BLOCKING_COPY, WAKE_NS)
     return calls.compress(blocks)
 
 
@@ -114,5 +114,5 @@ def _link_full_queue(needs: Needs, device: Device) -> Ints:
     done_before, done_after = np.searchsorted(ends, events.start[calls]), np.searchsorted(ends, events.ends(calls))
     pending = np.searchsorted(np.sort(device.issued), events.start[calls]) - done_before
     held = (pending >= _FULL_QUEUE) & (done_after > done_before) & (durations > 3 * np.quantile(durations, 0.1))
-    needs.add_after(by_end[done_after[held] - 1], end_of(calls[held]), Role.FULL_QUEUE, WAKE_NS)
+    needs.add_after(by_end[done_after[held] - 1], end_of(calls[held]), Reason.FULL_QUEUE, WAKE_NS)
     return calls.compress(held)

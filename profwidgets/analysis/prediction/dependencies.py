@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from profwidgets.analysis.prediction import blocking, streams
 from profwidgets.analysis.prediction.graph import Dependencies, Edges
 from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
-from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.model import links
@@ -16,7 +16,7 @@ from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumb
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
-_IN_LANE = (Role.THREAD, Role.TASK, Role.STREAM, Role.TRANSFER)
+_IN_LANE = (Reason.THREAD, Reason.TASK, Reason.STREAM, Reason.TRANSFER)
 
 
 def find_dependencies(profile: Profile) -> Dependencies:
@@ -36,14 +36,23 @@ def find_dependencies(profile: Profile) -> Dependencies:
     events.forget_masks()
 
     edges = chain.edges(on_devices, on_hosts, shared["row"].to_numpy())
-    heads = rows_of(~chain.is_stretch)
+    heads = rows_of(~chain.is_thread_link)
     edges = _without_cycles(edges, heads)
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], chain, edges, heads)
-    edges = _settle(edges[~(edges.have_role(Role.TRANSFER) & np.isin(edges.owner, meetings.owner))])
-    chain.add_points(len(np.unique(meetings.target[meetings.have_role(Role.ARRIVAL)])))
+    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & np.isin(edges.owner, meetings.owner))])
+    chain.add_points(len(np.unique(meetings.target[meetings.have_reason(Reason.ARRIVAL)])))
     edges = _with_unseen_waits(Edges.join(edges, meetings), shared)
     return Dependencies(
-        events, edges, chain.moments, chain.owners, chain.is_stretch, chain.points, carried, carriers, launched, calls
+        events,
+        edges,
+        chain.moments,
+        chain.owners,
+        chain.is_thread_link,
+        chain.points,
+        carried,
+        carriers,
+        launched,
+        calls,
     )
 
 
@@ -56,14 +65,14 @@ class _Chain:
         self.events = events
         self.moments = np.concatenate([on_streams, *(moments for moments, _ in threads)], dtype=np.int32)
         self.owners = np.concatenate([np.full(len(on_streams), NO_ROW, np.int32), *(owners for _, owners in threads)])
-        self.is_stretch = np.ones(len(self.moments), dtype=bool)
-        self.is_stretch[: len(on_streams)] = False
-        self.is_stretch[np.cumsum([len(on_streams), *(len(moments) for moments, _ in threads)])[:-1]] = False
+        self.is_thread_link = np.ones(len(self.moments), dtype=bool)
+        self.is_thread_link[: len(on_streams)] = False
+        self.is_thread_link[np.cumsum([len(on_streams), *(len(moments) for moments, _ in threads)])[:-1]] = False
         threads.clear()
         self.points = renumbering(self.moments, 2 * len(events))
 
     def edges(self, on_devices: Needs, on_hosts: Needs, collectives: Ints) -> Edges:
-        """Return the needs as edges, and with them the stretches that have a rival or are a collective's time.
+        """Return the needs as edges, and with them the thread links that have a rival or are a collective's time.
 
         Of edges with equal slack, the first is taken to be the one that was waited for.
         """
@@ -71,28 +80,28 @@ class _Chain:
         wanted = pick(self.events.of_kind("collective"), self.owners, False)
         for targets in (from_devices.target, from_hosts.target, self.points[end_of(collectives)]):
             wanted[targets] = True
-        targets, needs = np.flatnonzero(wanted & self.is_stretch), Needs(self.events)
-        self.is_stretch[targets] = False
-        needs.add(self.moments[targets - 1], self.moments[targets], Role.THREAD, WAKE_NS)
+        targets, needs = np.flatnonzero(wanted & self.is_thread_link), Needs(self.events)
+        self.is_thread_link[targets] = False
+        needs.add(self.moments[targets - 1], self.moments[targets], Reason.THREAD, WAKE_NS)
         own = self._candidates(needs)
-        own.role[pick(self.events.of_kind("collective"), own.owner, False)] = Role.TRANSFER
+        own.reason[pick(self.events.of_kind("collective"), own.owner, False)] = Reason.TRANSFER
         return Edges.join(from_devices, own, from_hosts)
 
     def _candidates(self, needs: Needs) -> Edges:
         """Return edges that take their usual time, or their recorded time if that was less."""
-        source, target, role, work, owner = needs.take_columns()
+        source, target, reason, work, owner = needs.take_columns()
         source, target = self.points[source], self.points[target]
         slack = self.events.time_of(self.moments[target]) - self.events.time_of(self.moments[source])
         slack -= np.minimum(work, slack, out=work)
         # The time in which a thread wakes up is spent in whatever event it was waiting in.
         owner = links.either(owner, self.owners[target])
-        return Edges(source, target, role, owner, work, np.zeros(len(work), dtype=np.int64), slack)[source != target]
+        return Edges(source, target, reason, owner, work, np.zeros(len(work), dtype=np.int64), slack)[source != target]
 
     def add_points(self, count: int) -> None:
         if count:
             self.moments = np.pad(self.moments, (0, count), constant_values=NO_ROW)
             self.owners = np.pad(self.owners, (0, count), constant_values=NO_ROW)
-            self.is_stretch = np.pad(self.is_stretch, (0, count))
+            self.is_thread_link = np.pad(self.is_thread_link, (0, count))
 
 
 def _device_carriers(events: Events) -> Ints:
@@ -131,7 +140,7 @@ def _link_devices(needs: Needs, calls: Ints, carrier: Ints) -> Mask:
 
 
 def _cycles(edges: Edges, heads: Ints) -> Mask:
-    """Mark the edges that lie on a cycle. Stretches are entered only at `heads`, which can so stand for them."""
+    """Mark the edges that lie on a cycle. Thread links are entered only at `heads`, which can so stand for them."""
     source, target = (run_of(heads, points) for points in (edges.source, edges.target))
     matrix = coo_array((np.ones(len(source), dtype=bool), (source, target)), shape=(len(heads), len(heads)))
     _, component = connected_components(matrix, connection="strong")
@@ -140,11 +149,11 @@ def _cycles(edges: Edges, heads: Ints) -> Mask:
 
 def _without_cycles(edges: Edges, heads: Ints) -> Edges:
     """Rounded or skewed times can make inferred edges contradict each other; those that gain no time give way."""
-    suspect = _cycles(edges, heads) & ~edges.have_role(*_IN_LANE)
+    suspect = _cycles(edges, heads) & ~edges.have_reason(*_IN_LANE)
     if not suspect.any():
         return edges
     edges = edges[~(suspect & (edges.work_ns + edges.slack_ns <= 0))]
-    return edges[~_cycles(edges, heads) | edges.have_role(*_IN_LANE)]
+    return edges[~_cycles(edges, heads) | edges.have_reason(*_IN_LANE)]
 
 
 def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -> Edges:
@@ -158,7 +167,7 @@ def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -
     meeting = (len(chain.moments) + pd.factorize(shared["call"])[0]).astype(np.int32)
     together = (shared["transfer_ns"] + shared["unseen_ns"] + common_wait).to_numpy()
     zeros, owner = np.zeros(len(rows), dtype=np.int64), rows.astype(np.int32)
-    arrival, transfer = (np.full(len(rows), role, dtype=np.int8) for role in (Role.ARRIVAL, Role.TRANSFER))
+    arrival, transfer = (np.full(len(rows), reason, dtype=np.int8) for reason in (Reason.ARRIVAL, Reason.TRANSFER))
     edges = Edges.join(
         Edges(chain.points[start_of(rows)], meeting, arrival, owner, zeros, zeros, wait),
         Edges(meeting, chain.points[end_of(rows)], transfer, owner, together, zeros, zeros),
@@ -179,9 +188,9 @@ def _settle(edges: Edges) -> Edges:
     first = run_starts(edges.target[order])
     rivals = np.flatnonzero(~(first & np.append(first[1:], True)))
     contest = edges[order[rivals]]
-    last_resort = FAR_AHEAD // 2 * contest.have_role(Role.IMPLIED)
+    last_resort = FAR_AHEAD // 2 * contest.have_reason(Reason.IMPLIED)
     order[rivals] = order[rivals][np.lexsort((contest.slack_ns + last_resort, contest.target))]
-    for column in (edges.source, edges.target, edges.role, edges.owner, edges.work_ns, edges.slack_ns):
+    for column in (edges.source, edges.target, edges.reason, edges.owner, edges.work_ns, edges.slack_ns):
         column[:] = column[order]
     np.add(edges.work_ns, edges.slack_ns, out=edges.work_ns, where=first)
     edges.slack_ns[first] = 0
@@ -193,7 +202,7 @@ def _settle(edges: Edges) -> Edges:
 
 def _with_unseen_waits(edges: Edges, shared: pd.DataFrame) -> Edges:
     """Leave only the transfer of each collective open to change."""
-    moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
+    moving = np.flatnonzero(edges.have_reason(Reason.TRANSFER))
     transfer = shared.set_index("row")["transfer_ns"].reindex(edges.owner[moving], fill_value=0)
     work = np.minimum(edges.work_ns[moving], transfer.to_numpy())
     edges.fixed_ns[moving] += edges.work_ns[moving] - work

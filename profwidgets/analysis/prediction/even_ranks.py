@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.host_activity import driving_lanes
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.analysis.prediction.scale import of_ranks, rank_list
-from profwidgets.model import labels, markup, schema
+from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Floats, pick
 from profwidgets.model.profile import Profile
 
@@ -58,7 +58,7 @@ class EvenRanks(Change):
         bounds = np.cumsum([len(some.owner) for some in replay.graph.links()])
         factors = np.ones(bounds[-1])
         factors[work.index[slow]] = _factors(totals)[by_type.ngroup()][slow]
-        listed = markup.brief_list(sorted(set(work["rank"][slow].tolist())))
+        listed = prose.brief_list(sorted(set(work["rank"][slow].tolist())))
         return replay.scaled(np.split(factors, bounds[:-1])), (
             f"Where it was slow, rank {listed} spends as long as the median rank on the types of work that made it so."
         )
@@ -71,7 +71,9 @@ def _own_work(replay: Replay) -> pd.DataFrame:
     counts = driving_lanes(events.frame) | (events.on_device & events.of_kind("kernel", "copy"))
     op_types, first, pieces = labels.split(events.frame["op_type"])[0], 0, []
     for some, work_ns in replay.links():
-        works = some.have_role(Role.THREAD) | (some.have_role(Role.HANDOVER, Role.TASK) & (some.slack_ns == 0))
+        works = some.have_reason(Reason.THREAD) | (
+            some.have_reason(Reason.HANDOVER, Reason.TASK) & (some.slack_ns == 0)
+        )
         own = np.flatnonzero(works & (work_ns > 0))
         owner, rows = some.owner[own], graph.rows_at(some.target[own])
         columns = {

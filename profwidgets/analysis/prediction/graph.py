@@ -5,8 +5,8 @@ share. An edge says that its target comes at least `work_ns + fixed_ns` after it
 into each point is tight; the others have `slack_ns`, which is time spent waiting. Only differences of time on one
 rank enter, so the ranks' clocks need not agree.
 
-Most points of a host thread wait for nothing but the point before them. Such a stretch is not stored as an edge, but
-worked out from the recording, a block at a time. That halves the memory.
+Most points of a host thread wait for nothing but the point before them. Such a thread link is not stored as an edge,
+but worked out from the recording, a block at a time. That halves the memory.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from profwidgets.analysis.prediction.moments import Events
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.model.arrays import Ints, Mask, blocks, is_one_of
 
 
@@ -27,7 +27,7 @@ class Edges:
 
     source: Ints
     target: Ints
-    role: Ints
+    reason: Ints
     owner: Ints
     work_ns: Ints
     fixed_ns: Ints
@@ -44,18 +44,18 @@ class Edges:
             return filled[0]
         return cls(*(np.concatenate([getattr(piece, column.name) for piece in pieces]) for column in fields(cls)))
 
-    def have_role(self, *roles: Role) -> Mask:
-        return is_one_of(self.role, roles, len(Role))
+    def have_reason(self, *reasons: Reason) -> Mask:
+        return is_one_of(self.reason, reasons, len(Reason))
 
 
-class Stretches:
-    """The stretches into a block of `points`, read like edges. A point that has none has no role and no work."""
+class ThreadLinks:
+    """The thread links into a block of `points`, read like edges. A point that has none has no reason and no work."""
 
     slack_ns = 0
 
     def __init__(self, graph: "Dependencies", points: slice) -> None:
         self._graph, self.points = graph, points
-        self.owner, self._exists = graph.owners[points], graph.is_stretch[points]
+        self.owner, self._exists = graph.owners[points], graph.is_thread_link[points]
 
     @cached_property
     def target(self) -> Ints:
@@ -66,11 +66,11 @@ class Stretches:
         times, before = self._graph.times_at(self.points), self._graph.times_at(np.array([self.points.start - 1]))
         return np.diff(times, prepend=before) * self._exists
 
-    def have_role(self, *roles: Role) -> Mask:
-        return self._exists & (Role.THREAD in roles)
+    def have_reason(self, *reasons: Reason) -> Mask:
+        return self._exists & (Reason.THREAD in reasons)
 
 
-Links: TypeAlias = Edges | Stretches
+Links: TypeAlias = Edges | ThreadLinks
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Dependencies:
     Attributes:
         moments: The moment of each point; -1 for a meeting.
         owners: For each point on a thread, the innermost event just before it; else -1.
-        is_stretch: The points that a stretch leads to. No edge does.
+        is_thread_link: The points that a thread link leads to. No edge does.
         points: The point of each moment. That of a carried event is its carrier's start.
         carried: The events that only detail another, such as the tasks of a collective.
         carriers: That other event, for each of `carried`.
@@ -92,7 +92,7 @@ class Dependencies:
     edges: Edges
     moments: Ints
     owners: Ints
-    is_stretch: Mask
+    is_thread_link: Mask
     points: Ints
     carried: Ints
     carriers: Ints
@@ -107,10 +107,10 @@ class Dependencies:
         """Return the recorded time of each of `points`. That of a meeting means nothing."""
         return self.events.time_of(self.moments[points])
 
-    def stretches(self) -> Iterator[Stretches]:
-        return (Stretches(self, points) for points in blocks(len(self.moments)))
+    def thread_links(self) -> Iterator[ThreadLinks]:
+        return (ThreadLinks(self, points) for points in blocks(len(self.moments)))
 
     def links(self) -> Iterator[Links]:
-        """Yield all that takes time: the edges, and then the stretches."""
+        """Yield all that takes time: the edges, and then the thread links."""
         yield self.edges
-        yield from self.stretches()
+        yield from self.thread_links()

@@ -11,10 +11,10 @@ from profwidgets.analysis.comparison.comparison import aligned_profiles, compare
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.moments import start_of
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
-from profwidgets.model import markup, schema
+from profwidgets.model import prose, schema
 from profwidgets.model.arrays import Floats, Ints, Mask, marked
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share
@@ -53,7 +53,7 @@ class Fuse(Change):
         replay = replay.scaled_events(fused, 1 - kernels["saved_share"].to_numpy())
         absorbed = rows[kernels.duplicated(["rank", "step", "cluster"]).to_numpy() & events.on_device[rows]]
         replay = replay.scaled_events(_launching_only(replay, absorbed), 0.0)
-        gaps = edges.have_role(Role.STREAM) & np.isin(graph.moments[edges.target], start_of(absorbed))
+        gaps = edges.have_reason(Reason.STREAM) & np.isin(graph.moments[edges.target], start_of(absorbed))
         count = kernels.groupby(["rank", "step", "cluster"]).ngroups
         return replay.scaled([np.where(gaps, 0.0, 1.0)]), (
             f"{len(rows):,} kernels run as {count:,} fused ones, in the time that the fusion estimates."
@@ -67,7 +67,7 @@ class Fuse(Change):
                 "Fuse infer_graph(profile), or a graph loaded with profile=."
             )
         if set(self.clusters or ()) - set(kernels["cluster"]) or self.clusters == ():
-            known = markup.brief_list(sorted(set(kernels["cluster"].tolist())))
+            known = prose.brief_list(sorted(set(kernels["cluster"].tolist())))
             raise NoMatchError(
                 f"Fuse matches no kernels for clusters={list(self.clusters or ())}. Choose from: {known}."
             )

@@ -14,7 +14,7 @@ WAKE_NS = 5_000
 _TYPES = (np.int32, np.int32, np.int8, np.int64, np.int32)
 
 
-class Role(IntEnum):
+class Reason(IntEnum):
     """Why one moment follows another."""
 
     THREAD = 0  # the next moment on a host thread
@@ -42,18 +42,20 @@ class Needs:
     events: Events
     _columns: list[list[Ints]] = field(default_factory=lambda: [[] for _ in _TYPES])
 
-    def add(self, source: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0, owner: Ints | int = NO_ROW) -> None:
-        columns = np.broadcast_arrays(source, target, role.value, usual_ns, owner)
+    def add(
+        self, source: Ints, target: Ints, reason: Reason, usual_ns: Ints | int = 0, owner: Ints | int = NO_ROW
+    ) -> None:
+        columns = np.broadcast_arrays(source, target, reason.value, usual_ns, owner)
         known = (source >= 0) & (target >= 0)
         for pieces, column, dtype in zip(self._columns, columns, _TYPES, strict=True):
             pieces.append(column.astype(dtype, copy=False)[known])
 
-    def add_after(self, rows: Ints, target: Ints, role: Role, usual_ns: Ints | int = 0) -> None:
+    def add_after(self, rows: Ints, target: Ints, reason: Reason, usual_ns: Ints | int = 0) -> None:
         """Make `target` follow the end of `rows`, or the same share of them if it came before their end."""
         ended = self.events.ends(rows) <= self.events.time_of(target)
         source = np.where(ended, end_of(rows), start_of(rows))
-        self.add(source, target, role, usual_ns, np.where(ended, NO_ROW, rows))
+        self.add(source, target, reason, usual_ns, np.where(ended, NO_ROW, rows))
 
     def take_columns(self) -> list[Ints]:
-        """Hand over `source`, `target`, `role`, `usual_ns` and `owner`, keeping no copy."""
+        """Hand over `source`, `target`, `reason`, `usual_ns` and `owner`, keeping no copy."""
         return [np.concatenate([np.empty(0, dtype), *self._columns.pop(0)]) for dtype in _TYPES]

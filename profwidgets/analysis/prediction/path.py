@@ -5,7 +5,7 @@ import pandas as pd
 
 from profwidgets.analysis.grouping import combined_codes, example_rows, plain
 from profwidgets.analysis.prediction.moments import Events, end_of, time_of
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, pick, run_of, sum_by
@@ -14,13 +14,13 @@ from profwidgets.model.profile import Profile
 
 UNTRACED = "untraced host time"
 _UNRECORDED = "before the recording began"
-_GAP_NAMES = dict.fromkeys(Role, "gap between device tasks") | {
-    Role.THREAD: UNTRACED,
-    Role.LAUNCH: "launch latency",
-    **dict.fromkeys([Role.HANDOVER, Role.STEP_END], "hand-over between threads"),
+_GAP_NAMES = dict.fromkeys(Reason, "gap between device tasks") | {
+    Reason.THREAD: UNTRACED,
+    Reason.LAUNCH: "launch latency",
+    **dict.fromkeys([Reason.HANDOVER, Reason.STEP_END], "hand-over between threads"),
 }
 _GAPS = [*dict.fromkeys(_GAP_NAMES.values()), _UNRECORDED]
-_GAP_OF_ROLE = np.array([_GAPS.index(_GAP_NAMES[role]) for role in Role])
+_GAP_OF_REASON = np.array([_GAPS.index(_GAP_NAMES[reason]) for reason in Reason])
 _COLUMN_TYPES = {"row": np.int32, "gap": np.int8, "near": np.int32, "length": np.int64}
 
 
@@ -82,7 +82,7 @@ class _Walker:
         self.lengths = replay.edge_work_ns() + edges.fixed_ns
         # Where several are tight, the last one counts: let that be the one with work of its own.
         tight = np.append(replay.tight, replay.solver.following)
-        self.entries = tight[np.lexsort((tight, -edges.role[tight], edges.target[tight]))]
+        self.entries = tight[np.lexsort((tight, -edges.reason[tight], edges.target[tight]))]
         self.entered = edges.target[self.entries]
         # For each join: the point that it waited for, that point's join, and the time since that join.
         entries = self._edge_into(self.joins)
@@ -114,10 +114,10 @@ class _Walker:
     def _step(self, last: Ints, step_ns: int) -> dict[str, Ints]:
         """Return the columns of `walk` but the first, for the step that the event `last` closes."""
         path = self._back_from(int(self.graph.points[end_of(last)]), step_ns)
-        owner, role, lengths = self._links_into(path)
+        owner, reason, lengths = self._links_into(path)
         near = np.append(links.either(owner, self.graph.rows_at(path)), last)
         near[-1] = near[max(len(path) - 1, 0)]
-        gap = np.append(np.where(owner >= 0, NO_ROW, _GAP_OF_ROLE[role]), _GAPS.index(_UNRECORDED))
+        gap = np.append(np.where(owner >= 0, NO_ROW, _GAP_OF_REASON[reason]), _GAPS.index(_UNRECORDED))
         covered = np.minimum(np.maximum.accumulate(np.append(0, np.cumsum(lengths))), step_ns)
         lengths = np.diff(covered, append=step_ns)
         pieces = np.flatnonzero(lengths > 0)[::-1]
@@ -144,13 +144,13 @@ class _Walker:
         return path[: len(path) - (source[joins[-1]] < 0)]
 
     def _links_into(self, points: Ints) -> tuple[Ints, Ints, Ints]:
-        """Return the owner, role and length of the tight edge or the stretch that leads to each of `points`."""
-        owner, role = self.graph.owners[points], np.full(len(points), Role.THREAD)
-        lengths, entered = self._between(points - 1, points), ~self.graph.is_stretch[points]
+        """Return the owner, reason and length of the tight edge or the thread link that leads to each of `points`."""
+        owner, reason = self.graph.owners[points], np.full(len(points), Reason.THREAD)
+        lengths, entered = self._between(points - 1, points), ~self.graph.is_thread_link[points]
         edges = self._edge_into(points[entered])
-        owner[entered], role[entered] = self.graph.edges.owner[edges], self.graph.edges.role[edges]
+        owner[entered], reason[entered] = self.graph.edges.owner[edges], self.graph.edges.reason[edges]
         lengths[entered] = self.lengths[edges]
-        return owner, role, lengths
+        return owner, reason, lengths
 
 
 def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.graph import Dependencies
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.replay import Replay, remember, replay_of
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile
@@ -60,11 +60,11 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
 
 def _grounds(graph: Dependencies) -> list[str]:
     events, edges = graph.events, graph.edges
-    unseen_ranks = edges.fixed_ns[edges.have_role(Role.TRANSFER)].any()
+    unseen_ranks = edges.fixed_ns[edges.have_reason(Reason.TRANSFER)].any()
     conditions = {
         "All other work takes as long as recorded, the profiler's own overhead and untraced host time included.": True,
         "Waits between streams were not recorded, so they are inferred from timing.": (
-            edges.have_role(Role.STREAM_WAIT).any() and not events.named("^Stream Wait Event$|^EVENT_WAIT").any()
+            edges.have_reason(Reason.STREAM_WAIT).any() and not events.named("^Stream Wait Event$|^EVENT_WAIT").any()
         ),
         "No launches were recorded, so gaps on the device keep their length. If the host is the limit, "
         "the gain is overstated.": events.on_device.any() and not len(graph.launched),
@@ -78,7 +78,7 @@ def _with_new_transits(profile: Profile, replay: Replay) -> dict[str, pd.DataFra
     tables, edges = dict(profile.tables), replay.graph.edges
     if not any(len(tables[name]) for name in _TRANSIT_KEYS):
         return tables
-    moving = np.flatnonzero(edges.have_role(Role.TRANSFER))
+    moving = np.flatnonzero(edges.have_reason(Reason.TRANSFER))
     before, after = replay_of(profile).edge_work_ns()[moving], replay.edge_work_ns()[moving]
     for name, keys in _TRANSIT_KEYS.items():
         if len(tables[name]) and (before != after).any():

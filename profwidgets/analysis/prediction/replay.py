@@ -12,7 +12,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import require_times
 from profwidgets.analysis.prediction.dependencies import find_dependencies
 from profwidgets.analysis.prediction.graph import Dependencies, Links
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.solver import Solver
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, looked_up, marked
@@ -66,7 +66,7 @@ class Replay:
         edges = self.graph.edges
         gained = self._gained_ns(0, edges) if 0 in self.changed else np.zeros_like(edges.work_ns)
         # A transfer goes at the pace of its slowest member.
-        shared = np.flatnonzero(edges.have_role(Role.TRANSFER))
+        shared = np.flatnonzero(edges.have_reason(Reason.TRANSFER))
         shared = shared[self.graph.moments[edges.source[shared]] < 0]
         gained[shared] = pd.Series(gained[shared]).groupby(edges.source[shared]).transform("max")
         return gained
@@ -83,7 +83,7 @@ class Replay:
         """Return this replay with its own `tight`, and the new start and end of every event."""
         events = self.graph.events
         delay_ns, tight = self._solve()
-        start, end = (looked_up(delay_ns, self.graph.points[side::2]) for side in (0, 1))
+        start, end = (looked_up(delay_ns, self.graph.points[edge::2]) for edge in (0, 1))
         start += events.start
         end += events.start
         end += events.duration
@@ -96,21 +96,22 @@ class Replay:
         change = self.gained_ns()
         change -= self.graph.edges.slack_ns
         change[self.cut] = LONG_AGO
-        stretches = enumerate(self.graph.stretches(), start=1)
+        thread_links = enumerate(self.graph.thread_links(), start=1)
         return self.solver.solve(
-            change, ((some.points, self._gained_ns(place, some)) for place, some in stretches if place in self.changed)
+            change,
+            ((some.points, self._gained_ns(place, some)) for place, some in thread_links if place in self.changed),
         )
 
     def _carry(self, start: Ints, end: Ints) -> None:
-        """Stretch carried events with their carriers."""
+        """Scale carried events with their carriers."""
         events = self.graph.events
         rows, carrier = self.graph.carried, self.graph.carriers
         length = events.duration[carrier]
-        stretch = (end[carrier] - start[carrier]) / np.maximum(length, 1)
+        factor = (end[carrier] - start[carrier]) / np.maximum(length, 1)
         for old, new in ((events.start[rows], start), (events.ends(rows), end)):
             offset = old - events.start[carrier]
             inside = np.clip(offset, 0, length)
-            new[rows] = start[carrier] + np.rint(inside * stretch).astype(np.int64) + offset - inside
+            new[rows] = start[carrier] + np.rint(inside * factor).astype(np.int64) + offset - inside
 
     def _move_device_marks(self, start: Ints, end: Ints) -> None:
         """A step mark on the device keeps its distance from the first and the last of its work."""

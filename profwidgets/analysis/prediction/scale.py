@@ -13,7 +13,7 @@ from rapidfuzz import fuzz, process
 from profwidgets.analysis.prediction.moments import Events
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
-from profwidgets.model import labels, markup, schema
+from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 
@@ -123,7 +123,7 @@ class Scale(Change):
         frame, elsewhere = events.frame, self._matches(events) & events.of_kind(*_SCALABLE_KINDS)
         if elsewhere.any() and (self.name or self.op_type):
             kinds, ranks = (sorted(set(frame[column][elsewhere].tolist())) for column in ("kind", "rank"))
-            return f"There are such events of kind {', '.join(kinds)}, on {markup.rank_words(ranks)}."
+            return f"There are such events of kind {', '.join(kinds)}, on {prose.rank_words(ranks)}."
         unknown_name = self.name if self.name is not None and not events.named(self.name).any() else None
         if unknown_name and events.named(re.escape(unknown_name)).any():
             return f"The name is a regular expression: write name={re.escape(unknown_name)!r}."
@@ -142,11 +142,11 @@ class Scale(Change):
 def _near(wanted: str, known: pd.Series) -> list[str]:
     texts = [text for text in known.unique().tolist() if text]
     found = process.extract(wanted, texts, scorer=fuzz.WRatio, processor=str.lower, limit=3)
-    return [markup.shorten(text) for text, _, _ in found]
+    return [prose.shorten(text) for text, _, _ in found]
 
 
 def _on(ranks: tuple[int, ...] | None) -> str:
-    return "" if ranks is None else f" on {markup.rank_words(list(ranks))}"
+    return "" if ranks is None else f" on {prose.rank_words(list(ranks))}"
 
 
 def rank_list(ranks: int | Iterable[int] | None) -> tuple[int, ...] | None:
@@ -163,6 +163,6 @@ def of_ranks(events: Events, ranks: tuple[int, ...] | None) -> Mask:
         return np.ones(len(events), dtype=bool)
     if missing := sorted(set(ranks) - set(events.ranks)):
         raise NoMatchError(
-            f"The profile has no rank {markup.brief_list(missing)}. Choose from: {markup.brief_list(events.ranks)}."
+            f"The profile has no rank {prose.brief_list(missing)}. Choose from: {prose.brief_list(events.ranks)}."
         )
     return np.isin(events.rank, ranks)

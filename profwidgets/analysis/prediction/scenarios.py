@@ -13,7 +13,7 @@ from profwidgets.analysis.prediction.path import UNTRACED, path_table
 from profwidgets.analysis.prediction.predict import Change, what_if
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.analysis.prediction.scale import Scale
-from profwidgets.model import labels, markup, schema
+from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share
@@ -49,7 +49,7 @@ def subject(scale: Scale) -> str:
         what = "data loading" if scale.name == LOADER_PATTERN else f"/{scale.name}/"
     else:
         what = "all work" if scale.kind is None else f"all {_PLURALS.get(scale.kind, f'{scale.kind} events')}"
-    return what if scale.ranks is None else f"{what} on {markup.rank_words(list(scale.ranks))}"
+    return what if scale.ranks is None else f"{what} on {prose.rank_words(list(scale.ranks))}"
 
 
 def curve(profile: Profile, changes: Sequence[Change], varied: Scale, factors: Sequence[float]) -> pd.DataFrame:

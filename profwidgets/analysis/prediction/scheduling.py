@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.prediction.graph import Dependencies, Links
-from profwidgets.analysis.prediction.needs import Role
+from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model import schema
@@ -32,7 +32,7 @@ class OverlapCommunication(Change):
         if not collectives.any():
             raise NoMatchError("OverlapCommunication matches nothing: the profile has no collectives.")
         source, target = (pick(collectives, graph.rows_at(points), True) for points in (edges.source, edges.target))
-        coupling = (source != target) & ~edges.have_role(Role.IMPLIED, Role.STEP_END, Role.THREAD)
+        coupling = (source != target) & ~edges.have_reason(Reason.IMPLIED, Reason.STEP_END, Reason.THREAD)
         return replay.without(coupling), (
             "Collectives may run at any time in their step, and no compute waits for them. This is an upper bound."
         )
@@ -78,7 +78,7 @@ def launch_overhead(graph: Dependencies) -> list[Mask]:
 
 def _overhead(graph: Dependencies, links: Links, launching: Mapping[Any, tuple[Ints, Ints]]) -> Mask:
     """`launching` has for each part when a step's launches begin, and when all so far have ended."""
-    found = links.have_role(Role.THREAD, Role.HANDOVER) | (links.have_role(Role.LAUNCH) & (links.owner >= 0))
+    found = links.have_reason(Reason.THREAD, Reason.HANDOVER) | (links.have_reason(Reason.LAUNCH) & (links.owner >= 0))
     found &= ~pick(graph.events.is_loading, links.owner, False) & (links.work_ns <= _LONGEST_OVERHEAD_NS)
     places = np.flatnonzero(found)
     part, times = graph.events.part[graph.rows_at(links.target[places])], graph.times_at(links.target[places])

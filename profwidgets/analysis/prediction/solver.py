@@ -16,11 +16,11 @@ from profwidgets.model.arrays import LONG_AGO, Ints, blocks, rows_of, run_of
 class Solver:
     def __init__(self, graph: Dependencies) -> None:
         self._edges = edges = graph.edges
-        heads = rows_of(~graph.is_stretch)
+        heads = rows_of(~graph.is_thread_link)
         entered = run_of(heads, edges.target)
         needs = np.bincount(entered, minlength=len(heads))
         follows = (needs == 1)[entered] & (edges.source == edges.target - 1)
-        self._is_join = ~graph.is_stretch
+        self._is_join = ~graph.is_thread_link
         self._is_join[edges.target[follows]] = False
         self.joins: Ints = heads[self._is_join[heads]]
         self.following, joining = (rows_of(mask) for mask in (follows, ~follows))
@@ -33,14 +33,14 @@ class Solver:
     def tight_as_recorded(self) -> Ints:
         return self._joining.compress(self._edges.slack_ns[self._joining] == 0)
 
-    def solve(self, change_ns: Ints, stretched: Iterable[tuple[slice, Ints]]) -> tuple[Ints, Ints]:
+    def solve(self, change_ns: Ints, thread_changes: Iterable[tuple[slice, Ints]]) -> tuple[Ints, Ints]:
         """Return how much later than recorded each point comes, and the edges into joins that have it come so late.
 
-        `change_ns` is each edge's new length less the recorded distance between its points. `stretched` gives the
-        same for the stretches into blocks of points.
+        `change_ns` is each edge's new length less the recorded distance between its points. `thread_changes` gives the
+        same for the thread links into blocks of points.
         """
         total = np.zeros(len(self._is_join), dtype=np.int64)
-        for points, gained in stretched:
+        for points, gained in thread_changes:
             total[points] = gained
         total[self._edges.target[self.following]] = change_ns[self.following]
         at_joins = np.cumsum(total, out=total)[self.joins]

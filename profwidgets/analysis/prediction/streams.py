@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from profwidgets.analysis.prediction.moments import Events, end_of, start_of
-from profwidgets.analysis.prediction.needs import Needs, Role
+from profwidgets.analysis.prediction.needs import Needs, Reason
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick, run_of
 
@@ -117,18 +117,18 @@ def link_device(needs: Needs, device: Device, part: slice) -> None:
 def _link_order(needs: Needs, device: Device) -> None:
     events, tasks = device.events, device.tasks
     computing = tasks[~events.of_kind("collective")[tasks]]
-    needs.add(start_of(computing), end_of(computing), Role.TASK, owner=computing)
-    needs.add_after(device.previous, start_of(tasks), Role.STREAM, device.gap_ns)
+    needs.add(start_of(computing), end_of(computing), Reason.TASK, owner=computing)
+    needs.add_after(device.previous, start_of(tasks), Reason.STREAM, device.gap_ns)
     for stream in device.streams:
         # Tasks of one stream can overlap; what follows both also follows the longer.
         places = np.arange(len(stream.tasks))
         longest = np.maximum.accumulate(np.where(events.ends(stream.tasks) == stream.finished, places, 0))[:-1]
         later = np.flatnonzero((longest < places[:-1]) & (stream.finished[:-1] <= events.start[stream.tasks[1:]]))
-        needs.add(end_of(stream.tasks[longest[later]]), start_of(stream.tasks[later + 1]), Role.STREAM, device.gap_ns)
+        needs.add(end_of(stream.tasks[longest[later]]), start_of(stream.tasks[later + 1]), Reason.STREAM, device.gap_ns)
         is_collective = events.of_kind("collective")[stream.tasks]
         for alike in (np.flatnonzero(is_collective), np.flatnonzero(~is_collective)):
             apart = np.flatnonzero(np.diff(alike) > 1)
-            needs.add_after(stream.tasks[alike[apart]], start_of(stream.tasks[alike[apart + 1]]), Role.IMPLIED)
+            needs.add_after(stream.tasks[alike[apart]], start_of(stream.tasks[alike[apart + 1]]), Reason.IMPLIED)
 
 
 def _link_launches(needs: Needs, device: Device) -> Ints:
@@ -142,10 +142,10 @@ def _link_launches(needs: Needs, device: Device) -> Ints:
         if (found_idle & alike).any():
             # The lower quartile, because some of these tasks also waited for another stream.
             latency[alike] = max(int(np.quantile((starts - returned)[found_idle & alike], 0.25)), 0)
-    needs.add_after(device.calls, start_of(device.tasks), Role.LAUNCH, latency)
+    needs.add_after(device.calls, start_of(device.tasks), Reason.LAUNCH, latency)
     # A device clock that runs behind shows tasks before their call. They still follow the operator that asked.
     early = device.tasks[launched & (starts < called)]
-    needs.add(start_of(events.launcher[early]), start_of(early), Role.IMPLIED)
+    needs.add(start_of(events.launcher[early]), start_of(early), Reason.IMPLIED)
     return np.where(launched, returned + latency, LONG_AGO)
 
 
@@ -159,13 +159,13 @@ def _link_stalls(needs: Needs, device: Device, part: slice, stalled: Mask, ready
         other = device.awaited(device.issued[stalled], finished_by, not_on=events.lane[tasks])
         ended = np.where(other >= 0, events.ends(other), LONG_AGO)
         found = ~explains & (ended > ready[stalled]) & ((starts - ended < _PROMPT_NS) | ~has_host)
-        needs.add_after(other[found], start_of(tasks[found]), Role.STREAM_WAIT, device.gap_ns)
+        needs.add_after(other[found], start_of(tasks[found]), Reason.STREAM_WAIT, device.gap_ns)
         explains |= found
     if has_host:
         # With its launch unrecorded, a task is taken to follow from the last call that the host made.
         strays = tasks[~explains & (device.calls[stalled] < 0) & (events.step[tasks] != schema.NO_STEP)]
         calls = last_before(events, events.rows(part, events.of_kind("runtime")), events.start[strays])
-        needs.add_after(calls, start_of(strays), Role.LAUNCH)
+        needs.add_after(calls, start_of(strays), Reason.LAUNCH)
 
 
 def _link_wait_calls(needs: Needs, device: Device, part: slice) -> None:
@@ -198,7 +198,7 @@ def _link_waits(needs: Needs, device: Device, tasks: Ints, asked_at: Ints) -> No
     events = device.events
     finished_by = events.start[tasks] + ROUNDING_NS
     other = device.awaited(asked_at, finished_by, not_on=events.lane[tasks], drained_first=True)
-    needs.add_after(other, start_of(tasks), Role.STREAM_WAIT, device.gap_ns)
+    needs.add_after(other, start_of(tasks), Reason.STREAM_WAIT, device.gap_ns)
 
 
 def _wait_tasks(device: Device) -> Mask:
@@ -213,7 +213,7 @@ def _link_wait_tasks(needs: Needs, device: Device) -> None:
     tasks = device.tasks[waits]
     issued = np.where(device.calls[waits] >= 0, device.issued[waits], events.ends(tasks))
     other = device.awaited(issued, events.ends(tasks), not_on=events.lane[tasks])
-    needs.add_after(other, end_of(tasks), Role.STREAM_WAIT)
+    needs.add_after(other, end_of(tasks), Reason.STREAM_WAIT)
 
 
 def _link_collectives(needs: Needs, device: Device) -> None:
@@ -230,4 +230,4 @@ def _link_collectives(needs: Needs, device: Device) -> None:
         if events.of_kind("other")[stream.tasks].all():
             for group in groups:
                 collective, is_drained = last_done(group, stream.issued, events.start[stream.tasks])
-                needs.add_after(collective[is_drained], start_of(stream.tasks[is_drained]), Role.STREAM_WAIT)
+                needs.add_after(collective[is_drained], start_of(stream.tasks[is_drained]), Reason.STREAM_WAIT)

@@ -4,7 +4,7 @@ import numpy as np
 
 from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
-from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Role
+from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.streams import last_before
 from profwidgets.model import links
 from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, blocks, marked, pick, rows_by, run_of, run_starts
@@ -72,14 +72,14 @@ def _link_threads(needs: Needs, threads: list[Thread], part: slice, launches: Ma
     events = needs.events
     main = max(threads, key=lambda thread: _claim_to_lead(events, thread))
     dequeues = events.rows(part, events.is_dequeue)
-    needs.add_after(events.origin[dequeues], start_of(dequeues), Role.HANDOVER, WAKE_NS)
+    needs.add_after(events.origin[dequeues], start_of(dequeues), Reason.HANDOVER, WAKE_NS)
     for thread in threads:
         if thread.lane in events.lane[dequeues]:
             continue
         if len(dequeues):
             _link_queue_drains(needs, thread, dequeues, direct_calls[events.lane[direct_calls] == thread.lane])
         if thread is not main:
-            _link_side_thread(needs, main, thread, launches)
+            _link_helper_thread(needs, main, thread, launches)
     _link_host_collectives(needs, main, threads, part)
 
 
@@ -101,11 +101,11 @@ def _link_queue_drains(needs: Needs, thread: Thread, dequeues: Ints, calls: Ints
     resumes = np.searchsorted(
         thread.times, np.maximum(events.ends(last), events.start[events.outermost_operator[calls]])
     )
-    needs.add(end_of(last), thread.at(resumes), Role.HANDOVER, WAKE_NS)
+    needs.add(end_of(last), thread.at(resumes), Reason.HANDOVER, WAKE_NS)
 
 
-def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask) -> None:
-    """A side thread acts when the main thread gets that far. If the two take turns, the main one waits for it."""
+def _link_helper_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask) -> None:
+    """A helper thread acts when the main thread gets that far. If the two take turns, the main one waits for it."""
     events = needs.events
     busy = events.of_kind("operator", "runtime")
     rows = thread.rows[busy[thread.rows]]
@@ -119,11 +119,11 @@ def _link_side_thread(needs: Needs, main: Thread, thread: Thread, launches: Mask
         launches[thread.rows].any() and len(rows) >= _EVENTS_PER_TURN * first.sum() and behind[0] < len(main.times) - 1
     )
     if takes_turns or events.is_mark[main.rows].any():
-        needs.add(main.at(behind[first]), start_of(rows[first]), Role.HANDOVER, WAKE_NS)
+        needs.add(main.at(behind[first]), start_of(rows[first]), Reason.HANDOVER, WAKE_NS)
     if takes_turns:
         resumes, rows = main.at(behind[last] + 1), rows[last]
         waited = (behind[last] >= 0) & (events.ends(rows) <= events.time_of(resumes))
-        needs.add(end_of(rows[waited]), resumes[waited], Role.HANDOVER, WAKE_NS)
+        needs.add(end_of(rows[waited]), resumes[waited], Reason.HANDOVER, WAKE_NS)
 
 
 def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], part: slice) -> None:
@@ -134,21 +134,21 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
     if not len(rows):
         return
     submits = _submits(events, part, rows)
-    needs.add_after(submits, start_of(rows), Role.HANDOVER, WAKE_NS)
+    needs.add_after(submits, start_of(rows), Reason.HANDOVER, WAKE_NS)
     unsubmitted = rows[submits < 0]
     behind = run_of(main.times, events.start[unsubmitted])
-    needs.add(main.at(behind), start_of(unsubmitted), Role.HANDOVER, WAKE_NS)
+    needs.add(main.at(behind), start_of(unsubmitted), Reason.HANDOVER, WAKE_NS)
 
     callers = pick(events.lane, submits, main.lane)
     for own in rows_by(callers):
         _link_resumptions(needs, next(thread for thread in threads if thread.lane == callers[own[0]]), rows[own])
-    for deadlines, role in (
-        (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Role.HANDOVER),
-        (end_of(events.rows(part, events.is_mark, events.on_host)), Role.STEP_END),
+    for deadlines, reason in (
+        (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Reason.HANDOVER),
+        (end_of(events.rows(part, events.is_mark, events.on_host)), Reason.STEP_END),
     ):
         deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.time_of(deadlines), events.ends(rows))]
         same_step = events.step[deadline // 2] == events.step[rows]
-        needs.add(end_of(rows[same_step]), deadline[same_step], role, WAKE_NS)
+        needs.add(end_of(rows[same_step]), deadline[same_step], reason, WAKE_NS)
 
 
 def _submits(events: Events, part: slice, collectives: Ints) -> Ints:
@@ -179,5 +179,5 @@ def _link_resumptions(needs: Needs, thread: Thread, collectives: Ints) -> None:
             & (times[place] - ends <= np.maximum(waited, _SLOWEST_WAKE_NS))
             & ~pick(events.named(_COMPUTING), owner, False)
         )
-        needs.add(end_of(collectives[found]), thread.at(place[found]), Role.HANDOVER, WAKE_NS)
+        needs.add(end_of(collectives[found]), thread.at(place[found]), Reason.HANDOVER, WAKE_NS)
         linked |= found

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.prediction.moments import Events, end_of, start_of
-from profwidgets.analysis.prediction.needs import Needs, Role
-from profwidgets.analysis.ranks.matching import match_collectives
-from profwidgets.analysis.ranks.transfers import completed
+from profwidgets.analysis.prediction.needs import Needs, Reason
+from profwidgets.analysis.ranks.call_tables import completed
+from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import LONG_AGO, Ints, pick, rows_by
 from profwidgets.model.intervals import Intervals
@@ -59,10 +59,10 @@ def link_transfers(needs: Needs, rows: Ints) -> None:
     """Give the collectives `rows` their duration, and their step's start as the earliest they could ever begin."""
     events = needs.events
     on_device = rows[events.on_device[rows]]
-    needs.add(start_of(on_device), end_of(on_device), Role.TRANSFER, owner=on_device)
+    needs.add(start_of(on_device), end_of(on_device), Reason.TRANSFER, owner=on_device)
     marks = events.is_mark & events.on_host
     openers = np.flatnonzero(marks if marks.any() else events.of_kind(*schema.WORK_KINDS))
     width = int(events.step.max()) + 2
     asked, known = (events.part[own].astype(np.int64) * width + events.step[own] + 1 for own in (rows, openers))
     first = links.look_up(asked, np.full(len(rows), LONG_AGO), known_ids=known, known_times=events.start[openers])
-    needs.add(start_of(pick(openers, first)), start_of(rows), Role.IMPLIED)
+    needs.add(start_of(pick(openers, first)), start_of(rows), Reason.IMPLIED)

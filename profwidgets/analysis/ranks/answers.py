@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from profwidgets.analysis.ranks import transfers
+from profwidgets.analysis.ranks import call_tables
+from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.analysis.ranks.job import Job
-from profwidgets.analysis.ranks.matching import match_collectives
 from profwidgets.model.profile import Profile
 
 
@@ -19,7 +19,7 @@ def collectives(profile: Profile) -> pd.DataFrame:
     The other columns are `op_type`, `role` (`dp`, `tp`, `pp`, `ep`, `world`… where known), `step`, `name`, `start_ns`,
     `bytes`, and `transit_ns`: Ascend's own account of how long data moved.
     """
-    return transfers.collective_table(_selected_calls(profile))
+    return call_tables.collective_table(_selected_calls(profile))
 
 
 def stragglers(profile: Profile) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def bandwidth(profile: Profile) -> pd.DataFrame:
     the share that crosses each link, as nccl-tests does. A GB is 10⁹ bytes. `basis` is `transfer` if all members were
     recorded, else Ascend's `transit` time, else `lower bound`. There are also `role` and `group_size`.
     """
-    return transfers.bandwidth_table(_selected_calls(profile), profile.setups)
+    return call_tables.bandwidth_table(_selected_calls(profile), profile.setups)
 
 
 def link_matrix(profile: Profile) -> pd.DataFrame:
@@ -49,9 +49,9 @@ def link_matrix(profile: Profile) -> pd.DataFrame:
     The columns are also `transport`, `bytes`, `transit_ns`, `gb_per_s`, and `is_slow`: under 70% of the median link of
     its group and transport. The ends are ranks, unless `by_position`: then they are positions in the group.
     """
-    return transfers.link_table(profile.tables["links"], match_collectives(profile), profile.setups)
+    return call_tables.link_table(profile.tables["links"], match_collectives(profile), profile.setups)
 
 
 def _selected_calls(profile: Profile) -> pd.DataFrame:
-    calls = transfers.completed(match_collectives(profile), profile.tables["transits"])
+    calls = call_tables.completed(match_collectives(profile), profile.tables["transits"])
     return calls if profile.selected is None else calls[calls["row"].isin(profile.selected)]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from profwidgets.analysis.attribution import step_causes
 from profwidgets.analysis.breakdown import work_by_rank
-from profwidgets.analysis.ranks.calls import calls_of
+from profwidgets.analysis.ranks.calls.of_one_rank import calls_of
 from profwidgets.model import labels, schema
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, Setup

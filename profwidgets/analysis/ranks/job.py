@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import window_of
-from profwidgets.analysis.ranks import blame, transfers
-from profwidgets.analysis.ranks.causes import cause_of
-from profwidgets.analysis.ranks.clock_fit import fit_clocks, shifts
+from profwidgets.analysis.ranks import blame, call_tables
+from profwidgets.analysis.ranks.calls.across_ranks import match_calls
+from profwidgets.analysis.ranks.calls.groups_from_files import is_whole_job
+from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
 from profwidgets.analysis.ranks.digest import Digest, own_work
-from profwidgets.analysis.ranks.groups import is_whole_job
-from profwidgets.analysis.ranks.matching import match_calls
 from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
+from profwidgets.analysis.ranks.why_late import cause_of
 from profwidgets.model.arrays import Floats, Mask
 from profwidgets.model.profile import Profile
 
@@ -45,7 +45,7 @@ class Job:
     @cached_property
     def calls(self) -> pd.DataFrame:
         digest = self.digest
-        return transfers.completed(match_calls(digest.calls, digest.setups, digest.tables), digest.tables["transits"])
+        return call_tables.completed(match_calls(digest.calls, digest.setups, digest.tables), digest.tables["transits"])
 
     @cached_property
     def offsets(self) -> pd.DataFrame:

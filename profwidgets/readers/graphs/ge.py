@@ -9,7 +9,7 @@ import msgspec
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph, GraphBuilder
-from profwidgets.model.markup import shorten
+from profwidgets.model.prose import shorten
 from profwidgets.model.tensors import UNKNOWN_AXIS, Tensor
 from profwidgets.readers.graphs import text_proto
 from profwidgets.readers.graphs.text_proto import Message

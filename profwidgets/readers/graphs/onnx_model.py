@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph, GraphBuilder
-from profwidgets.model.markup import shorten
+from profwidgets.model.prose import shorten
 from profwidgets.model.tensors import UNKNOWN_AXIS, Tensor
 from profwidgets.readers.graphs.onnx_weights import damaged, without_weights
 

@@ -1,0 +1,1 @@
+"""Which collective calls of the ranks are one call, and which group made it."""

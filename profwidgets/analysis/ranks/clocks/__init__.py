@@ -1,0 +1,1 @@
+"""How far the clocks of the ranks are apart."""

@@ -1,0 +1,1 @@
+"""Lining up two lists of names, as a text diff does."""

@@ -1,1 +1,0 @@
-"""Pure functions from DataFrames to plotly figures."""

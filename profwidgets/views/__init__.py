@@ -1,0 +1,1 @@
+"""Scenes, figures, table layouts and sentences, shared by widgets and reports."""

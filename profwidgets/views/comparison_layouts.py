@@ -1,0 +1,105 @@
+"""How each table of a comparison is laid out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.comparison.calls import MODULE_SEPARATOR
+from profwidgets.analysis.comparison.wording import OPTIONS
+from profwidgets.model import prose
+
+_CHANGE = {"delta_ns": "Change", "verdict": "Verdict", "base_total_ns": "Base", "candidate_total_ns": "Candidate"}
+_CALLS = {"base_calls": "Base calls", "candidate_calls": "Cand. calls"}
+_MEANS = {"base_mean_ns": "Base mean", "candidate_mean_ns": "Cand. mean"}
+_SOURCES = {"from_calls_ns": "From calls", "from_shapes_ns": "From shapes", "from_speed_ns": "From speed"}
+_TIMING = {**_CHANGE, "ratio": "Ratio", **_CALLS, **_MEANS}
+_COLUMNS = {
+    "causes": {
+        "name": "Cause",
+        "category": "Category",
+        "delta_ns": "Change",
+        "base_ns": "Base",
+        "candidate_ns": "Candidate",
+    }
+    | _SOURCES,
+    "overview": {"metric": "Part of a step", "delta_ns": "Change", "verdict": "Verdict", "base_ns": "Base"}
+    | {"candidate_ns": "Candidate", "ratio": "Ratio", "delta_low_ns": "95% from", "delta_high_ns": "95% to"},
+    "kernels": {"op_type": "Kernel type", **_TIMING},
+    "communication": {"op_type": "Collective", **_TIMING},
+    "operators": {
+        "op_type": "Operator",
+        **_CHANGE,
+        **_CALLS,
+        "delta_self_ns": "Self change",
+        "delta_device_ns": "Device change",
+    },
+    "modules": {
+        "module": "Module",
+        **_CHANGE,
+        "delta_forward_ns": "Forward change",
+        "delta_backward_ns": "Backward change",
+    }
+    | _CALLS,
+    "runtime": {"op_type": "Runtime call", **_TIMING},
+    "memory": {"op_type": "Operator", "device": "Memory of", "delta_bytes": "Change", "base_bytes": "Base"}
+    | {
+        "candidate_bytes": "Candidate",
+        "ratio": "Ratio",
+        "base_calls": "Base allocations",
+        "candidate_calls": "Cand. allocations",
+    },
+    "sequence": {"base_name": "Base", "candidate_name": "Candidate", "status": "Status", "delta_ns": "Change"}
+    | {"base_kernels": "Base kernels", "candidate_kernels": "Candidate kernels"},
+    "shapes": {"shapes": "Shapes", "dtypes": "Types", **_CHANGE, **_CALLS, **_MEANS},
+}
+NOTES = {
+    "causes": "Every nanosecond of a step has one cause, so the changes add up.",
+    "overview": "Means per step and rank. Compute, the exposed parts and idle add up to the step.",
+    "kernels": "Totals and calls are means per step and rank.",
+    "communication": "Durations include waiting for other ranks. Tasks run side by side, so they do not add up.",
+    "operators": "Host time. Self leaves out inner operators and runtime calls; device is the work launched beneath.",
+    "modules": "Forward and backward work together: on the device, or on the host in a run without one.",
+    "runtime": "Host time in CUDA, HIP and CANN calls, per step and rank.",
+    "memory": "The peak of allocated memory, and what each operator allocates per step and rank.",
+    "sequence": "The top-level operators of each run's median step, in order.",
+}
+_NOTABLE_SHARE = 0.05
+
+
+def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
+    """Return the arguments of `DataTable.show` for a table of a comparison, or for `shapes`."""
+    columns = dict(_COLUMNS[name])
+    if "shapes" in table and name != "shapes":
+        columns = dict([*list(columns.items())[:1], ("shapes", "Shapes"), *list(columns.items())[1:]])
+    options: dict[str, Any] = {"bar": "delta_bytes" if name == "memory" else "delta_ns", "display": _readable}
+    if name == "communication":
+        options["depth"] = (table["task"] != "").to_numpy(dtype=np.int64)
+    elif name == "modules":
+        size = table["delta_ns"].abs()
+        is_notable = (size >= 5 * _NOTABLE_SHARE * size.max()) & (table["depth"].shift(-1) > table["depth"])
+        options |= {"depth": table["depth"].to_numpy(), "opened": np.flatnonzero(is_notable).tolist()}
+    elif name == "sequence":
+        size = table["delta_ns"].abs()
+        options["quiet"] = ((table["status"] == "matched") & (size <= _NOTABLE_SHARE * size.sum())).to_numpy()
+        if (table["base_kernels"] + table["candidate_kernels"] == "").all():
+            del columns["base_kernels"], columns["candidate_kernels"]
+            columns |= {"base_host_ns": "Base time", "candidate_host_ns": "Candidate time"}
+    lacking = "Neither run has any." if name in ("kernels", "communication") else "At least one run lacks this data."
+    return options | {"columns": columns, "name": name, "empty": f"{lacking} {OPTIONS.get(name, '')}"}
+
+
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave a side with no calls blank but for its total, and give a nested row only its own name."""
+    changes: dict[str, pd.Series] = {c: rows[c].mask(rows[c] == 0) for c in (*_CALLS, *_SOURCES) if c in rows}
+    if "task" in rows:
+        changes["op_type"] = rows["task"].where(rows["task"] != "", rows["op_type"])
+    if "module" in rows:
+        changes["module"] = rows["module"].map(lambda path: path.rpartition(MODULE_SEPARATOR)[2])
+    if "shapes" in rows:
+        changes["shapes"] = rows["shapes"].str.rstrip(";").replace("", "(not recorded)")
+    if "dtypes" in rows:
+        changes["dtypes"] = rows["dtypes"].str.replace("c10::", "").str.rstrip(";")
+    rows = rows.assign(**changes)
+    names = [column for column in ("op_type", "name", "base_name", "candidate_name") if column in rows]
+    return rows.assign(**{column: rows[column].map(prose.plain_name) for column in names})

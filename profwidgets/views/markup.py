@@ -1,0 +1,66 @@
+"""Script-free HTML for the end of a cell, and for viewers that have no kernel."""
+
+from collections.abc import Iterable
+from html import escape
+
+import pandas as pd
+
+from profwidgets.model.prose import shorten
+from profwidgets.model.units import format_bytes, format_count, format_share, format_time
+
+PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
+"""Columns of sentences, which wrap where a name would be cut."""
+BADGE_COLUMNS = ("verdict", "status")
+
+
+def cell_text(column: str, value: object, unit: str = "auto") -> str:
+    """Return `value` as people read it; the column's name tells its unit."""
+    if value is None or value is pd.NA:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float):
+        return str(value)
+    signed = "delta" in column or column.startswith("from_")
+    if column.endswith("_ns"):
+        return format_time(value, unit, signed=signed)
+    if column.endswith("bytes"):
+        return format_bytes(value, signed=signed)
+    if column.endswith("share"):
+        return format_share(value)
+    if column == "ratio":
+        return "" if pd.isna(value) else "∞" if value == float("inf") else f"{value:,.2f}×"
+    return str(value) if column.endswith(("rank", "step", "id")) else format_count(value, signed=signed)
+
+
+def heading(column: str) -> str:
+    words = {"op_type": "type", "delta_ns": "change", "delta_bytes": "change"}.get(column, column)
+    return words.removesuffix("_ns").replace("_", " ").capitalize()
+
+
+def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
+    """Return the first `rows` rows of `frame` as a table."""
+    alignments = {name: "right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in frame}
+    head = "".join(
+        f'<th style="text-align:{alignment}">{escape(heading(str(name)))}</th>'
+        for name, alignment in alignments.items()
+    )
+    body = "".join(
+        "<tr>"
+        + "".join(
+            f'<td style="text-align:{alignments[name]}">{escape(shorten(cell_text(str(name), value), 240))}</td>'
+            for name, value in record.items()
+        )
+        + "</tr>"
+        for record in frame.head(rows).to_dict("records")
+    )
+    more = f"<p><small>{len(frame) - rows:,} more rows</small></p>" if len(frame) > rows else ""
+    return f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}'
+
+
+def summary_html(title: str, lines: Iterable[str] = (), frame: pd.DataFrame | None = None, rows: int = 10) -> str:
+    """Return a title, lines of plain text and a table."""
+    text = "".join(f"<div>{escape(line)}</div>" for line in lines)
+    listing = "" if frame is None or frame.empty else table_html(frame, rows)
+    # The classes keep MathJax from reading a `$` in a name as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><div><b>{escape(title)}</b></div>{text}{listing}</div>'

@@ -1,0 +1,69 @@
+"""What a result shows at the end of a cell."""
+
+from functools import singledispatch
+
+import pandas as pd
+
+from profwidgets.analysis.breakdown import has_times
+from profwidgets.analysis.comparison import Comparison
+from profwidgets.analysis.fusion import Fusion
+from profwidgets.model.graph import Graph
+from profwidgets.model.profile import Profile
+from profwidgets.model.schema import NO_STEP
+from profwidgets.model.units import format_time
+from profwidgets.surveying import Survey
+from profwidgets.views.markup import summary_html
+from profwidgets.views.rank_sentences import caveats, verdict
+
+_ROWS = 8  # with the lines above them, they fit a laptop's screen
+
+
+@singledispatch
+def summary_of(result: object) -> str:
+    raise TypeError(f"A {type(result).__name__} has no summary.")
+
+
+@summary_of.register
+def _of_profile(profile: Profile) -> str:
+    lines = [profile._outline(), *sorted({setup.device for setup in profile.setups.values()} - {""})]
+    timed = profile.windows[profile.windows["flaw"] == ""]
+    if len(timed):
+        lines.append(f"A step takes {format_time((timed['end_ns'] - timed['start_ns']).mean())} on average.")
+    lines += [f"Assumed: {assumption}" for assumption in profile.assumptions]
+    lines += [f"⚠ {problem}" for problem in profile.problems]
+    events = profile.events
+    work = (profile.is_kind("kernel") | profile.is_kind("collective")) & (events["step"] != NO_STEP)
+    totals = events.loc[work, ["op_type", "duration_ns"]].groupby("op_type")["duration_ns"]
+    largest = pd.DataFrame({"calls_per_step": totals.size(), "time_per_step_ns": totals.sum()})
+    largest /= max(len(profile.windows), 1)
+    largest = largest.sort_values("time_per_step_ns", ascending=False).reset_index()
+    return summary_html(profile.name or "Profile", lines, largest, _ROWS)
+
+
+@summary_of.register
+def _of_graph(graph: Graph) -> str:
+    counts = graph.nodes["op_type"][graph.nodes["kind"] == "operator"].value_counts().reset_index()
+    return summary_html(graph._title, [graph._outline(), *graph.notes], counts, _ROWS)
+
+
+@summary_of.register
+def _of_comparison(comparison: Comparison) -> str:
+    if has_times(comparison.base) and has_times(comparison.candidate):
+        table = comparison.causes[["category", "name", "delta_ns", "base_ns", "candidate_ns"]]
+    else:
+        table = comparison.kernels[["op_type", "delta_ns", "base_total_ns", "candidate_total_ns"]]
+    largest = table.sort_values("delta_ns", key=abs, ascending=False, kind="stable")
+    lines = [f"Base: {comparison.base.name}. Candidate: {comparison.candidate.name}."]
+    lines += [f"⚠ {warning}" for warning in comparison.warnings]
+    return summary_html(comparison.summary, lines, largest, _ROWS)
+
+
+@summary_of.register
+def _of_fusion(fusion: Fusion) -> str:
+    return summary_html(fusion.summary, fusion.notes, fusion.patterns, _ROWS)
+
+
+@summary_of.register
+def _of_survey(survey: Survey) -> str:
+    lines = [survey._outline(), verdict(survey.job), *caveats(survey.job), *(f"⚠ {p}" for p in survey.problems)]
+    return summary_html(survey.name or "Survey", lines, survey.stragglers, rows=5)

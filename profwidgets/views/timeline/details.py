@@ -1,0 +1,65 @@
+"""What there is to say about one event."""
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels, links, op_types, schema
+from profwidgets.model.arrays import Ints
+from profwidgets.model.prose import shorten
+from profwidgets.model.units import format_bytes, format_time
+from profwidgets.views.timeline.shown_run import ShownRun
+
+
+def launches(shown_run: ShownRun, row: int) -> tuple[Ints, Ints]:
+    """Return launching and launched rows: the launch of a device event, or those made within a host event."""
+    launcher = shown_run.events["launcher"].to_numpy()
+    if launcher[row] >= 0 or shown_run.events["side"].iloc[row] == "device":
+        rows = np.array([row])[launcher[[row]] >= 0]
+        return launcher[rows], rows
+    own = shown_run.ranks[int(shown_run.events["rank"].iloc[row])]
+    rows = own.first_row + np.flatnonzero(launcher[own.first_row : own.first_row + len(own.places)] >= 0)
+    is_event = np.zeros(len(launcher), dtype=bool)
+    is_event[row] = True
+    rows = rows[links.nearest(shown_run.events["parent"].to_numpy(), is_event, launcher[rows]) >= 0]
+    return launcher[rows], rows
+
+
+def describe(shown_run: ShownRun, row: int, calls: pd.DataFrame | None) -> list[str]:
+    """Return the event's name and then its facts. `calls` are the job's matched calls, if it is a collective."""
+    event, (start, _) = shown_run.events.iloc[row], shown_run.span(row)
+    step = "outside the steps" if event["step"] == schema.NO_STEP else f"step {event['step']}"
+    what = [event["kind"].replace("_", " "), event["op_type"] if event["op_type"] != event["name"] else ""]
+    when = f"{format_time(event['duration_ns'])} ({event['duration_ns']:,} ns) from {format_time(start, 'ms')}"
+    size = "" if pd.isna(event["bytes"]) else format_bytes(event["bytes"])
+    facts = [
+        [*what, f"rank {event['rank']}", event["lane"], step, when],
+        [f"shapes {event['shapes']}" if event["shapes"] else "", event["dtypes"].strip(";"), size],
+    ]
+    lines = [" · ".join(filter(None, parts)) for parts in facts]
+    lines += [_launch_line(shown_run, row), "" if calls is None else _waiting_line(event, calls)]
+    return [shorten(event["name"], 300), *(shorten(line, 400) for line in lines if line)]
+
+
+def _launch_line(shown_run: ShownRun, row: int) -> str:
+    events, (launching, launched) = shown_run.events, launches(shown_run, row)
+    if not len(launched):
+        return ""
+    if launched[0] != row:
+        time = format_time(int(events["duration_ns"].to_numpy()[launched].sum()))
+        return f"Launches {len(launched):,} device event{'s' * (len(launched) > 1)}, of {time} in all."
+    call, operator = labels.at(events["name"], np.append(launching, op_types.launching_operators(events, launched)))
+    delay = int(schema.starts(events)[row] - schema.starts(events)[launching[0]])
+    within = f" in {operator}" if operator and operator != call else ""
+    return f"Launched by {call}{within}, {format_time(abs(delay))} {'earlier' if delay >= 0 else 'later'}."
+
+
+def _waiting_line(event: pd.Series, calls: pd.DataFrame) -> str:
+    same = (
+        (calls["rank"] == event["rank"]) & (calls["start_ns"] == event["start_ns"]) & (calls["lane"] == event["lane"])
+    )
+    call = calls[same].iloc[0]
+    members = f"{call['members_seen']} of {call['group_size']} members recorded"
+    if call["members_seen"] == 1:
+        return f"No other rank has this call ({members})."
+    waited = f"Waits {format_time(call['wait_ns'])} for rank {call['late_rank']}" if call["wait_ns"] else "Comes last"
+    return f"{waited}; the shortest member takes {format_time(call['transfer_ns'])} ({members})."

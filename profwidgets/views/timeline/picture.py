@@ -1,0 +1,158 @@
+"""One window of time: single events where they are wide or few enough, and a summary per pixel for the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.grouping import plain
+from profwidgets.model import links, schema
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
+from profwidgets.views.timeline.shown_run import ShownRun
+from profwidgets.views.timeline.tracks import HEADER, Track
+
+PIXELS = 900
+MOST_TRACKS = 240
+MATCH, ON_PATH = "search match", "critical path"
+STYLES = ("step", *schema.KINDS, ON_PATH, MATCH)
+
+_MOST_EVENTS = 1200
+_LEAST_PIXELS = 2
+_EVENT_COLUMNS = ["rank", "step", "side", "lane", "kind", "name", "op_type", "duration_ns"]
+
+Overlays = Mapping[tuple[int, int, str], Mapping[int, Track]]
+"""By run, rank and style, the events to highlight on each of the rank's tracks."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Times are on the timeline, in nanoseconds.
+
+    Attributes:
+        tracks: From the top: `run`, `rank`, `place` within the rank, and `caption`.
+        events: Those drawn one by one: `run`, `row`, `track`, `style`, `start_ns` and their own columns.
+        styles, counts: By track and pixel, the place in `STYLES` (or -1) and the number of starts of the other events.
+        is_dense: Whether they fill half of the pixel.
+    """
+
+    window: tuple[int, int]
+    tracks: pd.DataFrame
+    events: pd.DataFrame
+    styles: Ints
+    counts: Ints
+    is_dense: Mask
+    tracks_left_out: int
+
+    @property
+    def edges(self) -> Ints:
+        return _edges(self.window)
+
+    def track_of(self, run: int, rank: int, place: int) -> int | None:
+        found = np.flatnonzero((self.tracks[["run", "rank", "place"]] == [run, rank, place]).all(axis=1))
+        return int(found[0]) if len(found) else None
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """One track, or one of its overlays, cut at the pixels' edges."""
+
+    run: int
+    line: int
+    track: Track
+    style: str
+    edges: Ints
+    firsts: Ints
+    holding: Ints
+
+    def candidates(self, *, everything: bool) -> Ints:
+        """Return the places of all events in view, or of those that cross from one pixel into the next."""
+        if everything:
+            return np.union1d(np.arange(self.firsts[0], self.firsts[-1]), self.holding[:1][self.holding[:1] >= 0])
+        return np.unique(self.holding[self.holding >= 0])
+
+
+def picture(shown_runs: Sequence[ShownRun], window: tuple[int, int], overlays: Overlays) -> Picture:
+    lines = [
+        (run, rank, *line)
+        for run, shown_run in enumerate(shown_runs)
+        for rank in shown_run.ranks
+        for line in _lines(shown_runs, run, rank)
+    ]
+    tracks = pd.DataFrame(lines[:MOST_TRACKS], columns=["run", "rank", "place", "caption"])
+    cuts = []
+    for line, (run, rank, place, _) in enumerate(lines[:MOST_TRACKS]):
+        own = shown_runs[run].ranks[rank]
+        edges = shown_runs[run].clocks[rank, own.sides[place]].recorded(_edges(window))
+        layers = {"step" if place == HEADER else "": own.tracks}
+        layers |= {style: dict(overlays.get((run, rank, style), {})) for style in (ON_PATH, MATCH)}
+        for style, track in ((style, layer[place]) for style, layer in layers.items() if place in layer):
+            cuts.append(
+                _Cut(run, line, track, style, edges, np.searchsorted(track.starts, edges), track.holding(edges))
+            )
+    drawn = _drawn_singly(cuts, (window[1] - window[0]) / PIXELS)
+    styles = np.full((len(tracks), PIXELS), NO_ROW, dtype=np.int8)
+    counts, is_dense = np.zeros(styles.shape, dtype=np.int64), np.zeros(styles.shape, dtype=bool)
+    for cut, places in zip(cuts, drawn, strict=True):
+        starting = np.diff(cut.firsts) - np.diff(np.searchsorted(places, cut.firsts))
+        # The event that runs at a pixel's edge is likely a long one, so it gives the colour if there is one.
+        running = np.where(np.isin(cut.holding, places), NO_ROW, cut.holding)
+        shown = links.either(running[1:], np.where(starting > 0, cut.firsts[:-1], NO_ROW), running[:-1])
+        filled = shown >= 0
+        styles[cut.line, filled] = _styles(shown_runs[cut.run], cut, shown[filled])
+        is_highlight = cut.style in (ON_PATH, MATCH)
+        is_dense[cut.line, filled] = (2 * np.diff(cut.track.busy_before(cut.edges)) >= np.diff(cut.edges))[
+            filled
+        ] | is_highlight
+        counts[cut.line] += 0 if is_highlight else starting
+    return Picture(
+        window, tracks, _event_table(shown_runs, cuts, drawn), styles, counts, is_dense, len(lines) - len(tracks)
+    )
+
+
+def _edges(window: tuple[int, int]) -> Ints:
+    return window[0] + np.rint(np.linspace(0, window[1] - window[0], PIXELS + 1)).astype(np.int64)
+
+
+def _lines(shown_runs: Sequence[ShownRun], run: int, rank: int) -> list[tuple[int, str]]:
+    title = f"{shown_runs[run].name}, rank {rank}" if len(shown_runs) > 1 else f"Rank {rank}"
+    return [
+        (place, title if place == HEADER else caption)
+        for place, caption in enumerate(shown_runs[run].ranks[rank].captions)
+    ]
+
+
+def _drawn_singly(cuts: list[_Cut], pixel_ns: float) -> list[Ints]:
+    """Return for each cut the places of the events to draw: all if they are few, else the widest."""
+    everything = sum(int(cut.firsts[-1] - cut.firsts[0]) for cut in cuts) <= _MOST_EVENTS
+    places = [cut.candidates(everything=everything) for cut in cuts]
+    if everything:
+        return places
+    durations = [cut.track.busy[own + 1] - cut.track.busy[own] for cut, own in zip(cuts, places, strict=True)]
+    widest = np.sort(np.concatenate(durations))[::-1]
+    least = max(_LEAST_PIXELS * pixel_ns, widest[_MOST_EVENTS] if len(widest) > _MOST_EVENTS else 0)
+    return [own[lengths > least] for own, lengths in zip(places, durations, strict=True)]
+
+
+def _styles(shown_run: ShownRun, cut: _Cut, places: Ints) -> Ints:
+    if cut.style:
+        return np.full(len(places), STYLES.index(cut.style))
+    of_kind = np.array([STYLES.index(kind or "other") for kind in shown_run.kind_names])
+    return pick(of_kind, shown_run.kinds[cut.track.rows[places]])
+
+
+def _event_table(shown_runs: Sequence[ShownRun], cuts: list[_Cut], drawn: list[Ints]) -> pd.DataFrame:
+    tables = []
+    for run, shown_run in enumerate(shown_runs):
+        own = [(cut, places) for cut, places in zip(cuts, drawn, strict=True) if cut.run == run]
+        rows, lines, styles = (
+            np.concatenate([np.zeros(0, dtype=np.int64), *pieces])
+            for pieces in (
+                [cut.track.rows[places] for cut, places in own],
+                [np.full(len(places), cut.line) for cut, places in own],
+                [_styles(shown_run, cut, places) for cut, places in own],
+            )
+        )
+        table = plain(pd.DataFrame({column: shown_run.events[column].array.take(rows) for column in _EVENT_COLUMNS}))
+        tables.append(table.assign(run=run, row=rows, track=lines, style=styles, start_ns=shown_run.shown_starts(rows)))
+    return pd.concat(tables, ignore_index=True)

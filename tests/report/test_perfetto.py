@@ -1,0 +1,35 @@
+import gzip
+import json
+from decimal import Decimal
+
+import numpy as np
+from analysis.ranks.jobs import shifted
+from support import Trace, real
+
+import profwidgets as pw
+
+ANCHOR = "hcom_allReduce__865_0_1"
+
+
+def exported(profile, path):
+    with (gzip.open if path.suffix == ".gz" else open)(pw.export_trace(profile, path), "rt") as file:
+        return json.load(file, parse_float=Decimal)["traceEvents"]
+
+
+def test_the_exported_trace_has_every_event_on_one_clock(tmp_path):
+    profile = shifted(real("ascend/db-level2"), [0, 10**10])
+    events = exported(profile, tmp_path / "job.json.gz")
+    spans = [event for event in events if event["ph"] == "X"]
+    assert sorted(int(span["dur"] * 1000) for span in spans) == sorted(profile.events["duration_ns"])
+    assert np.ptp([span["ts"] + span["dur"] for span in spans if span["name"] == ANCHOR]) < 5
+    processes = {event["args"]["name"] for event in events if event["name"] == "process_name"}
+    assert processes == {"rank 0 host", "rank 0 device", "rank 1 host", "rank 1 device"}
+    assert sum(event["ph"] == "f" for event in events) == (profile.events["launcher"] >= 0).sum()
+
+
+def test_events_that_overlap_without_nesting_are_exported_on_separate_threads(tmp_path):
+    trace = Trace().kernel("a", 0, 10).kernel('b"\n', 5, 10).kernel("c", 12, 10).kernel("d", 13, 2)
+    events = exported(trace.load(), tmp_path / "job.json")
+    threads = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    lanes = {event["name"]: threads[event["tid"]] for event in events if event["ph"] == "X"}
+    assert lanes == {"a": "stream 7", 'b"\n': "stream 7 (overlap 1)", "c": "stream 7", "d": "stream 7"}

@@ -1,0 +1,117 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from analysis.ranks.jobs import SyntheticJob
+from hypothesis import given
+from hypothesis import strategies as st
+from support import data, real
+
+import profwidgets as pw
+from profwidgets.analysis.grouping import SortedGroups
+from profwidgets.surveying.sketch import RELATIVE_ERROR, Sketch, merged_quantiles
+
+TABLES = ("breakdown", "collectives", "stragglers", "clock_offsets", "bandwidth", "link_matrix")
+QUARTILES = ["q1_ns", "median_ns", "q3_ns"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return SyntheticJob(2, 2, 4, slow={5: ("gemm", 1.5)}, drift=1e-4).write(tmp_path_factory.mktemp("job"))
+
+
+@pytest.fixture(scope="module")
+def local(folder):
+    return pw.survey(folder)
+
+
+def assert_as_loaded(survey, profile):
+    for table in TABLES:
+        pd.testing.assert_frame_equal(getattr(survey, table), getattr(pw, table)(profile), check_exact=True)
+    stats = pw.duration_stats(profile)
+    pd.testing.assert_frame_equal(survey.stats.drop(columns=QUARTILES), stats.drop(columns=QUARTILES), rtol=1e-12)
+    np.testing.assert_allclose(survey.stats[QUARTILES], stats[QUARTILES], rtol=RELATIVE_ERROR)
+    assert (survey.ranks, survey.steps) == (profile.ranks, profile.steps)
+
+
+def test_a_survey_on_local_processes_equals_the_loaded_job(folder, local):
+    assert_as_loaded(local, pw.load(folder))
+    assert local.stragglers.loc[0, ["rank", "is_straggler"]].tolist() == [5, True]
+
+
+@pytest.mark.parametrize("name", ["ascend/db-level2", "ascend/mindspore-2023", "kineto/merged-ranks"])
+def test_real_jobs(name):
+    with ThreadPoolExecutor(1) as executor:
+        assert_as_loaded(pw.survey(data(name), executor=executor), real(name))
+
+
+def test_the_views_load_ranks_on_demand(local):
+    assert local.load(3).ranks == [3]
+    view = pw.RankMap(local)
+    view.selection = (5, 2)
+    assert view.comparison.comparison.causes["name"][0] == "gemm"
+    timeline = pw.Timeline(local)
+    assert len(timeline.ranks) == 2
+    assert 5 in set(timeline.data["rank"])
+
+
+@given(st.lists(st.lists(st.integers(0, 2**62) | st.integers(0, 50), min_size=1), min_size=1, max_size=4))
+def test_merged_quantiles_are_within_the_stated_error(parts):
+    sketches = [Sketch.of(["a"], SortedGroups.of(np.zeros(len(part), dtype=int), np.array(part))) for part in parts]
+    levels = [0, 0.25, 0.5, 0.9, 1]
+    exact = np.quantile(np.concatenate(parts).astype(float), levels)
+    np.testing.assert_allclose(merged_quantiles(sketches, pd.Index(["a"]), levels)[0], exact, RELATIVE_ERROR * 1.0001)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A client of a real scheduler with two workers, and the workers' processes by name."""
+    from distributed import Client
+
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+            command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = {name: start("worker", "--no-nanny", "--nthreads", "1", "--name", name) for name in ("a", "b")}
+        file = tmp_path / "scheduler.json"
+        address = json.loads(wait_until(lambda: file.exists() and file.read_text().endswith("}") and file.read_text()))
+        client = stack.enter_context(Client(address["address"]))
+        client.wait_for_workers(2, timeout=90)
+        yield client, workers
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cluster):
+    client, workers = cluster
+    address = next(at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "a")
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(pw.survey, folder, executor=client)
+        wait_until(lambda: client.processing()[address] and client.has_what()[address])
+        workers["a"].send_signal(signal.SIGKILL)
+        assert not running.done()
+        survey = running.result(timeout=90)
+    assert len(client.scheduler_info()["workers"]) == 1
+    for table in (*TABLES, "stats"):
+        pd.testing.assert_frame_equal(getattr(survey, table), getattr(local, table), check_exact=True)
