@@ -80,9 +80,9 @@ def tiled(profile, size):
     import pandas as pd
 
     from profwidgets.model import schema
-    from profwidgets.model.profile import single_part
+    from profwidgets.model.recording import single_part
 
-    events, windows = profile.events, profile.windows
+    events, windows = profile.recording.events, profile.windows
     period, steps = int(schema.ends(events).max() - schema.starts(events).min()), len(windows)
     repeats = range(-(-size // len(events)))
     moved = [
@@ -95,10 +95,9 @@ def tiled(profile, size):
         windows.assign(step=windows["step"] + n * steps, **(windows[["start_ns", "end_ns"]] + n * period))
         for n in repeats
     ]
-    recording = schema.concat(moved)
-    return replace(
-        profile, recording=recording, windows=pd.concat(later, ignore_index=True), parts=single_part(0, len(recording))
-    )
+    events, windows = schema.concat(moved), pd.concat(later, ignore_index=True)
+    recording = replace(profile.recording, events=events, windows=windows, parts=single_part(0, len(events)))
+    return replace(profile, recording=recording)
 
 
 def survey(*names):

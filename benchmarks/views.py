@@ -14,23 +14,23 @@ from harness import table
 
 import profwidgets as pw
 from profwidgets.analysis.comparison.comparison import TABLES
-from profwidgets.model.profile import combine
+from profwidgets.model.recording import combine
 
 warnings.simplefilter("ignore", pw.ProfileWarning)
 
 
 def job_of(path: str, ranks: int) -> pw.Profile:
     """Return a synthetic job in which every rank did what one real rank did."""
-    one = pw.load(path)
+    one = pw.load(path).recording
     copies = [
         replace(
             one,
-            **{part: getattr(one, part).assign(rank=np.int32(rank)) for part in ("recording", "windows", "parts")},
+            **{part: getattr(one, part).assign(rank=np.int32(rank)) for part in ("events", "windows", "parts")},
             setups={rank: replace(one.setups[one.ranks[0]], world_size=ranks)},
         )
         for rank in range(ranks)
     ]
-    return replace(combine(copies), name="job")
+    return pw.Profile(combine(copies), name="job")
 
 
 def opened(make):

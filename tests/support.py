@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 import warnings
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -101,3 +102,8 @@ class Trace:
     def load(self, **options):
         with tempfile.TemporaryDirectory() as folder:
             return pw.load(self.write(Path(folder, "synthetic.json")), **options)
+
+
+def altered(profile, **parts):
+    """Return `profile` with parts of its recording replaced."""
+    return replace(profile, recording=replace(profile.recording, **parts))

@@ -24,9 +24,9 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
 
     `compute` goes to kernel types, shared evenly among kernels that run together; exposed `communication` to
     collective types; exposed `copy` to directions; and `idle` to what the host was doing.
-    `op_types` replaces the column of that name in `profile.recording`.
+    `op_types` replaces the column of that name in the recording's events.
     """
-    op_type = pd.Categorical(profile.recording["op_type"]) if op_types is None else op_types
+    op_type = pd.Categorical(profile.recording.events["op_type"]) if op_types is None else op_types
     pieces = [
         {
             "rank": np.full(len(found["step"]), work.rank),

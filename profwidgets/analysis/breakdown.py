@@ -11,7 +11,7 @@ from profwidgets.model import schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile
+from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile, require_profile
 from profwidgets.model.prose import brief_list
 from profwidgets.model.units import format_time
 
@@ -41,13 +41,13 @@ class RankWork:
 def work_by_rank(profile: Profile) -> Iterator[RankWork]:
     """Yield each selected rank that has a step. Its `events` start at `first_row` of the recording."""
     require_times(profile)
-    kinds = [profile.is_kind(kind, profile.recording) for kind in schema.WORK_KINDS]
+    kinds = [profile.is_kind(kind) for kind in schema.WORK_KINDS]
     places = profile.windows.groupby("rank").indices
     for rank, rows in profile.rank_rows():
         if rank in places:
             steps = profile.windows.iloc[places[rank]]
             yield RankWork(
-                rank, rows.start, schema.section(profile.recording, rows), steps, *(kind[rows] for kind in kinds)
+                rank, rows.start, schema.section(profile.recording.events, rows), steps, *(kind[rows] for kind in kinds)
             )
 
 
@@ -78,7 +78,7 @@ def typical_step_rows(profile: Profile) -> Ints:
     It is the first selected rank's, since the ranks of a pipeline run different layers. A step that was cut short or
     has no kernel, as the last one often is, counts only if there is no other.
     """
-    windows, events = profile.windows, profile.recording
+    windows, events = profile.windows, profile.recording.events
     has_kernels = marked(window_of(events, windows, profile.is_kind("kernel", events)), len(windows))
     merit = 2 * has_kernels + (windows["flaw"] != CUT_SHORT)
     windows = windows[merit == merit.max()]
@@ -111,6 +111,7 @@ def breakdown(profile: Profile) -> pd.DataFrame:
     `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
     of the step's kernels and collectives. Warns if a step is in a file that was cut short.
     """
+    require_profile(profile, "breakdown")
     if cut := cut_short_steps(profile):
         message = f"The file was cut short, so step {brief_list(cut)} may lack work, which then counts as idle."
         warnings.warn(message, ProfileWarning, stacklevel=2)

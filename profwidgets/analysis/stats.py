@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from profwidgets.analysis.grouping import SortedGroups, group, mean_and_variance, plain
-from profwidgets.model import labels
+from profwidgets.model import labels, schema
 from profwidgets.model.arrays import sum_by
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.schema import NO_STEP
 
 MAD_TO_DEVIATION = 1.4826
@@ -37,12 +37,12 @@ class Spread:
 
     @classmethod
     def of(cls, profile: Profile, kind: str, by: str | Sequence[str], *, op_type: str | None = None) -> "Spread":
-        keys = _key_columns(by, profile.events.columns)
-        rows = profile.is_kind(kind)
+        events, keys = profile.selected_events, _key_columns(by, list(schema.EVENTS))
+        rows = profile.is_kind(kind, events)
         if op_type is not None:
-            rows &= labels.among(profile.events["op_type"], op_type)
-        codes, table = group(profile.events.loc[rows, keys], keys)
-        values = profile.events["duration_ns"].to_numpy()[rows]
+            rows &= labels.among(events["op_type"], op_type)
+        codes, table = group(events.loc[rows, keys], keys)
+        values = events["duration_ns"].to_numpy()[rows]
         count, mean, variance = mean_and_variance(codes, values, len(table))
         durations = SortedGroups.of(codes, values)
         q1, median, q3 = durations.quantiles([0.25, 0.5, 0.75]).T
@@ -57,9 +57,7 @@ class Spread:
             max_ns=durations.values[durations.firsts + count - 1],
             sum_ns=sum_by(codes, values, len(table)),
         )
-        return cls(
-            _largest_first(stats, keys), durations, int((profile.events["step"].to_numpy()[rows] == NO_STEP).sum())
-        )
+        return cls(_largest_first(stats, keys), durations, int((events["step"].to_numpy()[rows] == NO_STEP).sum()))
 
 
 def duration_stats(profile: Profile, *, kind: str = "kernel", by: str | Sequence[str] = "op_type") -> pd.DataFrame:
@@ -68,6 +66,7 @@ def duration_stats(profile: Profile, *, kind: str = "kernel", by: str | Sequence
     The columns are those of `by`, then `count`, `mean_ns`, `std_ns` (of the sample, so NaN for one event),
     `min_ns`, `q1_ns`, `median_ns`, `q3_ns` (interpolated linearly), `max_ns` and `sum_ns`.
     """
+    require_profile(profile, "duration_stats")
     return Spread.of(profile, kind, by).stats.reset_index(drop=True)
 
 
@@ -80,7 +79,7 @@ def pool_stats(tables: Iterable[pd.DataFrame], *, by: str | Sequence[str] = "op_
     filled = [table for table in tables if len(table)]
     keys = [by] if isinstance(by, str) else list(by)
     for table in filled:
-        _key_columns([*keys, *_POOLED], table.columns)
+        _key_columns([*keys, *_POOLED], list(table.columns))
     if not filled:
         return pd.DataFrame(columns=[*keys, *_POOLED]).astype(dict.fromkeys(keys, "str") | _POOLED)
     rows = pd.concat([plain(table[[*keys, *_POOLED]]) for table in filled], ignore_index=True).query("count > 0")
@@ -113,7 +112,7 @@ def diff_ratio(base: ArrayLike, candidate: ArrayLike) -> Any:
     return ratio if ratio.ndim else float(ratio)
 
 
-def _key_columns(by: str | Sequence[str], known: pd.Index) -> list[str]:
+def _key_columns(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
     keys = list(dict.fromkeys([by] if isinstance(by, str) else by))
     if not keys or set(keys) - set(known):
         missing = ", ".join(repr(key) for key in keys if key not in known) or "to group by"

@@ -10,7 +10,8 @@ from profwidgets.model import labels, links, op_types, schema, steps
 from profwidgets.model.arrays import Ints, Mask, pick, rows_by, run_starts
 from profwidgets.model.errors import Problem
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile, Setup, single_part
+from profwidgets.model.profile import CUT_SHORT, UNTIMED
+from profwidgets.model.recording import Recording, Setup, single_part
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Reading:
     flaw: str = ""
 
 
-def assemble(reading: Reading, *, default_rank: int = 0, step_marks: re.Pattern[str] | None = None) -> list[Profile]:
+def assemble(reading: Reading, *, default_rank: int = 0, step_marks: re.Pattern[str] | None = None) -> list[Recording]:
     """Return a profile per rank. The reading's events are used up, so that a large table is not held twice."""
     order = _time_order(reading)
     if reading.has_ranks:
@@ -48,19 +49,20 @@ def assemble(reading: Reading, *, default_rank: int = 0, step_marks: re.Pattern[
         shares = {default_rank if reading.rank is None else reading.rank: order}
     tables = [schema.take(reading.events, rows) for rows in shares.values()]
     reading.events = pd.DataFrame()
-    profiles: list[Profile] = []
+    profiles: list[Recording] = []
     for rank, rows in shares.items():
         doubtful = None if reading.doubtful is None else reading.doubtful[rows]
         events = _complete(tables.pop(0), rank, doubtful, step_marks)
         windows = _windows(events, rank, reading.flaw)
         profiles.append(
-            Profile(
-                recording=events,
+            Recording(
+                events=events,
                 windows=windows,
                 parts=single_part(rank, len(events)),
                 tables={name: _side_table(name, reading, events, rank) for name in schema.SIDE_TABLES},
                 setups={rank: reading.setup},
-                problems=[] if profiles else reading.problems,
+                has_device_work=bool(schema.is_device_work(events).any()),
+                problems=() if profiles else tuple(reading.problems),
             )
         )
     return profiles

@@ -62,7 +62,7 @@ class Graph(Displayed):
         is_inferred: The edges are guesses from stream order and shapes.
         notes: What to know before trusting a figure.
         code: The expression that gives this graph, where one is known.
-        profile, kernels: Where the times come from: `kernels` has a `node` and a `row` of `profile.recording`.
+        profile, kernels: Where the times come from: `kernels` has a `node` and a `row` of the recording's events.
     """
 
     nodes: pd.DataFrame

@@ -17,7 +17,7 @@ from isal import isal_zlib
 
 from profwidgets.model import labels
 from profwidgets.model.errors import Problem
-from profwidgets.model.profile import Profile, Setup
+from profwidgets.model.recording import Recording, Setup
 from profwidgets.readers.source import Source
 
 SMALLEST_TEXT_BYTES = 512 << 10
@@ -32,7 +32,8 @@ class _Index(msgspec.Struct):
 
     tables: list[str]
     setups: dict[int, Setup]
-    problems: list[Problem]
+    has_device_work: bool
+    problems: tuple[Problem, ...]
 
 
 def folder() -> Path:
@@ -61,7 +62,7 @@ def entry_for(source: Source, step_marks: re.Pattern[str] | None) -> Path | None
     return folder() / f"{hashlib.sha256(_reader_version() + key).hexdigest()[:32]}.profile.arrow"
 
 
-def fetch(entry: Path) -> Profile | None:
+def fetch(entry: Path) -> Recording | None:
     try:
         with pa.memory_map(str(entry)) as file:
             content = file.read_buffer()
@@ -75,8 +76,8 @@ def fetch(entry: Path) -> Profile | None:
         return None
     with suppress(OSError):
         entry.touch()
-    recording, windows, parts = (tables.pop(name) for name in ("recording", "windows", "parts"))
-    return Profile(recording, windows, parts, tables, index.setups, index.problems)
+    events, windows, parts = (tables.pop(name) for name in ("events", "windows", "parts"))
+    return Recording(events, windows, parts, tables, index.setups, index.has_device_work, index.problems)
 
 
 def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
@@ -86,10 +87,12 @@ def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
     return frame.assign(**{name: labels.normal(frame[name]) for name in texts})
 
 
-def store(entry: Path, profile: Profile) -> None:
-    tables = {"recording": profile.recording, "windows": profile.windows, "parts": profile.parts, **profile.tables}
+def store(entry: Path, recording: Recording) -> None:
+    tables = {"events": recording.events, "windows": recording.windows, "parts": recording.parts, **recording.tables}
     with suppress(OSError, ValueError, pa.ArrowException):
-        index = msgspec.json.encode(_Index(list(tables), dict(profile.setups), list(profile.problems)))
+        index = msgspec.json.encode(
+            _Index(list(tables), dict(recording.setups), recording.has_device_work, recording.problems)
+        )
         entry.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         handle, draft = tempfile.mkstemp(".profile.draft", dir=entry.parent)
         try:

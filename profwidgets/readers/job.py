@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning
-from profwidgets.model.profile import Profile
 from profwidgets.model.prose import brief_list
+from profwidgets.model.recording import Recording
 from profwidgets.model.schema import NO_STEP
 from profwidgets.readers import cache, workers
 from profwidgets.readers.discover import Discovery, Paths
@@ -54,7 +54,7 @@ def discovered(paths: Paths) -> Iterator[Discovery]:
 
 
 def read_job(
-    discovery: Discovery, reduce: Callable[[Profile], Result], options: Options, executor: workers.Executor | None
+    discovery: Discovery, reduce: Callable[[Recording], Result], options: Options, executor: workers.Executor | None
 ) -> tuple[dict[Source, Outcome[Result]], list[Problem]]:
     """Read each source, apply `reduce` where it was read, and return the outcomes with all problems."""
     sources = [s for s in discovery.sources if options.ranks is None or s.rank is None or s.rank in options.ranks]
@@ -98,7 +98,7 @@ def run_name(paths: Paths) -> str:
 
 
 def _run(
-    tasks: list[tuple[Source, Options]], reduce: Callable[[Profile], Result], executor: workers.Executor | None
+    tasks: list[tuple[Source, Options]], reduce: Callable[[Recording], Result], executor: workers.Executor | None
 ) -> Iterator[tuple[Source, Outcome[Result] | ProfileError]]:
     """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
     by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
@@ -122,24 +122,24 @@ def _text_bytes(source: Source, options: Options) -> int:
 
 
 def _outcome(
-    reduce: Callable[[Profile], Result],
+    reduce: Callable[[Recording], Result],
     task: tuple[Source, Options],
     executor: workers.Executor | None = None,
     progress: Progress = lambda _: None,
 ) -> Outcome[Result] | ProfileError:
     source, options = task
     entry = cache.entry_for(source, options.step_marks) if options.cache else None
-    profile = cache.fetch(entry) if entry else None
-    if profile is None:
+    recording = cache.fetch(entry) if entry else None
+    if recording is None:
         try:
-            profile = read_source(source, options.step_marks, executor, progress)
+            recording = read_source(source, options.step_marks, executor, progress)
         except ProfileError as error:
             return error
         if entry:
-            cache.store(entry, profile)
-    steps = list(zip(profile.windows["rank"].tolist(), profile.windows["step"].tolist(), strict=True))
-    steps += [(rank, NO_STEP) for rank in set(profile.ranks).difference(rank for rank, _ in steps)]
-    return Outcome(reduce(profile), steps, profile.setups[profile.ranks[0]].world_size, profile.problems)
+            cache.store(entry, recording)
+    steps = list(zip(recording.windows["rank"].tolist(), recording.windows["step"].tolist(), strict=True))
+    steps += [(rank, NO_STEP) for rank in set(recording.ranks).difference(rank for rank, _ in steps)]
+    return Outcome(reduce(recording), steps, recording.setups[recording.ranks[0]].world_size, recording.problems)
 
 
 def _check_ranks(discovery: Discovery, outcomes: Iterable[Outcome[Result]], wanted: frozenset[int] | None) -> None:

@@ -11,7 +11,8 @@ import pandas as pd
 from profwidgets.model import labels, links, names, schema
 from profwidgets.model.arrays import Ints
 from profwidgets.model.assemble import Reading
-from profwidgets.model.profile import CUT_SHORT, Group, Setup
+from profwidgets.model.profile import CUT_SHORT
+from profwidgets.model.recording import Group, Setup
 from profwidgets.readers import torch_names
 from profwidgets.readers.chrome.arguments import argument_text
 from profwidgets.readers.chrome.decode import Signature

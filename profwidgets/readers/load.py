@@ -8,7 +8,8 @@ from numbers import Integral
 
 from profwidgets.model import labels, prose, steps
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.profile import Profile, combine, split_parts
+from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Recording, combine
 from profwidgets.readers import job
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.workers import Executor
@@ -41,10 +42,10 @@ def load(
     paths = path if isinstance(path, str | os.PathLike) else list(path)
     options = job.Options(_rank_set(ranks), compile_marks(step_marks), cache)
     with job.discovered(paths) as discovery:
-        outcomes, problems = job.read_job(discovery, split_parts, options, executor)
+        outcomes, problems = job.read_job(discovery, _by_rank, options, executor)
     parts = [part for outcome in outcomes.values() for part in outcome.result]
     parts = [part for part in parts if options.ranks is None or part.ranks[0] in options.ranks]
-    profile = combine(sorted(parts, key=lambda part: (part.ranks, part.steps)))
+    profile = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))
     if options.step_marks and not steps.is_mark(profile.events).any():
         ranges = profile.events["op_type"][labels.among(profile.events["kind"], "annotation")].astype(str)
         raise ProfileError(
@@ -53,7 +54,11 @@ def load(
         )
     job.warn_of(problems)
     name = job.run_name(paths) + (f" {prose.rank_words(profile.ranks)}" if options.ranks else "")
-    return replace(profile, problems=problems, name=name, code=_code(paths, options))
+    return Profile(replace(profile, problems=tuple(problems)), name=name, code=_code(paths, options))
+
+
+def _by_rank(recording: Recording) -> list[Recording]:
+    return [recording.of_rank(rank) for rank in recording.ranks]
 
 
 def _code(paths: Paths, options: job.Options) -> str:

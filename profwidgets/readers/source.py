@@ -8,7 +8,7 @@ from pathlib import Path
 from profwidgets.model.assemble import Reading, assemble
 from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.model.profile import Profile, combine
+from profwidgets.model.recording import Recording, combine
 from profwidgets.readers import workers
 from profwidgets.readers.ascend.database import read_database
 from profwidgets.readers.ascend.kernel_table import read_kernel_tables
@@ -61,7 +61,7 @@ def read_source(
     step_marks: re.Pattern[str] | None = None,
     executor: workers.Executor | None = None,
     progress: Progress = lambda _: None,
-) -> Profile:
+) -> Recording:
     forms: list[Callable[[], Reading]] = []
     if database := source.database:
         forms.append(lambda: read_database(database))

@@ -14,7 +14,7 @@ from profwidgets.analysis.ranks.clocks.fit import shifts
 from profwidgets.analysis.ranks.clocks.offsets import checked_offsets
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 _ARGUMENTS = ("op_type", "shapes", "dtypes", "group")
 _BATCH = 50_000
@@ -28,9 +28,10 @@ def export_trace(
     Each rank is a host and a device process, launches are flows, and time counts from the first event.
     `offsets` and `side` are as for `align_clocks`: by default the clocks are fitted.
     """
+    require_profile(profile, "export_trace")
     require_times(profile)
     offsets, side = checked_offsets(profile, offsets, side)
-    events, path = profile.events, Path(path)
+    events, path = profile.selected_events, Path(path)
     moves = labels.among(events["side"], "host", "device") if side == "both" else labels.among(events["side"], side)
     # Under drift an end must move by its own shift, or an event would stick out of its parent.
     starts, ends = (

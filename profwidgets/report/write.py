@@ -8,7 +8,7 @@ import pandas as pd
 
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.readers.sniff import sniff
 from profwidgets.report import content
 from profwidgets.report.page import to_html
@@ -21,6 +21,8 @@ def write_report(path: str | os.PathLike[str], base: Profile | Comparison, candi
     The ending of `path` picks the format: `.html` for one page that needs no kernel and no network, `.xlsx`
     for a sheet per table, or `.json`.
     """
+    if not isinstance(base, Comparison):
+        require_profile(base, "write_report")
     target = checked_target(path)
     if isinstance(base, Profile) and candidate is None:
         report = content.of_profile(base)

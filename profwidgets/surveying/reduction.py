@@ -8,6 +8,7 @@ from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.ranks.digest import Digest, own_work
 from profwidgets.analysis.stats import Spread
 from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Recording
 from profwidgets.surveying.sketch import Sketch
 
 
@@ -22,7 +23,8 @@ class Reduction:
     own_work: pd.DataFrame
 
 
-def reduce(profile: Profile) -> Reduction:
+def reduce(recording: Recording) -> Reduction:
+    profile = Profile(recording)
     spread = Spread.of(profile, "kernel", "op_type")
     sketch = Sketch.of(spread.stats.sort_index()["op_type"].tolist(), spread.durations)
     return Reduction(step_times(profile), spread.stats, sketch, Digest.of(profile), own_work(profile))

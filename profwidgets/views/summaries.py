@@ -31,8 +31,8 @@ def _of_profile(profile: Profile) -> str:
         lines.append(f"A step takes {format_time((timed['end_ns'] - timed['start_ns']).mean())} on average.")
     lines += [f"Assumed: {assumption}" for assumption in profile.assumptions]
     lines += [f"⚠ {problem}" for problem in profile.problems]
-    events = profile.events
-    work = (profile.is_kind("kernel") | profile.is_kind("collective")) & (events["step"] != NO_STEP)
+    events = profile.selected_events
+    work = (profile.is_kind("kernel", events) | profile.is_kind("collective", events)) & (events["step"] != NO_STEP)
     totals = events.loc[work, ["op_type", "duration_ns"]].groupby("op_type")["duration_ns"]
     largest = pd.DataFrame({"calls_per_step": totals.size(), "time_per_step_ns": totals.sum()})
     largest /= max(len(profile.windows), 1)

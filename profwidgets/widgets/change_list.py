@@ -88,7 +88,7 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
         self.scalable = {scenarios.subject(scale): scale for scale in scenarios.scalable(profile)}
         has_collectives = "all collectives" in self.scalable
         offered = {
-            RemoveLaunchOverhead: bool((profile.recording["launcher"] >= 0).any()),
+            RemoveLaunchOverhead: bool((profile.recording.events["launcher"] >= 0).any()),
             Fuse: "all kernels" in self.scalable,
             OverlapCommunication: has_collectives,
             EvenRanks: has_collectives and len(profile.ranks) > 1,

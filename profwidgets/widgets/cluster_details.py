@@ -50,7 +50,7 @@ def _neighbours(fusion: Fusion, id_: int) -> pd.DataFrame:
     edges, nodes = fusion.edges, fusion.nodes
     inputs = edges[edges["target"] == id_].rename(columns={"source": "id"}).assign(direction="input")
     outputs = edges[edges["source"] == id_].rename(columns={"target": "id"}).assign(direction="output")
-    found = pd.concat([inputs, outputs])[["id", "side", "reason"]].merge(
+    found = pd.concat([inputs, outputs])[["id", "direction", "reason"]].merge(
         fusion.clusters[["id", "operators", "enabled"]]
     )
     found = found[found["id"].isin(nodes["id"][nodes["kind"] == "operator"])]

@@ -10,7 +10,7 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times, mean_times
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.views import causes as figures
 from profwidgets.views.comparison_layouts import NOTES, layout
 from profwidgets.widgets import controls
@@ -185,6 +185,9 @@ def _first_comparison(
         return runs[0], [runs[0].base, runs[0].candidate]
     if len(profiles) == len(runs) > 1:
         return Comparison(*profiles[:2], name_map=name_map, match_shapes=match_shapes), profiles
+    for run in runs:
+        if not isinstance(run, Comparison):
+            require_profile(run, "ComparisonTable")
     raise TypeError("ComparisonTable takes the result of compare alone, or two or more profiles and compare's options.")
 
 

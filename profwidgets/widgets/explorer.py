@@ -12,7 +12,7 @@ from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.model import labels
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import Text, View, dispose, row, show
 from profwidgets.widgets.cluster_dag import ClusterDag
@@ -62,8 +62,8 @@ class Explorer(View):
 
     def __init__(self, *profiles: Profile) -> None:
         super().__init__()
-        if not all(isinstance(profile, Profile) for profile in profiles):
-            raise TypeError("explore takes profiles. Open a path with load first, or call explore() to pick one.")
+        for profile in profiles:
+            require_profile(profile, "explore")
         self._views: dict[str, View] = {}
         self._header: RunsHeader | None = None
         self._holder, self._is_sharing = ipywidgets.VBox(), False
@@ -152,7 +152,7 @@ class Explorer(View):
     def _is_operator(self, name: object) -> bool:
         """A view's selection can also be a module, a rank or a part of a step, which mean nothing to the others."""
         assert self._header
-        known = [labels.split(profile.recording["op_type"])[1] for profile in self._header.chosen]
+        known = [labels.split(profile.recording.events["op_type"])[1] for profile in self._header.chosen]
         if self._header.comparison:
             known.append(self._header.comparison.kernels["op_type"].tolist())
         return any(name in names for names in known)

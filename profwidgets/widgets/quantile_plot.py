@@ -6,7 +6,7 @@ import traitlets
 
 from profwidgets.analysis.comparison.comparison import Comparison, aligned_profiles
 from profwidgets.model import prose
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.views import quantiles, theme
 from profwidgets.views.spreads import Spreads
 from profwidgets.widgets import controls
@@ -57,8 +57,10 @@ class QuantilePlot(View):
         self._profiles = [
             p for given in profiles for p in (aligned_profiles(given) if isinstance(given, Comparison) else [given])
         ]
-        if not self._profiles or not all(isinstance(profile, Profile) for profile in self._profiles):
+        if not self._profiles:
             raise TypeError("QuantilePlot takes one or more profiles, or a comparison. Open a path with load first.")
+        for profile in self._profiles:
+            require_profile(profile, "QuantilePlot")
         self._runs = prose.distinct_names([profile.name for profile in self._profiles])
         self._spreads: dict[tuple[str, str, str | None], Spreads] = {}
         views = {"Boxes": "box", "Curves": "curve"} | ({"Q-Q": "qq"} if len(self._runs) > 1 else {})

@@ -14,7 +14,7 @@ from profwidgets.analysis.comparison.comparison import Comparison, compare
 from profwidgets.analysis.prediction import Scale, scenarios, what_if
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.model import labels
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.units import format_share, format_time
 from profwidgets.views import causes, theme
 from profwidgets.views.prediction import factor_curve
@@ -61,8 +61,7 @@ class WhatIf(View):
 
     def __init__(self, profile: Profile, *changes: Change) -> None:
         super().__init__()
-        if not isinstance(profile, Profile):
-            raise TypeError(f"WhatIf takes a profile first, not {type(profile).__name__}. Open a path with load first.")
+        require_profile(profile, "WhatIf")
         self._recorded = self._current = _Scenario((), profile)
         self._kept: dict[str, _Scenario] = {}
         self._curve_key: object = None
@@ -155,7 +154,7 @@ class WhatIf(View):
         return {scenarios.subject(change): change for change in self.changes if isinstance(change, Scale)}
 
     def _follow_selection(self) -> None:
-        name, recording = self.selection, self._recorded.profile.recording
+        name, recording = self.selection, self._recorded.profile.recording.events
         if name and name not in self._scales():
             scale = self._picker.scalable.get(name, Scale(1, op_type=name))
             if name in self._picker.scalable or labels.among(recording["op_type"], name).any():

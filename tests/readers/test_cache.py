@@ -32,7 +32,7 @@ def test_a_cached_profile_equals_the_one_that_was_read(name, folder, monkeypatch
     monkeypatch.setattr(job, "read_source", None)
     second = load_quietly(data(name))
     for part in ("events", "windows", "parts"):
-        pd.testing.assert_frame_equal(getattr(first, part), getattr(second, part))
+        pd.testing.assert_frame_equal(getattr(first.recording, part), getattr(second.recording, part))
     for table in first.tables:
         assert first.tables[table].to_dict("list") == second.tables[table].to_dict("list")
     assert (first.setups, first.problems) == (second.setups, second.problems)

@@ -20,9 +20,11 @@ def platform(profile: Profile) -> str:
     """Return `Ascend`, `ROCm`, `GPU` or `CPU`."""
     if profile.is_ascend:
         return "Ascend"
-    if not profile.has_device_work:
+    if not profile.recording.has_device_work:
         return "CPU"
-    return "ROCm" if any(name.startswith("hip") for name in labels.split(profile.recording["name"])[1]) else "GPU"
+    return (
+        "ROCm" if any(name.startswith("hip") for name in labels.split(profile.recording.events["name"])[1]) else "GPU"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class ComparedRun:
     @cached_property
     def events(self) -> pd.DataFrame:
         """The whole recording, with `op_type` and shapes as they are compared."""
-        events = self.profile.recording
+        events = self.profile.recording.events
         if self.across_vendors:
             events = _in_common_terms(events, is_ascend=self.profile.is_ascend)
         if self.name_map:
@@ -51,7 +53,7 @@ class ComparedRun:
         return events
 
     def is_kind(self, kind: str) -> Mask:
-        return self.profile.is_kind(kind, self.profile.recording)
+        return self.profile.is_kind(kind)
 
     def calls(self, mask: Mask) -> pd.DataFrame:
         """Return the compared events of `mask`: their `row`, `window`, `duration_ns`, and what they are called."""

@@ -9,13 +9,12 @@ import pandas as pd
 from profwidgets.analysis.breakdown import cut_short_steps, has_times
 from profwidgets.analysis.comparison import call_tables, step_tables, wording
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun, platform
-from profwidgets.analysis.comparison.sequence import sequence_table
+from profwidgets.analysis.comparison.tables import Tables
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.grouping import plain
-from profwidgets.model import labels
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 TABLES = ("causes", "overview", "kernels", "communication", "operators", "modules", "runtime", "memory", "sequence")
 
@@ -36,102 +35,103 @@ class Comparison(Displayed):
         match_shapes: bool = False,
     ) -> None:
         for which, profile in zip(RUNS, (base, candidate), strict=True):
-            if not isinstance(profile, Profile):
-                raise TypeError(f"The {which} is a {type(profile).__name__}, not a Profile. Open it with load first.")
+            require_profile(profile, "compare")
             if not profile.steps:
                 raise ProfileError(f"The {which} has no step among its selected ranks. Select others.")
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
         across_vendors = platform(base) != platform(candidate)
         self._runs = [ComparedRun(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
-        self._calls: dict[str, list[pd.DataFrame]] = {}
+        self._tables = Tables(self._runs, match_shapes)
 
     @cached_property
     def overview(self) -> pd.DataFrame:
         """The step and its parts, each with a 95% interval for its change."""
-        return step_tables.overview_table(self._runs)
+        return self._tables["overview"]
 
     @property
     def step_delta_ns(self) -> float:
         """The candidate's mean step time minus the base's."""
-        return float(self.overview["delta_ns"].iloc[0])
+        return float(self._tables["overview"]["delta_ns"].iloc[0])
 
     @property
     def step_delta_interval_ns(self) -> tuple[float, float]:
         """The 95% interval of `step_delta_ns`; NaN unless both runs have two steps or more."""
-        return float(self.overview["delta_low_ns"].iloc[0]), float(self.overview["delta_high_ns"].iloc[0])
+        return float(self._tables["overview"]["delta_low_ns"].iloc[0]), float(
+            self._tables["overview"]["delta_high_ns"].iloc[0]
+        )
 
     @cached_property
     def causes(self) -> pd.DataFrame:
         """Rows that add up to `step_delta_ns`, worst first."""
-        return step_tables.causes_table(
-            self._runs, self._timing("kernels", by_shape=False) if self.match_shapes else self.kernels
-        )
+        return self._tables["causes"]
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
         """Kernel time by type, and how much of each change is from more calls, other shapes and slower calls."""
-        return self._timing("kernels", by_shape=self.match_shapes)
+        return self._tables["kernels"]
 
     @cached_property
     def communication(self) -> pd.DataFrame:
         """Each type of collective, followed by its tasks."""
-        return self._timing("communication", by_shape=self.match_shapes)
+        return self._tables["communication"]
 
     @cached_property
     def operators(self) -> pd.DataFrame:
         """Host total, host self time and the device time launched beneath each operator."""
-        return self._timing("operators", by_shape=self.match_shapes)
+        return self._tables["operators"]
 
     @cached_property
     def modules(self) -> pd.DataFrame:
         """The nn.Module tree, with backward work credited to its forward module."""
-        return self._timing("modules", by_shape=False)
+        return self._tables["modules"]
 
     @cached_property
     def runtime(self) -> pd.DataFrame:
         """CUDA, HIP and CANN calls."""
-        return self._timing("runtime", by_shape=False)
+        return self._tables["runtime"]
 
     @cached_property
     def memory(self) -> pd.DataFrame:
         """The peak, and the bytes that each operator allocates."""
-        return call_tables.memory_table(self._runs)
+        return self._tables["memory"]
 
     @cached_property
     def sequence(self) -> pd.DataFrame:
         """The top-level operators of a typical step of each run, matched as in a text diff."""
-        return sequence_table(self._runs, match_shapes=self.match_shapes)
+        return self._tables["sequence"]
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
         """Warm-up and outlier steps: `run`, `step`, `step_ns`, `typical_ns` and `reason`."""
-        return step_tables.outlier_steps(self._runs)
+        return self._tables["outliers"]
 
     @cached_property
     def summary(self) -> str:
         """The answer in one sentence."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        return wording.summary(self.overview.iloc[0], self.causes, is_replay=step_tables.is_replay(self._runs))
+        return wording.summary(
+            self._tables["overview"].iloc[0], self._tables["causes"], is_replay=step_tables.is_replay(self._runs)
+        )
 
     @cached_property
     def warnings(self) -> list[str]:
         """What could bias the result: differences in how the runs were recorded, damage, and outlier steps."""
         given = zip(RUNS, (self.base, self.candidate), self._runs, strict=True)
         losses = [loss for which, profile, run in given for loss in wording.losses(which, profile, run.profile)]
-        return [*wording.biases(self._runs), *losses, *wording.outliers(self.outliers)]
+        return [*wording.biases(self._runs), *losses, *wording.outliers(self._tables["outliers"])]
 
     def by_shape(self, table: str, **key: str) -> pd.DataFrame:
         """Split a row of a timing table by shapes and dtypes: `by_shape("kernels", op_type="aten::mm")`."""
-        calls = self._matching_calls(table, key)
+        calls = self._tables.calls_with(table, key)
         paired = PairedCalls.of(self._runs, calls, [*call_tables.KEYS[table], *SHAPE_COLUMNS])
         return worst_first(call_tables.timing_table(table, paired))
 
     def calls(self, table: str, **key: str) -> pd.DataFrame:
         """List the single calls behind a row of a timing table, longest first; `shapes` and `dtypes` narrow it."""
         found = []
-        for which, run, calls in zip(RUNS, self._runs, self._matching_calls(table, key), strict=True):
+        for which, run, calls in zip(RUNS, self._runs, self._tables.calls_with(table, key), strict=True):
             events = run.events[["rank", "step", "lane", "start_ns"]].iloc[calls["row"]]
             own = plain(calls[["name", *SHAPE_COLUMNS, "duration_ns"]])
             found.append(plain(events).join(own).assign(run=which))
@@ -141,29 +141,6 @@ class Comparison(Displayed):
     @property
     def _has_times(self) -> bool:
         return all(has_times(run.profile) for run in self._runs)
-
-    def _all_calls(self, table: str) -> list[pd.DataFrame]:
-        if table not in call_tables.KEYS:
-            raise ValueError(f"There is no timing table {table!r}. Choose from: {', '.join(call_tables.KEYS)}.")
-        if table not in self._calls:
-            calls = call_tables.calls_of(table, self._runs)
-            # A run that did not record operators, say, did not therefore stop running them.
-            is_unrecorded = table not in call_tables.BEHIND_CAUSES.values() and any(found.empty for found in calls)
-            self._calls[table] = [found.iloc[:0] for found in calls] if is_unrecorded else calls
-        return self._calls[table]
-
-    def _matching_calls(self, table: str, key: Mapping[str, str]) -> list[pd.DataFrame]:
-        calls = self._all_calls(table)
-        known = call_tables.KEYS[table] + SHAPE_COLUMNS
-        if unknown := set(key) - set(known):
-            raise TypeError(f"{table} has no key {unknown.pop()!r}. Choose from: {', '.join(known)}.")
-        for column, value in key.items():
-            calls = [found[labels.among(found[column], value)] for found in calls]
-        return calls
-
-    def _timing(self, table: str, *, by_shape: bool) -> pd.DataFrame:
-        keys = call_tables.KEYS[table] + SHAPE_COLUMNS * by_shape
-        return call_tables.timing_table(table, PairedCalls.of(self._runs, self._all_calls(table), keys))
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.base.name!r} with {self.candidate.name!r}: {self.summary}>"
@@ -184,7 +161,11 @@ def compare(
 def aligned_profiles(comparison: Comparison) -> list[Profile]:
     """Return both runs with the steps that are compared, and with `op_type` as the tables have it."""
     return [
-        replace(run.profile.select(steps=run.profile.steps), recording=run.events, code=run.profile.code)
+        replace(
+            run.profile,
+            recording=replace(run.profile.recording, events=run.events),
+            only_steps=tuple(run.profile.steps),
+        )
         for run in comparison._runs
     ]
 

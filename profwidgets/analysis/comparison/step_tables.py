@@ -22,7 +22,9 @@ _OUTLIER_SHARE = 0.2
 def is_replay(runs: Sequence[ComparedRun]) -> bool:
     """Whether the candidate is a prediction of the base's own steps."""
     base, candidate = (run.profile for run in runs)
-    is_same_recording = len(base.recording) == len(candidate.recording) and base.parts.equals(candidate.parts)
+    is_same_recording = len(base.recording.events) == len(candidate.recording.events) and base.recording.parts.equals(
+        candidate.recording.parts
+    )
     return bool(candidate.assumptions) and is_same_recording and base.steps == candidate.steps
 
 

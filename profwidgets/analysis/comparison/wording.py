@@ -86,7 +86,7 @@ def describe_steps(step: pd.Series, base_name: str, candidate_name: str) -> str:
 
 
 def _recording_conditions(profile: Profile) -> dict[str, str]:
-    setups, kinds = profile.setups.values(), profile.recording["kind"]
+    setups, kinds = profile.setups.values(), profile.recording.events["kind"]
     has_operators = labels.among(kinds, "operator")
 
     def recorded(found: object) -> str:
@@ -98,9 +98,11 @@ def _recording_conditions(profile: Profile) -> dict[str, str]:
         "world size": ", ".join(sorted({str(setup.world_size) for setup in setups if setup.world_size})),
         "profiler level": ", ".join(sorted({setup.level for setup in setups} - {""})),
         "operator recording": "on" if has_operators.any() else "off",
-        "stack recording": recorded(labels.matches(profile.recording["name"], lambda name: ".py(" in name).any()),
-        "shape recording": recorded((has_operators & ~labels.among(profile.recording["shapes"], "")).any()),
-        "step marks": "on" if (profile.recording["op_type"] == STEP_MARK).any() else "off",
+        "stack recording": recorded(
+            labels.matches(profile.recording.events["name"], lambda name: ".py(" in name).any()
+        ),
+        "shape recording": recorded((has_operators & ~labels.among(profile.recording.events["shapes"], "")).any()),
+        "step marks": "on" if (profile.recording.events["op_type"] == STEP_MARK).any() else "off",
     }
 
 

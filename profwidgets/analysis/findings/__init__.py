@@ -6,7 +6,7 @@ from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.findings import communication, host, kernels
 from profwidgets.analysis.findings.suspicion import Run
 from profwidgets.analysis.prediction.predict import NoMatchError, what_if
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 _CHECKS = (
     host.data_loading,
@@ -30,6 +30,7 @@ def findings(profile: Profile) -> pd.DataFrame:
     step. Each is replayed alone, so gains do not add up. What gains under 1% is left out, and a profile whose step
     times are unknown has no findings.
     """
+    require_profile(profile, "findings")
     step_ns, found = mean_step_ns(profile), []
     if has_times(profile) and step_ns > 0:
         run = Run(profile)

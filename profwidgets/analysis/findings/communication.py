@@ -55,7 +55,7 @@ def exposed(run: Run) -> Suspicion | None:
 
 
 def small_messages(run: Run) -> Suspicion | None:
-    frame = run.profile.recording
+    frame = run.profile.recording.events
     small = run.events.of_kind("collective") & (frame["bytes"] < _SMALL_BYTES).to_numpy(dtype=bool, na_value=False)
     keys = ["rank", "step", "group", "op_type"]
     calls = frame.loc[small, [*keys, "bytes"]]

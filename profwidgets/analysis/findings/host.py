@@ -41,7 +41,7 @@ def launch_bound(run: Run) -> Suspicion | None:
     if not any(map(np.any, overhead)):
         return None
     work = events.of_kind(*schema.WORK_KINDS) & events.on_device
-    running = [Intervals.of(run.profile.recording, events.rows(part, work)) for part in events.parts]
+    running = [Intervals.of(run.profile.recording.events, events.rows(part, work)) for part in events.parts]
     # Ascend's task queue launches beside the thread that feeds it; its time is not counted twice.
     counted = run.counted & ~events.with_contents(events.is_dequeue)
     factors, starved = [], 0.0

@@ -39,7 +39,7 @@ def conversions(run: Run) -> Suspicion | None:
     operators = events.named(_CONVERTING_OPERATOR) & ~events.is_loading
     operators = gone = links.outermost(events.parent, operators)
     converting = operators
-    if run.profile.has_device_work:
+    if run.profile.recording.has_device_work:
         kernels = np.flatnonzero(events.of_kind("kernel"))
         caller = links.nearest(events.parent, operators, events.launcher[kernels])
         converting = events.of_kind("kernel") & (

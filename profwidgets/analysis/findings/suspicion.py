@@ -48,7 +48,7 @@ class Run:
         self.replay = replay_of(profile)
         self.graph = self.replay.graph
         self.events = self.graph.events
-        self.durations = profile.recording["duration_ns"].to_numpy()
+        self.durations = profile.recording.events["duration_ns"].to_numpy()
         self.counted = np.isin(self.events.rank, profile.ranks) & np.isin(self.events.step, profile.steps)
 
     @cached_property
@@ -56,7 +56,7 @@ class Run:
         return step_times(self.profile).mean()
 
     def times_at(self, points: Ints) -> Ints:
-        return time_of(schema.starts(self.profile.recording), self.durations, self.graph.moments[points])
+        return time_of(schema.starts(self.profile.recording.events), self.durations, self.graph.moments[points])
 
     def rows(self, mask: Mask) -> Ints:
         """Return the rows of `mask` that are in the selected steps."""
@@ -74,7 +74,7 @@ class Run:
 
     def largest(self, rows: Ints, named_by: Ints | None = None) -> str:
         """Name the types that take the most time in `rows`; the types are those of `named_by`, if given."""
-        types = self.profile.recording["op_type"].iloc[rows if named_by is None else named_by].astype("str")
+        types = self.profile.recording.events["op_type"].iloc[rows if named_by is None else named_by].astype("str")
         totals = pd.Series(self.durations[rows]).groupby(types.to_numpy()).sum().nlargest(3)
         return ", ".join(
             f"{prose.shorten(str(name), 50)} ({format_time(self.per_step(total))})" for name, total in totals.items()

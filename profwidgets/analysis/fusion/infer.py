@@ -11,7 +11,7 @@ from profwidgets.analysis.breakdown import typical_step_rows
 from profwidgets.analysis.fusion.operands import operands
 from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
 from profwidgets.model.graph import Graph, GraphBuilder
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.tensors import FILL_TYPES, Tensor, plain_type
 
 REACH = 16
@@ -30,9 +30,8 @@ def infer_graph(profile: Profile) -> Graph:
     The step is the first rank's of median duration, as in a comparison's `sequence`;
     use `profile.select` to choose another.
     """
-    if not isinstance(profile, Profile):
-        raise TypeError(f"infer_graph takes a Profile, not a {type(profile).__name__}. Get one from load.")
-    rows, events = typical_step_rows(profile), profile.recording
+    require_profile(profile, "infer_graph")
+    rows, events = typical_step_rows(profile), profile.recording.events
     where = f", in step {events['step'].iloc[rows[0]]} of rank {events['rank'].iloc[rows[0]]}" if len(rows) else ""
     rows = rows[profile.is_kind("kernel", events)[rows]]
     notes = [f"Edges are inferred from stream order and shapes{where}. An execution trace has the real ones."]

@@ -20,11 +20,11 @@ def recurrences(graph: Graph, members: pd.DataFrame, profile: Profile) -> pd.Dat
     wanted = graph.kernels.merge(members, on="node")
     if graph.profile is None or wanted.empty:
         return pd.DataFrame(columns=["rank", "step", "cluster", "row"], dtype=np.int64)
-    measured = graph.profile.recording
+    measured = graph.profile.recording.events
     op_types = set(measured["op_type"].iloc[wanted["row"].to_numpy()])
     keys = wanted.merge(_keyed(measured, op_types), on="row")[["cluster", *_KEY]]
     keys = keys.assign(needed=keys.groupby("cluster")["cluster"].transform("size"))
-    found = _keyed(profile.recording, op_types).merge(profile.windows[["rank", "step"]]).merge(keys, on=_KEY)
+    found = _keyed(profile.recording.events, op_types).merge(profile.windows[["rank", "step"]]).merge(keys, on=_KEY)
     # A graph of several steps has each cluster several times, and all of them fit every step.
     found = found.sort_values(["row", "cluster"]).drop_duplicates("row")
     is_whole = found.groupby(["rank", "step", "cluster"])["row"].transform("size") == found["needed"]

@@ -19,7 +19,7 @@ from profwidgets.model.arrays import Ints
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.tensors import shape_text
 from profwidgets.model.units import format_bytes, format_time
 
@@ -77,7 +77,7 @@ class Fusion(Displayed):
     @cached_property
     def nodes(self) -> pd.DataFrame:
         """The graph's nodes, each with the id of its `cluster`."""
-        return self.graph.nodes.assign(cluster=np.array(list(self._partition.clusters), dtype=np.int64)[self._owner])
+        return self.graph.nodes.assign(cluster=self._cluster_ids)
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
@@ -129,11 +129,11 @@ class Fusion(Displayed):
     @cached_property
     def edges(self) -> pd.DataFrame:
         """A row per linked pair of clusters: `source`, `target`, `bytes`, and the `rule` and `reason` between them."""
-        ids, edges = self.nodes["cluster"].to_numpy(), self.graph.edges
+        ids, edges = self._cluster_ids, self.graph.edges
         ends = {end: ids[self.graph.rows(edges[end])] for end in ("source", "target")}
         pairs = edges.assign(**ends)[ends["source"] != ends["target"]].groupby(["source", "target"])
         table = pairs["bytes"].sum(min_count=1).reset_index()
-        cluster_of = dict(zip(self.nodes["id"].tolist(), ids.tolist(), strict=True))
+        cluster_of = dict(zip(self.graph.nodes["id"].tolist(), ids.tolist(), strict=True))
         earlier = {(cluster_of[source], cluster_of[target]): rule for (source, target), rule in self._stopped.items()}
         refusals = [
             _NO_TENSOR if is_control else self._why_apart(source, target, earlier.get((source, target)))
@@ -187,9 +187,10 @@ class Fusion(Displayed):
     def kernels(self, profile: Profile) -> pd.DataFrame:
         """Return the kernels that the clusters replace, in every selected step and rank of `profile`.
 
-        `rank`, `step`, `cluster`, `pattern`, the kernel's `row` in `profile.recording`, and `saved_share`, the
+        `rank`, `step`, `cluster`, `pattern`, the kernel's `row` in the recording's events, and `saved_share`, the
         part of its duration that fusion is estimated to save. Empty if the graph has no measured times.
         """
+        require_profile(profile, "Fusion.kernels")
         fused = self.clusters[self.clusters["size"] > 1].dropna(subset="saved_ns").rename(columns={"id": "cluster"})
         share = fused["saved_ns"] / fused["time_ns"].clip(lower=1)
         shares = fused[["cluster", "pattern"]].astype(np.int64).assign(saved_share=share.astype(float))
@@ -224,6 +225,10 @@ class Fusion(Displayed):
         rows = self.graph.rows([node for cluster in clusters for node in cluster.nodes])
         owner[rows] = np.repeat(np.arange(len(clusters)), [len(cluster.nodes) for cluster in clusters])
         return owner
+
+    @property
+    def _cluster_ids(self) -> Ints:
+        return np.array(list(self._partition.clusters), dtype=np.int64)[self._owner]
 
     def _known(self, id_: int) -> Cluster:
         if id_ not in self._partition.clusters:

@@ -16,7 +16,7 @@ from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model import prose, schema
 from profwidgets.model.arrays import Floats, Ints, Mask, marked
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.units import format_share
 
 
@@ -98,8 +98,7 @@ class KernelTimesFrom(Change):
     other: Profile
 
     def __post_init__(self) -> None:
-        if not isinstance(self.other, Profile):
-            raise TypeError(f"KernelTimesFrom takes a profile, not {type(self.other).__name__}. Open it with load.")
+        require_profile(self.other, "KernelTimesFrom")
 
     def __repr__(self) -> str:
         return f"KernelTimesFrom({self.other.code or 'other'})"
@@ -124,7 +123,7 @@ class KernelTimesFrom(Change):
 
 def _kernel_table(profile: Profile) -> pd.DataFrame:
     """Return all recorded kernels. `share_ns` adds up to the mean selected step's kernel time."""
-    events = profile.recording
+    events = profile.recording.events
     rows = np.flatnonzero(profile.is_kind("kernel", events))
     table = plain(events[["rank", "step", "op_type", "name", "shapes", "duration_ns"]].iloc[rows])
     counted = window_of(table, profile.windows) >= 0

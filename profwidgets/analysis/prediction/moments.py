@@ -32,18 +32,18 @@ def time_of(start: Ints, duration: Ints, moments: Ints) -> Ints:
 
 
 class Events:
-    """The columns of `profile.recording`. A part is one file of one rank; no two parts share a lane."""
+    """The columns of the recording's events. A part is one file of one rank; no two parts share a lane."""
 
     def __init__(self, profile: Profile) -> None:
-        self.frame = frame = profile.recording
+        self.frame = frame = profile.recording.events
         self.start, self.duration = schema.starts(frame), frame["duration_ns"].to_numpy()
         self.rank, self.step, self.parent, self.launcher, self.origin = (
             frame[column].to_numpy() for column in ("rank", "step", *schema.LINKS)
         )
-        self.parts = [slice(first, stop) for _, first, stop in profile.parts.to_numpy().tolist()]
+        self.parts = [slice(first, stop) for _, first, stop in profile.recording.parts.to_numpy().tolist()]
         numbers = np.arange(len(self.parts), dtype=narrowest(len(self.parts)))
         self.part: Ints = np.repeat(numbers, [part.stop - part.start for part in self.parts])
-        self.ranks: list[int] = sorted(set(profile.parts["rank"].tolist()))
+        self.ranks: list[int] = sorted(set(profile.recording.parts["rank"].tolist()))
         self.on_device = labels.among(frame["side"], "device")
         lanes, lane_names = labels.split(frame["lane"])
         part = self.part.astype(narrowest(2 * len(self.parts) * len(lane_names)))

@@ -10,7 +10,7 @@ from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, pick, run_of, sum_by
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 UNTRACED = "untraced host time"
 _UNRECORDED = "before the recording began"
@@ -34,12 +34,13 @@ def critical_path(profile: Profile) -> pd.DataFrame:
     the event's `side`, `lane`, `kind`, `name`, `op_type`, `start_ns` and `duration_ns`, `on_path_ns`, and the event's
     `row` in the unselected `events`. Time in no event has one row per step, rank and cause, with `row` -1.
     """
+    require_profile(profile, "critical_path")
     return plain(path_table(profile))
 
 
 def path_table(profile: Profile) -> pd.DataFrame:
     """`critical_path` with its texts as categoricals."""
-    events, frame = replay_of(profile).graph.events, profile.recording
+    events, frame = replay_of(profile).graph.events, profile.recording.events
     step, row, gap, near, on_path = _Walker(profile).walk()
     is_gap = row < 0
     texts = {column: labels.at(frame[column], near) for column in ("side", "lane", "kind", "name", "op_type")}
@@ -77,7 +78,10 @@ class _Walker:
     def __init__(self, profile: Profile) -> None:
         replay = replay_of(profile)
         self.profile, self.graph, self.joins = profile, replay.graph, replay.solver.joins
-        self.starts, self.durations = schema.starts(profile.recording), profile.recording["duration_ns"].to_numpy()
+        self.starts, self.durations = (
+            schema.starts(profile.recording.events),
+            profile.recording.events["duration_ns"].to_numpy(),
+        )
         edges = self.graph.edges
         self.lengths = replay.edge_work_ns() + edges.fixed_ns
         # Where several are tight, the last one counts: let that be the one with work of its own.
@@ -158,7 +162,7 @@ def _closers(profile: Profile, windows: pd.DataFrame) -> Ints:
     events = replay_of(profile).graph.events
     closing = events.is_kernel | events.of_kind(*schema.WORK_KINDS) | (events.is_mark & events.on_host)
     rows = np.flatnonzero(closing if closing.any() else ~closing)
-    ends = Intervals.of(profile.recording, rows).ends
+    ends = Intervals.of(profile.recording.events, rows).ends
     known = pd.DataFrame({"rank": events.rank[rows], "end_ns": ends, "row": rows}).sort_values("end_ns")
     asked = windows[["rank", "end_ns"]].astype(known.dtypes[:2]).reset_index().sort_values("end_ns")
     found = pd.merge_asof(asked, known, on="end_ns", by="rank", direction="nearest").set_index("index")

@@ -1,6 +1,7 @@
 """From a profile and changes to the predicted profile."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ import pandas as pd
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.graph import Dependencies
 from profwidgets.analysis.prediction.needs import Reason
-from profwidgets.analysis.prediction.replay import Replay, remember, replay_of
+from profwidgets.analysis.prediction.replay import Replay, given_by, replay_of
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 _TRANSIT_KEYS = {"transits": ["rank", "step", "name"], "links": ["rank", "step", "op_type"]}
 
@@ -36,10 +37,9 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
 
     The recorded events are replayed through their dependencies, so a change gains only what the step was waiting for.
     Changes apply in the order given. With none, every event keeps its time. One that matches nothing raises
-    `ProfileError`. The graph is built on the first call and kept with the profile.
+    `ProfileError`. The graph is built on the first call and kept with the recording.
     """
-    if not isinstance(profile, Profile):
-        raise TypeError(f"what_if takes a profile first, not {type(profile).__name__}. Open a path with load first.")
+    require_profile(profile, "what_if")
     replay, assumed = replay_of(profile), []
     for change in changes:
         if not isinstance(change, Change):
@@ -47,15 +47,14 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
         replay, assumption = change._apply(replay, profile)
         assumed.append(assumption)
     replay, start, end = replay.run()
-    predicted = profile.retimed(
-        start,
-        np.subtract(end, start, out=end),
+    predicted = profile.recording.retimed(start, np.subtract(end, start, out=end), _with_new_transits(profile, replay))
+    return replace(
+        profile,
+        recording=given_by(replay, predicted),
         name=profile.name if profile.assumptions else f"{profile.name} (predicted)".strip(),
         assumptions=(*assumed, *(profile.assumptions or _grounds(replay.graph))),
-        tables=_with_new_transits(profile, replay),
         code=profile.code and f"pw.what_if({', '.join([profile.code, *(change._code() for change in changes)])})",
     )
-    return remember(predicted, replay)
 
 
 def _grounds(graph: Dependencies) -> list[str]:
@@ -75,14 +74,14 @@ def _grounds(graph: Dependencies) -> list[str]:
 
 def _with_new_transits(profile: Profile, replay: Replay) -> dict[str, pd.DataFrame]:
     """Return the side tables, with Ascend's times in transit scaled as the transfers were."""
-    tables, edges = dict(profile.tables), replay.graph.edges
+    tables, edges = dict(profile.recording.tables), replay.graph.edges
     if not any(len(tables[name]) for name in _TRANSIT_KEYS):
         return tables
     moving = np.flatnonzero(edges.have_reason(Reason.TRANSFER))
     before, after = replay_of(profile).edge_work_ns()[moving], replay.edge_work_ns()[moving]
     for name, keys in _TRANSIT_KEYS.items():
         if len(tables[name]) and (before != after).any():
-            calls = plain(profile.recording[keys].iloc[edges.owner[moving]]).assign(before=before, after=after)
+            calls = plain(profile.recording.events[keys].iloc[edges.owner[moving]]).assign(before=before, after=after)
             sums = plain(tables[name][keys]).join(calls.groupby(keys).sum(), on=keys)
             factor = (sums["after"] / sums["before"].where(sums["before"] > 0)).fillna(1).to_numpy()
             tables[name] = tables[name].assign(transit_ns=np.rint(tables[name]["transit_ns"] * factor).astype(np.int64))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -17,6 +16,7 @@ from profwidgets.analysis.prediction.solver import Solver
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, looked_up, marked
 from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,29 +137,18 @@ class Replay:
             end += shift
 
 
-_REPLAYS: weakref.WeakKeyDictionary[Profile, Replay] = weakref.WeakKeyDictionary()
-
-
 def replay_of(profile: Profile) -> Replay:
-    """Return the replay that gives the times of `profile`. The graph is built once, and shared with predictions."""
-    if profile not in _REPLAYS:
-        known = (replay for other, replay in _REPLAYS.items() if _same_run(profile, other))
-        _REPLAYS[profile] = next(known, None) or _first_replay(profile)
-    return _REPLAYS[profile]
-
-
-def remember(predicted: Profile, replay: Replay) -> Profile:
-    _REPLAYS[predicted] = replay
-    return predicted
-
-
-def _same_run(profile: Profile, other: Profile) -> bool:
-    """A selection can use the graph of the whole, which knows all that it does."""
-    return profile.recording is other.recording and other.selected is None
-
-
-def _first_replay(profile: Profile) -> Replay:
+    """Return the replay that gives the times of `profile`. It covers all ranks and steps, whatever is selected."""
     require_times(profile)
-    graph = find_dependencies(profile)
+    return profile.recording.derived(_as_recorded)
+
+
+def given_by(replay: Replay, predicted: Recording) -> Recording:
+    """Return `predicted` with the replay that gave its times, so that further changes start from there."""
+    return predicted.knowing(_as_recorded, replay)
+
+
+def _as_recorded(recording: Recording) -> Replay:
+    graph = find_dependencies(Profile(recording))
     solver = Solver(graph)
     return Replay(graph, solver, {}, np.zeros(len(graph.edges.target), dtype=bool), solver.tight_as_recorded())

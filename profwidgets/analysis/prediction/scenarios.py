@@ -34,7 +34,7 @@ def scalable(profile: Profile) -> list[Scale]:
             rows = rows & ~events.named(LOADER_PATTERN)
         elif rows.any():
             found.append(Scale(1, kind=kind))
-        steps = profile.recording.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
+        steps = profile.recording.events.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
         types = steps.groupby("op_type")["duration_ns"].sum().nlargest(most).index
         if len(types) > 1 or kind == "annotation":
             found += [Scale(1, op_type=op_type, kind=kind) for op_type in types]

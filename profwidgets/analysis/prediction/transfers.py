@@ -1,7 +1,5 @@
 """How much of each collective is moving data, and how much is waiting for other ranks."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -12,7 +10,7 @@ from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import LONG_AGO, Ints, pick, rows_by
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import Profile, Setup
+from profwidgets.model.profile import Profile
 
 _SIGNALLING = r"(?i)notify|wait|write value"
 
@@ -25,9 +23,7 @@ def transfers(profile: Profile, events: Events) -> pd.DataFrame:
     columns = ["row", "call", "wait_ns", "unseen_ns", "transfer_ns"]
     if not events.of_kind("collective").any():
         return pd.DataFrame(columns=columns, dtype=np.int64)
-    # Ranks that are not selected still hold up those that are.
-    unselected = dict.fromkeys(profile.parts["rank"].tolist(), Setup())
-    calls = match_collectives(replace(profile, setups=unselected | dict(profile.setups)))
+    calls = match_collectives(profile)
     shared = calls["transfer_ns"].to_numpy()
     transit = completed(calls, profile.tables["transits"])["transit_ns"].astype(np.float64)
     moving = transit.fillna(_time_in_data_tasks(events, calls)).fillna(_fastest_alike(calls))

@@ -5,7 +5,7 @@ import pandas as pd
 from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.analysis.ranks.job import Job
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 
 
 def collectives(profile: Profile) -> pd.DataFrame:
@@ -19,6 +19,7 @@ def collectives(profile: Profile) -> pd.DataFrame:
     The other columns are `op_type`, `role` (`dp`, `tp`, `pp`, `ep`, `world`… where known), `step`, `name`, `start_ns`,
     `bytes`, and `transit_ns`: Ascend's own account of how long data moved.
     """
+    require_profile(profile, "collectives")
     return call_tables.collective_table(_selected_calls(profile))
 
 
@@ -30,6 +31,7 @@ def stragglers(profile: Profile) -> pd.DataFrame:
     chance explains and others wait for it. `cause` then says on what the time goes; for any rank, it also says if the
     late one may be unrecorded.
     """
+    require_profile(profile, "stragglers")
     return Job.of(profile).stragglers
 
 
@@ -40,6 +42,7 @@ def bandwidth(profile: Profile) -> pd.DataFrame:
     the share that crosses each link, as nccl-tests does. A GB is 10⁹ bytes. `basis` is `transfer` if all members were
     recorded, else Ascend's `transit` time, else `lower bound`. There are also `role` and `group_size`.
     """
+    require_profile(profile, "bandwidth")
     return call_tables.bandwidth_table(_selected_calls(profile), profile.setups)
 
 
@@ -49,6 +52,7 @@ def link_matrix(profile: Profile) -> pd.DataFrame:
     The columns are also `transport`, `bytes`, `transit_ns`, `gb_per_s`, and `is_slow`: under 70% of the median link of
     its group and transport. The ends are ranks, unless `by_position`: then they are positions in the group.
     """
+    require_profile(profile, "link_matrix")
     return call_tables.link_table(profile.tables["links"], match_collectives(profile), profile.setups)
 
 

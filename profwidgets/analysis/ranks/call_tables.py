@@ -11,7 +11,7 @@ from profwidgets.analysis.ranks.calls.of_one_rank import ends_together, is_point
 from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Mask
-from profwidgets.model.profile import Setup
+from profwidgets.model.recording import Setup
 
 _COLUMNS = (
     "rank group op_type ordinal duration_ns transfer_ns wait_ns late_rank members_seen group_size "

@@ -14,7 +14,8 @@ from profwidgets.analysis.breakdown import work_by_rank
 from profwidgets.analysis.ranks.calls.of_one_rank import calls_of
 from profwidgets.model import labels, schema
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import Profile, Setup
+from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Setup
 
 # On the CPU these operators stand among the kernels, but they only wait for a collective.
 _WAITING_OPERATOR = re.compile(r"_?c10d(_functional)?::|record_param_comms")
@@ -39,7 +40,9 @@ class Digest:
     def of(cls, profile: Profile) -> Digest:
         calls = calls_of(profile)
         spans, places = Intervals(schema.starts(calls), schema.ends(calls)), calls.groupby("rank").indices
-        is_waiting = labels.matches(profile.recording["name"], _WAITING_OPERATOR.match) & (not profile.has_device_work)
+        is_waiting = labels.matches(profile.recording.events["name"], _WAITING_OPERATOR.match) & (
+            not profile.recording.has_device_work
+        )
         exposed, blocked = calls["duration_ns"].to_numpy().copy(), np.zeros(len(profile.windows), dtype=np.int64)
         for work in work_by_rank(profile):
             if (rows := places.get(work.rank)) is not None:

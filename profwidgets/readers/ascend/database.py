@@ -10,7 +10,7 @@ from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.model.profile import Setup
+from profwidgets.model.recording import Setup
 from profwidgets.readers.ascend import sidecars
 from profwidgets.readers.ascend.database_events import unlinked_events
 from profwidgets.readers.ascend.sqlite_file import Database, open_database

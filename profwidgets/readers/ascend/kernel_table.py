@@ -11,7 +11,8 @@ from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem
-from profwidgets.model.profile import UNTIMED, Setup
+from profwidgets.model.profile import UNTIMED
+from profwidgets.model.recording import Setup
 from profwidgets.readers import times
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.csv_file import read_csv

@@ -13,7 +13,7 @@ import pandas as pd
 from profwidgets.model import labels, names
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.model.profile import Group, Setup
+from profwidgets.model.recording import Group, Setup
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
 from profwidgets.readers.ascend.kernel_table import nanoseconds

@@ -11,7 +11,8 @@ from profwidgets.model import labels, links, names, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem
-from profwidgets.model.profile import CUT_SHORT, Setup
+from profwidgets.model.profile import CUT_SHORT
+from profwidgets.model.recording import Setup
 from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.kernel_table import TENSOR_COLUMNS

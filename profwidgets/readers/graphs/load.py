@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.readers import files
 from profwidgets.readers.graphs import execution_trace, ge, onnx_model, timing
 
@@ -30,8 +30,8 @@ def load_graph(
     Raises:
         ProfileError: The file is damaged, cyclic or no graph, or `profile` is of another run.
     """
-    if profile is not None and not isinstance(profile, Profile):
-        raise TypeError(f"profile must be a Profile, not a {type(profile).__name__}. Get one from load.")
+    if profile is not None:
+        require_profile(profile, "load_graph(profile=)")
     graph = _read(Path(path).expanduser(), profile, dims)
     timed = "" if profile is None else f", profile={profile.code or 'profile'}"
     graph.code = f"pw.load_graph({os.fspath(path)!r}{timed}{f', dims={dims!r}' if dims else ''})"

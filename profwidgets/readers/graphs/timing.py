@@ -27,7 +27,7 @@ _CURE = "Record both in one run, or leave out profile= to see the clusters witho
 def by_name(graph: Graph, profile: Profile) -> Graph:
     """In graph mode a kernel has the name of its node. Times are those of the step with the median total."""
     operators = graph.nodes[graph.nodes["kind"] == "operator"].drop_duplicates("name", keep=False)
-    events, work = profile.recording, _work(profile)
+    events, work = profile.recording.events, _work(profile)
     found = events[["rank", "step", "name", "duration_ns"]].iloc[work].assign(row=work).astype({"name": "str"})
     found = found.merge(profile.windows[["rank", "step"]])
     kernel_names = found["name"].nunique()
@@ -73,14 +73,14 @@ def by_call_order(graph: Graph, calls: Calls, profile: Profile) -> Graph:
 
 
 def _work(profile: Profile) -> Ints:
-    events = profile.recording
+    events = profile.recording.events
     return np.flatnonzero(schema.is_device_work(events) | profile.is_kind("kernel", events))
 
 
 def _timed(graph: Graph, profile: Profile, kernels: pd.DataFrame, found_nodes: Ints) -> Graph:
     """A node that was found but launched nothing took no device time. The time of any other is unknown."""
     nodes, rows = graph.nodes, graph.rows(kernels["node"])
-    durations = profile.recording["duration_ns"].to_numpy()[kernels["row"].to_numpy()]
+    durations = profile.recording.events["duration_ns"].to_numpy()[kernels["row"].to_numpy()]
     unknown = ((nodes["kind"] == "operator") & ~nodes["id"].isin(found_nodes)).to_numpy()
     timed = nodes.assign(
         time_ns=pd.arrays.IntegerArray(sum_by(rows, durations, len(nodes)), unknown),
@@ -116,12 +116,12 @@ class _Operators:
     """The profile's operators at the depth of the graph: the outermost ones that bear one of its names."""
 
     def __init__(self, profile: Profile, names: set[str]) -> None:
-        self._events = events = profile.recording
+        self._events = events = profile.recording.events
         parent = events["parent"].to_numpy()
         is_operator = links.outermost(
             parent, labels.among(events["name"], *names) & labels.among(events["side"], "host")
         )
-        if profile.has_device_work:
+        if profile.recording.has_device_work:
             self.work = _work(profile)
             self.work_owner = links.nearest(parent, is_operator, events["launcher"].to_numpy()[self.work])
         else:

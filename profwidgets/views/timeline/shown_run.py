@@ -39,7 +39,7 @@ class ShownRun:
     """`profile` holds some ranks of `job`. A rank that no collective ties to the others keeps its recorded times."""
 
     def __init__(self, name: str, profile: Profile, job: Job, detail: str) -> None:
-        self.name, self.profile, self.events = name, profile, profile.recording
+        self.name, self.profile, self.events = name, profile, profile.recording.events
         self.ranks = {rank: RankTracks.of(profile, rows, detail) for rank, rows in profile.rank_rows()}
         self.kinds, self.kind_names = labels.split(self.events["kind"])
         self._offsets = job.offsets.dropna(subset="offset_ns").set_index("rank")

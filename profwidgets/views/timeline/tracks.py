@@ -66,7 +66,7 @@ class RankTracks:
 
     @classmethod
     def of(cls, profile: Profile, rows: slice, detail: str) -> RankTracks:
-        events = schema.section(profile.recording, rows)
+        events = schema.section(profile.recording.events, rows)
         levels, is_mark = _levels(profile, events, detail), steps.is_mark(events)
         is_selected = _selected(profile, rows)
         shown = np.flatnonzero((levels >= 0) & is_selected & ~is_mark)
@@ -86,7 +86,11 @@ class RankTracks:
             captions.append(f"{caption} {_OUTLINE.get(kind, '') if detail != 'all' else ''}".strip())
             previous = lane
         return cls(
-            {place: Track.of(profile.recording, own + rows.start) for place, own in enumerate(members) if len(own)},
+            {
+                place: Track.of(profile.recording.events, own + rows.start)
+                for place, own in enumerate(members)
+                if len(own)
+            },
             captions,
             ["device" if len(own) and on_device[own[0]] else "host" for own in members],
             rows.start,
@@ -118,7 +122,7 @@ def _levels(profile: Profile, events: pd.DataFrame, detail: str) -> Ints:
     levels = np.full(len(events), NO_ROW, dtype=np.int16)
     levels[labels.among(events["kind"], *schema.WORK_KINDS)] = len(_OUTLINE)
     for level, kind in enumerate(_OUTLINE):
-        if detail == "outline" or (kind == "operator" and not profile.has_device_work):
+        if detail == "outline" or (kind == "operator" and not profile.recording.has_device_work):
             levels[links.outermost(parent, labels.among(events["kind"], kind) & ~steps.is_mark(events))] = level
     return levels
 

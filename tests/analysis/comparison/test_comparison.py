@@ -1,11 +1,10 @@
 import csv
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import Trace, data, real, sample
+from support import Trace, altered, data, real, sample
 
 import profwidgets as pw
 from profwidgets.analysis.comparison.comparison import TABLES
@@ -175,10 +174,10 @@ def test_differences_in_recording_are_warned_of():
 
 
 def slowed(profile, op_type, factor):
-    events = profile.recording
+    events = profile.recording.events
     planted = (events["kind"] == "kernel") & (events["op_type"] == op_type)
     durations = np.where(planted, (events["duration_ns"] * factor).round(), events["duration_ns"]).astype(np.int64)
-    return replace(profile, recording=events.assign(duration_ns=durations))
+    return altered(profile, events=events.assign(duration_ns=durations))
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1.1, "slower"), (0.9, "faster")])

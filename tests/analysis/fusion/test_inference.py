@@ -74,7 +74,9 @@ def test_the_typical_step_is_used_and_its_kernels_are_found_in_the_others():
     fusion = pw.fuse(pw.infer_graph(profile))
     assert fusion.nodes["time_ns"].tolist() == [20_000, 20_000]
     kernels = fusion.kernels(profile)
-    assert profile.recording["duration_ns"][kernels["row"]].tolist() == [50_000] * 2 + [10_000] * 2 + [20_000] * 2
+    assert (
+        profile.recording.events["duration_ns"][kernels["row"]].tolist() == [50_000] * 2 + [10_000] * 2 + [20_000] * 2
+    )
     assert set(kernels["saved_share"]) == {0.5}
     assert fusion.kernels(profile.select(steps=1))["step"].tolist() == [1, 1]
     assert pw.infer_graph(profile.select(steps=0)).nodes["time_ns"].tolist() == [50_000, 50_000]

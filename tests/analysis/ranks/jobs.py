@@ -1,14 +1,15 @@
 """Synthetic training jobs with tensor, pipeline and data groups, whose true calls, clocks and stragglers are known."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.model import schema
-from profwidgets.model.profile import Group, Profile, Setup
+from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Group, Recording, Setup
 
 EPOCH_NS = 1_700_000_000 * 10**9
 LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
@@ -147,14 +148,15 @@ class SyntheticJob:
         marks = events[events["op_type"] == "ProfilerStep"]
         windows = marks[["rank", "step", "start_ns"]].assign(end_ns=marks["start_ns"] + marks["duration_ns"], flaw="")
         ranks, firsts, counts = np.unique(events["rank"], return_index=True, return_counts=True)
-        return Profile(
-            recording=schema.table(schema.EVENTS, events),
+        recording = Recording(
+            events=schema.table(schema.EVENTS, events),
             windows=windows.reset_index(drop=True),
             parts=pd.DataFrame({"rank": ranks, "first_row": firsts, "stop_row": firsts + counts}),
             tables={name: schema.table(columns, {}) for name, columns in schema.SIDE_TABLES.items()},
             setups={rank: self.setups[rank] for rank in ranks.tolist()},
-            name="synthetic",
+            has_device_work=True,
         )
+        return Profile(recording, name="synthetic")
 
     def write(self, folder):
         """Write a Kineto trace per rank."""
@@ -180,9 +182,10 @@ def _span(event):
 
 def shifted(profile, shifts):
     """Return `profile` as it would have been recorded with each rank's clock ahead by its shift."""
-    events = profile.recording
+    events = profile.recording.events
     starts = events["start_ns"].to_numpy() + np.asarray(shifts)[events["rank"]]
-    return profile.retimed(starts, events["duration_ns"].to_numpy())
+    moved = profile.recording.retimed(starts, events["duration_ns"].to_numpy(), profile.recording.tables)
+    return replace(profile, recording=moved, code="")
 
 
 def with_stragglers(shape, count, seed):

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from analysis.ranks.jobs import SyntheticJob
-from support import Trace, data, load_quietly, real, sample
+from support import Trace, altered, data, load_quietly, real, sample
 
 import profwidgets as pw
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.analysis.ranks.calls.groups_from_files import ascend_hash, role_of
 from profwidgets.model import labels
-from profwidgets.model.profile import Group
+from profwidgets.model.recording import Group
 
 HASH = "11978775601474615865"
 
@@ -26,7 +26,7 @@ def assert_true_calls(job, keep=slice(None), profile=None):
 
 
 def without_steps(profile):
-    return replace(profile, recording=profile.recording.assign(step=0))
+    return altered(profile, events=profile.recording.events.assign(step=0))
 
 
 def test_two_ranks_of_eight_on_ascend():
@@ -88,8 +88,8 @@ def test_recordings_that_start_and_stop_at_different_calls(seed, has_steps):
 def test_steps_that_are_numbered_differently_give_way_to_the_timing():
     job = SyntheticJob(2, 1, 1, steps=6)
     profile = job.profile()
-    events = profile.recording
-    assert_true_calls(job, profile=replace(profile, recording=events.assign(step=events["step"] + events["rank"])))
+    events = profile.recording.events
+    assert_true_calls(job, profile=altered(profile, events=events.assign(step=events["step"] + events["rank"])))
 
 
 def test_ranks_with_no_step_in_common_share_no_call():
@@ -115,10 +115,10 @@ def test_groups_with_no_names_are_told_apart_by_timing():
 def test_gloo_calls_go_to_the_listed_group_that_keeps_time_with_them():
     job = SyntheticJob(2, 1, 4, jitter=0.1, steps=8)
     profile, on_host = job.profile(), job.events["kind"] == "collective"
-    events = profile.recording.assign(
+    events = profile.recording.events.assign(
         group=labels.constant("", len(on_host)), side=pd.Categorical(job.events["side"].mask(on_host, "host"))
     )
-    calls = match_collectives(replace(profile, recording=events))
+    calls = match_collectives(altered(profile, events=events))
     in_tensor_groups = job.events["role"].to_numpy()[calls["row"]] == "tp"
     assert calls["group"][in_tensor_groups].tolist() == job.events.query("role == 'tp'")["group"].tolist()
 
@@ -127,9 +127,11 @@ def test_groups_of_one_name_are_joined_where_their_lists_overlap():
     job = SyntheticJob(3, 1, 2)
     keep = job.events["role"] != "dp"
     profile, lists = job.profile(keep), [(0, 1), (1, 2), (), (3, 4, 5), (), ()]
-    events = profile.recording.assign(group=labels.relabel(profile.recording["group"], lambda name: name[:2]))
+    events = profile.recording.events.assign(
+        group=labels.relabel(profile.recording.events["group"], lambda name: name[:2])
+    )
     setups = {rank: replace(setup, groups={"tp": Group("", lists[rank])}) for rank, setup in profile.setups.items()}
-    calls = assert_true_calls(job, keep, replace(profile, recording=events, setups=setups))
+    calls = assert_true_calls(job, keep, altered(profile, events=events, setups=setups))
     assert calls.groupby("group")["group_size"].max().to_dict() == {"tp (ranks 0–2)": 3, "tp (ranks 3–5)": 3}
 
 
@@ -140,10 +142,12 @@ def as_ascend(job, keep, ids):
     names = events["name"].mask(
         is_call, "hcom_allReduce__865_" + (is_call.groupby(events["rank"]).cumsum()).astype(str)
     )
-    recording = profile.recording.assign(name=pd.Categorical(names), group=pd.Categorical(np.where(is_call, "865", "")))
+    recording = profile.recording.events.assign(
+        name=pd.Categorical(names), group=pd.Categorical(np.where(is_call, "865", ""))
+    )
     known = {rank: {ids[rank // 2]: Group("tp", (rank & ~1, rank | 1))} if ids else {} for rank in profile.ranks}
     setups = {rank: replace(setup, groups=known[rank]) for rank, setup in profile.setups.items()}
-    return replace(profile, recording=recording, setups=setups)
+    return altered(profile, events=recording, setups=setups)
 
 
 @pytest.mark.parametrize("has_metadata", [True, False])

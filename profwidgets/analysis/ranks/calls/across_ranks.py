@@ -14,15 +14,16 @@ from profwidgets.analysis.ranks.calls.groups_from_timing import keeping_time
 from profwidgets.analysis.ranks.calls.of_one_rank import calls_of, ends_together, is_point_to_point
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
-from profwidgets.model.profile import Profile, Setup
+from profwidgets.model.profile import Profile
 from profwidgets.model.prose import brief_list
+from profwidgets.model.recording import Setup
 
 _SAME_SIZE_ON_ALL = ("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "send", "recv")
 _SEND, _RECV = 0, 1
 
 
 def match_collectives(profile: Profile) -> pd.DataFrame:
-    """Return `match_calls` for the selected ranks' collectives; `row` is the event's row of `profile.recording`."""
+    """Return `match_calls` for the selected ranks' collectives; `row` is the event's row of the recording's events."""
     return match_calls(calls_of(profile), profile.setups, profile.tables)
 
 

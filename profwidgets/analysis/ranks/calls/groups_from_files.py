@@ -11,7 +11,7 @@ import pandas as pd
 
 from profwidgets.model import labels
 from profwidgets.model.arrays import Ints, rows_by
-from profwidgets.model.profile import Group, Setup
+from profwidgets.model.recording import Group, Setup
 
 _ROLES = {
     "dp": r"data_parallel|(^|_)(dp|fsdp|ddp)($|_)",

@@ -6,7 +6,7 @@ import numpy as np
 
 from profwidgets.analysis.ranks.calls.between_two_ranks import TIGHT_NS, Pairing, Series, pair_up
 from profwidgets.analysis.ranks.calls.groups_from_files import Pool, is_whole_job
-from profwidgets.model.profile import Setup
+from profwidgets.model.recording import Setup
 
 _MUCH_LOOSER = 6
 _SLIGHT_SHARE, _LARGE_SHARE = 0.05, 0.25

@@ -21,7 +21,7 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     Beside the event's columns there are its `row` of `recording`, and from Ascend's name for it the `digits` of the
     group's hash and the call's `serial` number in the group (else -1).
     """
-    events = profile.recording
+    events = profile.recording.events
     rows = np.flatnonzero(labels.among(events["kind"], "collective"))
     rows = rows[np.isin(events["rank"].to_numpy()[rows], profile.ranks)]
     rows = rows[np.lexsort((schema.starts(events)[rows], events["rank"].to_numpy()[rows]))]

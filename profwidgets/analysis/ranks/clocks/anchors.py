@@ -18,7 +18,7 @@ def named_anchors(profile: Profile, name: str, occurrence: int, base_rank: int |
     """Return each rank's event that is the `occurrence`-th of that name, counted from the end if negative."""
     events = _having(profile, "name", name)
     if events.empty:
-        names = labels.split(profile.recording["name"])[1]
+        names = labels.split(profile.recording.events["name"])[1]
         close = [known for known in names if name in known and name != known][:3] or get_close_matches(name, names)
         hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Take one from `profile.events`."
         raise ProfileError(f"No rank has an event named {name!r}. {hint}")
@@ -62,9 +62,9 @@ def _alike(profile: Profile, event: pd.Series, step: int) -> pd.DataFrame:
 
 def _having(profile: Profile, column: str, text: str) -> pd.DataFrame:
     """Return the selected events with that text by start, with their rows of `recording` as the index."""
-    rows: Ints = np.flatnonzero(labels.among(profile.recording[column], text))
+    rows: Ints = np.flatnonzero(labels.among(profile.recording.events[column], text))
     rows = rows if profile.selected is None else np.intersect1d(rows, profile.selected)
-    return profile.recording.iloc[rows].sort_values("start_ns", kind="stable")
+    return profile.recording.events.iloc[rows].sort_values("start_ns", kind="stable")
 
 
 def _each_ranks(events: pd.DataFrame, turn: int) -> pd.DataFrame:
@@ -73,9 +73,9 @@ def _each_ranks(events: pd.DataFrame, turn: int) -> pd.DataFrame:
 
 def _same_call(profile: Profile, by_turn: pd.DataFrame, row: int) -> pd.DataFrame:
     """Counting goes wrong where recordings start at different calls, so within a group the matching decides."""
-    if profile.recording["kind"].iloc[row] != "collective":
+    if profile.recording.events["kind"].iloc[row] != "collective":
         return by_turn
     calls = match_collectives(profile)
     call, circle = calls.loc[calls["row"] == row, ["call", "circle"]].iloc[0]
     outsiders = by_turn[~by_turn["rank"].isin(calls["rank"][calls["circle"] == circle])]
-    return profile.recording.iloc[np.union1d(calls["row"][calls["call"] == call], outsiders.index)]
+    return profile.recording.events.iloc[np.union1d(calls["row"][calls["call"] == call], outsiders.index)]

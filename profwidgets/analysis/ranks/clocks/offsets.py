@@ -12,7 +12,7 @@ from profwidgets.analysis.ranks.clocks import anchors
 from profwidgets.analysis.ranks.clocks.fit import fit_clocks, offset_table, shifts
 from profwidgets.model import labels, schema
 from profwidgets.model.errors import ProfileError, ProfileWarning
-from profwidgets.model.profile import Profile
+from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.prose import brief_list
 
 EDGES = ("start", "end")
@@ -40,6 +40,7 @@ def clock_offsets(
     on the rank's own clock, the offset holds) and `side`: the lanes that it moves, `host`, `device` or `both`.
     A rank that lacks the anchor, or that no chain of collectives joins to the base, has no offset and is warned of.
     """
+    require_profile(profile, "clock_offsets")
     require_times(profile)
     if edge not in EDGES:
         raise ValueError(f"There is no edge {edge!r}. Choose from: {', '.join(EDGES)}.")
@@ -87,6 +88,7 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
 
     A rank with no offset stays where it is, and is warned of.
     """
+    require_profile(profile, "align_clocks")
     require_times(profile)
     offsets, side = checked_offsets(profile, offsets, side)
 
@@ -94,13 +96,16 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
         times = table[column].to_numpy()
         return table.assign(**{column: times - shifts(offsets, table["rank"].to_numpy(), times)})
 
-    events, memory = moved(profile.recording, "start_ns"), profile.tables["memory"]
-    tables = {**profile.tables, "memory": memory if side == "device" else moved(memory, "time_ns")}
+    recording = profile.recording
+    events, memory = moved(recording.events, "start_ns"), recording.tables["memory"]
+    tables = {**recording.tables, "memory": memory if side == "device" else moved(memory, "time_ns")}
     if side == "both":
-        windows = moved(moved(profile.windows, "start_ns"), "end_ns")
-        return replace(profile, recording=events, windows=windows, tables=tables, code="")
-    starts = np.where(labels.among(events["side"], side), schema.starts(events), schema.starts(profile.recording))
-    return profile.retimed(starts, events["duration_ns"].to_numpy(), tables=tables)
+        windows = moved(moved(recording.windows, "start_ns"), "end_ns")
+        aligned = replace(recording, events=events, windows=windows, tables=tables)
+    else:
+        starts = np.where(labels.among(events["side"], side), schema.starts(events), schema.starts(recording.events))
+        aligned = recording.retimed(starts, events["duration_ns"].to_numpy(), tables)
+    return replace(profile, recording=aligned, code="")
 
 
 def checked_offsets(profile: Profile, offsets: pd.DataFrame | None, side: str | None) -> tuple[pd.DataFrame, str]:

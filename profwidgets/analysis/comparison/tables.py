@@ -1,0 +1,63 @@
+"""The tables of a comparison, each computed once. Users get copies, so that an edit changes no later answer."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from profwidgets.analysis.comparison import call_tables, step_tables
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
+from profwidgets.analysis.comparison.sequence import sequence_table
+from profwidgets.analysis.comparison.timing import PairedCalls
+from profwidgets.model import labels
+
+_SPLIT_BY_SHAPE = ("kernels", "communication", "operators")
+
+
+class Tables:
+    def __init__(self, runs: Sequence[ComparedRun], match_shapes: bool) -> None:
+        self.runs, self._match_shapes = runs, match_shapes
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._calls: dict[str, list[pd.DataFrame]] = {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            self._tables[name] = self._compute(name)
+        return self._tables[name].copy()
+
+    def _compute(self, name: str) -> pd.DataFrame:
+        match name:
+            case "overview":
+                return step_tables.overview_table(self.runs)
+            case "causes":
+                by_type = self._timing("kernels", by_shape=False) if self._match_shapes else self["kernels"]
+                return step_tables.causes_table(self.runs, by_type)
+            case "outliers":
+                return step_tables.outlier_steps(self.runs)
+            case "memory":
+                return call_tables.memory_table(self.runs)
+            case "sequence":
+                return sequence_table(self.runs, match_shapes=self._match_shapes)
+        return self._timing(name, by_shape=self._match_shapes and name in _SPLIT_BY_SHAPE)
+
+    def _timing(self, table: str, *, by_shape: bool) -> pd.DataFrame:
+        keys = call_tables.KEYS[table] + SHAPE_COLUMNS if by_shape else call_tables.KEYS[table]
+        return call_tables.timing_table(table, PairedCalls.of(self.runs, self._all_calls(table), keys))
+
+    def _all_calls(self, table: str) -> list[pd.DataFrame]:
+        if table not in call_tables.KEYS:
+            raise ValueError(f"There is no timing table {table!r}. Choose from: {', '.join(call_tables.KEYS)}.")
+        if table not in self._calls:
+            calls = call_tables.calls_of(table, self.runs)
+            # A run that did not record operators, say, did not therefore stop running them.
+            is_unrecorded = table not in call_tables.BEHIND_CAUSES.values() and any(found.empty for found in calls)
+            self._calls[table] = [found.iloc[:0] for found in calls] if is_unrecorded else calls
+        return self._calls[table]
+
+    def calls_with(self, table: str, key: Mapping[str, str]) -> list[pd.DataFrame]:
+        calls = self._all_calls(table)
+        known = call_tables.KEYS[table] + SHAPE_COLUMNS
+        if unknown := set(key) - set(known):
+            raise TypeError(f"{table} has no key {unknown.pop()!r}. Choose from: {', '.join(known)}.")
+        for column, value in key.items():
+            calls = [found[labels.among(found[column], value)] for found in calls]
+        return calls

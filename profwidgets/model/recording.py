@@ -1,0 +1,126 @@
+"""All that was loaded of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import schema, steps
+from profwidgets.model.arrays import Ints
+from profwidgets.model.errors import Problem
+
+Derived = TypeVar("Derived")
+
+
+@dataclass(frozen=True)
+class Group:
+    """A process group: its role (`dp`, `tp`, `default_pg`…) and its members, where the file tells them."""
+
+    role: str = ""
+    ranks: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What one rank ran on and how it was recorded. Empty where the file does not say."""
+
+    device: str = ""
+    world_size: int | None = None
+    level: str = ""
+    is_ascend: bool = False
+    groups: Mapping[str, Group] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """It never changes, and none of its tables is handed to a user. So what is derived from it holds for good.
+
+    Attributes:
+        events: A table of `schema.EVENTS`, grouped by part and sorted by start within a part.
+        windows: A row per rank and step: `rank`, `step`, `start_ns`, `end_ns`, and `flaw`, which is empty unless
+            the step's times cannot be trusted.
+        parts: A row per rank and file: `rank`, and the `first_row` and `stop_row` of its events.
+        tables: The tables of `schema.SIDE_TABLES`.
+        has_device_work: Whether any rank of the run has. If none has, operators stand in for kernels.
+    """
+
+    events: pd.DataFrame
+    windows: pd.DataFrame
+    parts: pd.DataFrame
+    tables: Mapping[str, pd.DataFrame]
+    setups: Mapping[int, Setup]
+    has_device_work: bool
+    problems: tuple[Problem, ...] = ()
+    _derived: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def ranks(self) -> list[int]:
+        return sorted(self.setups)
+
+    def derived(self, make: Callable[[Recording], Derived]) -> Derived:
+        """Return `make(self)`, which is worked out once, for every selection."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        found: Derived = self._derived[make]
+        return found
+
+    def knowing(self, make: Callable[[Recording], Derived], known: Derived) -> Recording:
+        """Return this recording for which `derived(make)` is `known`."""
+        told = replace(self)
+        told._derived[make] = known
+        return told
+
+    def retimed(self, start_ns: Ints, duration_ns: Ints, tables: Mapping[str, pd.DataFrame]) -> Recording:
+        """Return this recording with new times for every event, and the windows that follow from them.
+
+        Rows keep their place and their step, so they need no longer be sorted by start.
+        """
+        times = {"start_ns": start_ns, "duration_ns": duration_ns}
+        events = self.events.assign(**{name: pd.Series(values, copy=False) for name, values in times.items()})
+        found = [
+            steps.windows(schema.section(events, slice(first, stop))).assign(rank=rank)
+            for rank, first, stop in self.parts.itertuples(index=False)
+        ]
+        windows = self.windows.drop(columns=["start_ns", "end_ns"]).merge(pd.concat(found), on=["rank", "step"])
+        return replace(self, events=events, windows=windows[self.windows.columns], tables=tables)
+
+    def of_rank(self, rank: int) -> Recording:
+        """Return one rank of a recording that has a part for each."""
+        if len(self.parts) == 1:
+            return self
+        first, stop = self.parts.loc[self.parts["rank"] == rank, ["first_row", "stop_row"]].iloc[0].tolist()
+        events = schema.section(self.events, slice(first, stop))
+        tables = {name: table[table["rank"] == rank].reset_index(drop=True) for name, table in self.tables.items()}
+        return Recording(
+            events,
+            self.windows[self.windows["rank"] == rank].reset_index(drop=True),
+            single_part(rank, len(events)),
+            tables,
+            {rank: self.setups[rank]},
+            has_device_work=bool(schema.is_device_work(events).any()),
+        )
+
+
+def combine(recordings: Sequence[Recording]) -> Recording:
+    """Join recordings, given in order of rank and time, into one."""
+    if len(recordings) == 1:
+        return recordings[0]
+    offsets = np.cumsum([0] + [len(one.events) for one in recordings[:-1]])
+    parts = [one.parts + np.array([0, offset, offset]) for one, offset in zip(recordings, offsets, strict=True)]
+    return Recording(
+        events=schema.concat([one.events for one in recordings]),
+        windows=pd.concat([one.windows for one in recordings]).sort_values(["rank", "step"], ignore_index=True),
+        parts=pd.concat(parts, ignore_index=True),
+        tables={name: schema.concat([one.tables[name] for one in recordings]) for name in schema.SIDE_TABLES},
+        setups={rank: setup for one in recordings for rank, setup in one.setups.items()},
+        has_device_work=any(one.has_device_work for one in recordings),
+        problems=tuple(problem for one in recordings for problem in one.problems),
+    )
+
+
+def single_part(rank: int, size: int) -> pd.DataFrame:
+    return pd.DataFrame({"rank": [rank], "first_row": [0], "stop_row": [size]})
