@@ -9,6 +9,7 @@
       await Promise.all([panel.context.ready, panel.sessionContext.ready]);
       const hasRun = panel.content.widgets.some((cell) => cell.model.executionCount);
       if (hasRun || app.shell.currentWidget !== panel) return;
+      app.shell.collapseLeft(); // on a laptop, the file browser takes the room of a view's details
       await app.commands.execute("notebook:run-all-cells");
       panel.content.activeCellIndex = 0;
       panel.content.scrollToItem(0);

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.resources import files
 from itertools import count
@@ -18,42 +19,36 @@ from profwidgets.readers.job import discovered
 from profwidgets.samples import sample_path
 
 _EXTENSION = "profwidgets-autorun"
-_EVERYTHING = "## Everything else\nFindings, slow ranks, the timeline, fusion and what-if."
 
 
-def open_lab(paths: list[str], jupyter_options: list[str]) -> int:
-    notebook = write_notebook(paths or ["sample:before", "sample:after"], Path.cwd())
+def open_lab(paths: list[str], jupyter_options: list[str], load_options: Mapping[str, object] | None = None) -> int:
+    notebook = write_notebook(paths or ["sample:before", "sample:after"], Path.cwd(), load_options)
     print(f"Opening {notebook.name}", flush=True)
-    as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    with tempfile.TemporaryDirectory(prefix="profwidgets-") as extensions:
-        _write_autorun(Path(extensions), notebook)
-        command = [sys.executable, "-m", "jupyterlab", notebook.name, f"--LabApp.extra_labextensions_path={extensions}"]
-        with subprocess.Popen([*command, *as_root, *jupyter_options]) as server:
+    with tempfile.TemporaryDirectory(prefix="profwidgets-") as folder:
+        _write_autorun(Path(folder, "extensions"), notebook)
+        command = [
+            *(sys.executable, "-m", "jupyterlab", notebook.name),
+            f"--LabApp.extra_labextensions_path={Path(folder, 'extensions')}",
+            # The address that is printed must lead to the notebook too: on a server, no browser opens by itself.
+            f"--LabApp.default_url=/lab/tree/{notebook.name}",
+            # The user's workspace would bring back earlier notebooks, whose widgets went with their kernels.
+            f"--LabApp.workspaces_dir={Path(folder, 'workspaces')}",
+        ]
+        if hasattr(os, "geteuid") and os.geteuid() == 0:
+            command.append("--allow-root")
+        with subprocess.Popen([*command, *jupyter_options]) as server:
             # Ctrl-C reaches JupyterLab too, which asks before it stops.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGTERM, lambda *_: server.terminate())
             return server.wait()
 
 
-def write_notebook(paths: list[str], folder: Path) -> Path:
-    """Write a new notebook, under a name that no file has."""
-    opening = [_opening(path) for path in paths]
-    markdown, code = nbformat.v4.new_markdown_cell, nbformat.v4.new_code_cell
-    if len(opening) == 1:
-        cells = [code(f"import profwidgets as pw\n\nprofile = {opening[0]}"), code("pw.explore(profile)")]
-    else:
-        cells = [
-            code(
-                f"import profwidgets as pw\n\nbase = {opening[0]}\ncandidate = {opening[1]}\n"
-                "diff = pw.compare(base, candidate)"
-            ),
-            markdown("## What changed"),
-            code("table = pw.ComparisonTable(diff)\ntable"),
-            markdown("## How the durations are spread\nThe plot follows the row that is selected above."),
-            code("plot = pw.QuantilePlot(diff)\ntable.link(plot)\nplot"),
-            markdown(_EVERYTHING),
-            code("pw.explore(base, candidate)"),
-        ]
+def write_notebook(paths: list[str], folder: Path, load_options: Mapping[str, object] | None = None) -> Path:
+    """Write a new notebook, under a name that no file has. `load_options` are keyword arguments of its `pw.load`."""
+    names = ["profile"] if len(paths) == 1 else ["base", "candidate"]
+    opening = [f"{name} = {_opening(path, load_options or {})}" for name, path in zip(names, paths, strict=True)]
+    lines = ["import profwidgets as pw", "", *opening, f"pw.explore({', '.join(names)})"]
+    cells = [nbformat.v4.new_code_cell("\n".join(lines))]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     content = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
     for number in count(1):
@@ -64,13 +59,14 @@ def write_notebook(paths: list[str], folder: Path) -> Path:
     return path
 
 
-def _opening(path: str) -> str:
+def _opening(path: str, load_options: Mapping[str, object]) -> str:
     """Return the code that opens `path`, having checked that there is a profile."""
+    options = "".join(f", {name}={value!r}" for name, value in load_options.items())
     if name := sample_name(path):
         sample_path(name)
-        return f"pw.sample({name!r})"
+        return f"pw.load(pw.sample_path({name!r}){options})" if options else f"pw.sample({name!r})"
     with discovered(path):
-        return f"pw.load({os.path.abspath(os.path.expanduser(path))!r})"
+        return f"pw.load({os.path.abspath(os.path.expanduser(path))!r}{options})"
 
 
 def _write_autorun(extensions: Path, notebook: Path) -> None:

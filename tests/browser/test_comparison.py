@@ -4,8 +4,6 @@ import pytest
 from playwright.sync_api import expect
 from support import data
 
-from profwidgets.cli.lab import write_notebook
-
 
 def names_in(table):
     return table.locator("tbody tr td:first-child")
@@ -16,8 +14,12 @@ def tab(view, name):
 
 
 @pytest.fixture
-def notebook_of(open_notebook, tmp_path):
-    return lambda *names: open_notebook(path=write_notebook([str(data(name)) for name in names], tmp_path))
+def notebook_of(open_notebook):
+    return lambda base, candidate: open_notebook(
+        f"import profwidgets as pw\ndiff = pw.compare(pw.load({str(data(base))!r}), pw.load({str(data(candidate))!r}))",
+        "table = pw.ComparisonTable(diff)\ntable",
+        "plot = pw.QuantilePlot(diff)\ntable.link(plot)\nplot",
+    )
 
 
 def test_sorting_and_selecting_reach_the_plot_and_python(notebook_of):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -11,9 +12,10 @@ import profwidgets as pw
 def test_lab_opens_with_the_comparison_already_running(page, tmp_path):
     (tmp_path / "profwidgets-1.ipynb").write_text("mine")
     paths = [str(data(f"ascend/text-level2/rank{rank}_ascend_pt")) for rank in (0, 1)]
-    with served([sys.executable, "-m", "profwidgets", "lab", *paths], tmp_path) as (address, token):
-        page.goto(f"{address}/lab/tree/profwidgets-2.ipynb?token={token}")
+    with served([sys.executable, "-m", "profwidgets", "lab", *paths], tmp_path) as (_, token):
+        page.goto(re.search(r"http://127\S+token=", (tmp_path / "server.log").read_text())[0] + token)
         view = page.locator(".pw-view").first
+        view.get_by_role("button", name="Comparison").click()
         view.get_by_role("button", name="Communication").click()
         rows = view.locator(".pw-table").first.locator("tbody tr")
         expect(rows).to_have_count(1)
