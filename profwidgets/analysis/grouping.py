@@ -1,6 +1,5 @@
 """Grouping rows by key columns, through integer codes."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,35 +8,17 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import BLOCK_ROWS, Floats, Ints, blocks, count_by, run_starts, sum_by
-
-
-def combined_codes(*columns: Ints) -> tuple[Ints, int]:
-    """Number the distinct combinations of non-negative integers, in order of appearance; also return how many."""
-    widths = [int(column.max(initial=0)) + 1 for column in columns]
-    if len(columns) > 2 and math.prod(widths) >= 2**63:
-        return combined_codes(combined_codes(*columns[:2])[0], *columns[2:])
-    codes, seen, count = np.empty(len(columns[0]), dtype=np.int32), [np.empty(0, dtype=np.int64)], 0
-    for block in blocks(len(codes)):
-        keys = columns[0][block].astype(np.int64)
-        for column, width in zip(columns[1:], widths[1:], strict=True):
-            keys = keys * width + column[block]
-        # A small table grows as needed, and stays in the processor's cache; by default it would be sized for all rows.
-        places, distinct = pd.factorize(keys, size_hint=1024)
-        codes[block], count = places + count, count + len(distinct)
-        seen.append(distinct)
-    numbers, distinct = pd.factorize(np.concatenate(seen), size_hint=1024)
-    for block in blocks(len(codes)):
-        codes[block] = numbers.take(codes[block])
-    return codes, len(distinct)
-
-
-def example_rows(codes: Ints, size: int) -> Ints:
-    """Return a row of each of `size` codes, to read from it what all rows of that code share."""
-    rows = np.zeros(size, dtype=np.int64)
-    for block in blocks(len(codes)):
-        rows[codes[block]] = np.arange(block.start, block.stop)
-    return rows
+from profwidgets.model.arrays import (
+    BLOCK_ROWS,
+    Floats,
+    Ints,
+    blocks,
+    combined_codes,
+    count_by,
+    example_rows,
+    run_starts,
+    sum_by,
+)
 
 
 def codes_of(column: pd.Series) -> Ints:

@@ -1,12 +1,13 @@
 """What the host was doing at a given time, named at a level that a person can act on."""
 
-import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, steps
+from profwidgets.meaning.host_names import without_line_number
+from profwidgets.meaning.roles import Role
+from profwidgets.model import labels, links, schema, steps
 from profwidgets.model.arrays import Ints, Mask, pick
 from profwidgets.model.intervals import Intervals
 
@@ -15,14 +16,7 @@ GARBAGE_COLLECTION = "garbage collection"
 BETWEEN_OPERATORS = "Python between operators"
 NOT_RECORDED = "host not recorded"
 
-_GARBAGE = re.compile(r"(Python )?GC|<built-in (function|method) collect\b.*")
-LOADER_PATTERN = r"enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__"
-_SYNCHRONISATION = re.compile(r"Synchronize|^(cuda|hip)Memcpy(WithStream|[DH]to[DH])?$")
-_ALLOCATION = re.compile(
-    r"^(cuda|hip|cu|(AscendCL@)?aclrt)(Malloc|Free|MemCreate|MemMap|MemAlloc|Host(Alloc|Malloc|Free))"
-)
-_LINE_NUMBER = re.compile(r"\(\d+\)")
-_LONG_CALL_NS = 1_000_000
+_LONG_CALL_NS = 1_000_000  # shorter Python calls are the ordinary work between two operators
 
 
 def driving_lanes(events: pd.DataFrame) -> Mask:
@@ -48,17 +42,14 @@ def activities(events: pd.DataFrame) -> Iterator[tuple[Ints, pd.Categorical]]:
     )
     ranges &= ~steps.is_mark(events)
     layers: list[tuple[Mask, Callable[[str], str]]] = [
-        (
-            labels.among(events["side"], "host") & labels.matches(op_type, _GARBAGE.fullmatch),
-            lambda _: GARBAGE_COLLECTION,
-        ),
-        (driving & labels.matches(op_type, re.compile(LOADER_PATTERN).search), lambda _: DATA_LOADING),
-        (calls & labels.matches(op_type, _SYNCHRONISATION.search), "synchronisation: {}".format),
-        (calls & labels.matches(op_type, _ALLOCATION.match), "allocation: {}".format),
-        (ranges & labels.matches(op_type, re.compile(r"Optimizer\.").match), str),
+        (schema.has_role(events, Role.GARBAGE_COLLECTION), lambda _: GARBAGE_COLLECTION),
+        (driving & schema.has_role(events, Role.LOADER), lambda _: DATA_LOADING),
+        (calls & schema.has_role(events, Role.SYNC, Role.SYNCHRONOUS_COPY), "synchronisation: {}".format),
+        (calls & schema.has_role(events, Role.ALLOCATION), "allocation: {}".format),
+        (ranges & schema.has_role(events, Role.OPTIMIZER), str),
         (links.outermost(parent, operators), str),
         (links.outermost(parent, calls), str),
-        (_long_plain_calls(events, frames, operators | calls), lambda name: f"Python: {_LINE_NUMBER.sub('', name)}"),
+        (_long_plain_calls(events, frames, operators | calls), lambda name: f"Python: {without_line_number(name)}"),
         (ranges, "Python in {}".format),
     ]
     for mask, rename in layers:

@@ -37,7 +37,7 @@ class Spread:
 
     @classmethod
     def of(cls, profile: Profile, kind: str, by: str | Sequence[str], *, op_type: str | None = None) -> "Spread":
-        events, keys = profile.selected_events, _key_columns(by, list(schema.EVENTS))
+        events, keys = profile.selected_events, _key_columns(by, schema.PUBLIC_COLUMNS)
         rows = profile.is_kind(kind, events)
         if op_type is not None:
             rows &= labels.among(events["op_type"], op_type)

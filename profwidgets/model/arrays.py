@@ -1,10 +1,12 @@
 """Short names for the array types that the code passes around, and for what it often does with them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -15,7 +17,7 @@ NO_ROW = -1
 LONG_AGO, FAR_AHEAD = -(2**62), 2**62
 """Times beyond any that is recorded, with room left to add to them."""
 
-BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 16  # half a MiB of 64-bit numbers
 _MOST_COMPARED = 12  # one look-up in a table costs about as much as so many comparisons
 
 
@@ -78,6 +80,11 @@ def run_starts(*sorted_keys: NDArray[Any]) -> Mask:
     return first
 
 
+def least_from_here(values: Ints) -> Ints:
+    """Return for each place the least of `values` at it or after it."""
+    return np.minimum.accumulate(values[::-1])[::-1]
+
+
 def run_of(firsts: Ints, rows: Ints) -> Ints:
     """Return for each of `rows` the last of the sorted `firsts` that is not after it, by its place; or -1."""
     # With a wider type on the other side, each call would copy all of `firsts`.
@@ -123,3 +130,31 @@ def reduce_by(operation: np.ufunc, codes: Ints, values: NDArray[Any], results: N
     for block in blocks(len(codes)):
         operation.at(results, codes[block], values[block])
     return results
+
+
+def combined_codes(*columns: Ints) -> tuple[Ints, int]:
+    """Number the distinct combinations of non-negative integers, in order of appearance; also return how many."""
+    widths = [int(column.max(initial=0)) + 1 for column in columns]
+    if len(columns) > 2 and math.prod(widths) >= 2**63:
+        return combined_codes(combined_codes(*columns[:2])[0], *columns[2:])
+    codes, seen, count = np.empty(len(columns[0]), dtype=np.int32), [np.empty(0, dtype=np.int64)], 0
+    for block in blocks(len(codes)):
+        keys = columns[0][block].astype(np.int64)
+        for column, width in zip(columns[1:], widths[1:], strict=True):
+            keys = keys * width + column[block]
+        # A small table grows as needed, and stays in the processor's cache; by default it would be sized for all rows.
+        places, distinct = pd.factorize(keys, size_hint=1024)
+        codes[block], count = places + count, count + len(distinct)
+        seen.append(distinct)
+    numbers, distinct = pd.factorize(np.concatenate(seen), size_hint=1024)
+    for block in blocks(len(codes)):
+        codes[block] = numbers.take(codes[block])
+    return codes, len(distinct)
+
+
+def example_rows(codes: Ints, size: int) -> Ints:
+    """Return a row of each of `size` codes, to read from it what all rows of that code share."""
+    rows = np.zeros(size, dtype=np.int64)
+    for block in blocks(len(codes)):
+        rows[codes[block]] = np.arange(block.start, block.stop)
+    return rows

@@ -21,5 +21,5 @@ class Problem:
     where: str = ""
 
     def __str__(self) -> str:
-        notes = [f"{self.count:,} times"] * (self.count > 1) + [self.where] * bool(self.where)
-        return f"{self.file}: {self.what}" + (f" ({'; '.join(notes)})" if notes else "")
+        notes = "; ".join(filter(None, [f"{self.count:,} times" if self.count > 1 else "", self.where]))
+        return f"{self.file}: {self.what} ({notes})" if notes else f"{self.file}: {self.what}"

@@ -117,7 +117,7 @@ class Graph(Displayed):
         return order
 
     def _outline(self) -> str:
-        return f"{len(self.nodes):,} nodes; {len(self.edges):,} {'inferred ' * self.is_inferred}edges"
+        return f"{len(self.nodes):,} nodes; {len(self.edges):,} {'inferred edges' if self.is_inferred else 'edges'}"
 
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {self._outline()}>"

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import Ints, Mask
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, run_starts
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,17 @@ class Intervals:
     def of(cls, events: pd.DataFrame, rows: Ints | Mask) -> Intervals:
         starts = events["start_ns"].to_numpy()[rows]
         return cls(starts, starts + events["duration_ns"].to_numpy()[rows])
+
+    @classmethod
+    def none(cls) -> Intervals:
+        return cls(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64))
+
+    @property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    def __getitem__(self, places: Ints | Mask) -> Intervals:
+        return Intervals(self.starts[places], self.ends[places])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -36,6 +47,39 @@ class Intervals:
     def __or__(self, other: Intervals) -> Intervals:
         return Intervals(np.append(self.starts, other.starts), np.append(self.ends, other.ends)).union()
 
+    def __and__(self, other: Intervals) -> Intervals:
+        """Return the instants that both hold, as sorted, disjoint intervals."""
+        _, _, pieces = self.union().cut_to(other.union())
+        return pieces[pieces.lengths > 0].union()
+
+    def __sub__(self, other: Intervals) -> Intervals:
+        """Return the instants that only these hold, as sorted, disjoint intervals."""
+        taken = other.union()
+        return self & Intervals(np.append(LONG_AGO, taken.ends), np.append(taken.starts, FAR_AHEAD))
+
+    def cut_to(self, windows: Intervals) -> tuple[Ints, Ints, Intervals]:
+        """Return the pieces that lie within `windows`: each one's interval, its window, and the pieces themselves."""
+        order = np.argsort(windows.starts, kind="stable")
+        first = np.searchsorted(np.maximum.accumulate(windows.ends[order]), self.starts, side="right")
+        counts = np.maximum(np.searchsorted(windows.starts[order], self.ends) - first, 0)
+        which = np.repeat(np.arange(len(self)), counts)
+        turn = np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
+        window = order[first[which] + turn]
+        starts = np.maximum(self.starts[which], windows.starts[window])
+        ends = np.minimum(self.ends[which], windows.ends[window])
+        return which, window, Intervals(starts, np.maximum(starts, ends))
+
+    def depth_at(self, times: Ints) -> Ints:
+        """Count the intervals that hold each of the sorted `times`."""
+        changes = np.zeros(len(times) + 1, dtype=np.int32)
+        np.add.at(changes, np.searchsorted(times, self.starts), np.int32(1))
+        np.subtract.at(changes, np.searchsorted(times, self.ends), np.int32(1))
+        return np.cumsum(changes, out=changes)[:-1]
+
+    def total_length(self) -> int:
+        """Return how much time these intervals cover."""
+        return int(self.union().lengths.sum())
+
     def length_within(self, windows: Intervals) -> Ints:
         """Return how much of each of `windows` these intervals cover."""
         return self._length_before(windows.ends) - self._length_before(windows.starts)
@@ -44,7 +88,7 @@ class Intervals:
     def _coverage(self) -> tuple[Ints, Ints, Ints]:
         """The starts and lengths of the union, and its length before each start."""
         merged = self.union()
-        lengths = merged.ends - merged.starts
+        lengths = merged.lengths
         return merged.starts, lengths, np.cumsum(lengths) - lengths
 
     def _length_before(self, times: Ints) -> Ints:
@@ -66,6 +110,13 @@ class Intervals:
             found[pending] = outer[found[pending]]
             pending = pending[found[pending] >= 0]
         return found
+
+
+def between_edges(*sets: Intervals) -> Intervals:
+    """Return the intervals from each start or end of any of `sets` to the next. Within one, nothing changes."""
+    edges = np.sort(np.concatenate([edge for spans in sets for edge in (spans.starts, spans.ends)]), kind="stable")
+    edges = edges[run_starts(edges)]
+    return Intervals(edges[:-1], edges[1:])
 
 
 def previous_reaching(ends: Ints, previous: Ints) -> Ints:

@@ -7,11 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import Ints, Mask, is_one_of, looked_up, narrowest, pick
+from profwidgets.model.arrays import Ints, Mask, combined_codes, example_rows, is_one_of, looked_up, narrowest, pick
 
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
-_MOST_REMEMBERED = 10_000
+_MOST_REMEMBERED = 10_000  # longer lists of texts would hold too much memory
 
 
 def from_codes(codes: Ints, texts: Sequence[str]) -> pd.Categorical:
@@ -54,6 +54,15 @@ def relabel(labels: Labels, change: Callable[[str], str]) -> pd.Categorical:
     used = np.zeros(len(texts), dtype=bool)
     used[codes] = True
     return from_codes(codes, [change(text) if is_used else "" for text, is_used in zip(texts, used, strict=True)])
+
+
+def combine(describe: Callable[..., str], *columns: Labels) -> pd.Categorical:
+    """Apply `describe` to each distinct combination of labels."""
+    split_columns = [split(column) for column in columns]
+    codes, size = combined_codes(*(own for own, _ in split_columns))
+    examples = example_rows(codes, size)
+    arguments = [[texts[code] for code in own[examples].tolist()] for own, texts in split_columns]
+    return from_codes(codes, list(map(describe, *arguments)))
 
 
 def matches(labels: Labels, test: Callable[[str], object]) -> Mask:

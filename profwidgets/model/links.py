@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, blocks, narrowest, pick, run_starts, sum_by
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, blocks, least_from_here, narrowest, pick, run_starts, sum_by
 from profwidgets.model.intervals import previous_reaching
 
 
@@ -40,6 +41,14 @@ def nearest(parent: Ints, wanted: Mask, rows: Ints) -> Ints:
             found[pending] = parent[found[pending]]
             pending = pending[found[pending] >= 0]
     return result
+
+
+def launching_operators(events: pd.DataFrame, rows: Ints) -> Ints:
+    """Return the innermost operator around the launch of each of `rows`; -1 for a replayed graph's work."""
+    launcher = events["launcher"].to_numpy()[rows]
+    replayed = pick(schema.has_role(events, Role.GRAPH_LAUNCH), launcher, False)
+    is_operator = labels.among(events["kind"], "operator")
+    return nearest(events["parent"].to_numpy(), is_operator, np.where(replayed, NO_ROW, launcher))
 
 
 def outermost(parent: Ints, wanted: Mask) -> Mask:
@@ -89,7 +98,7 @@ def look_up(ids: Ints, times: Ints, *, known_ids: Ints, known_times: Ints) -> In
     order = np.lexsort((np.append(known_times, times), all_ids))
     all_ids, is_known, places = all_ids[order], order < len(known_ids), np.arange(len(order))
     before = np.maximum.accumulate(np.where(is_known, places, places[is_known][0]))
-    after = np.minimum.accumulate(np.where(is_known, places, places[is_known][-1])[::-1])[::-1]
+    after = least_from_here(np.where(is_known, places, places[is_known][-1]))
     for neighbour in (after, before):
         hit = ~is_known & (all_ids[neighbour] == all_ids)
         found[order[hit] - len(known_ids)] = order[neighbour[hit]]

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.platforms import CPU, GPU, PLATFORMS, Platform
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.display import Displayed
@@ -45,7 +46,7 @@ class Profile(Displayed):
     @cached_property
     def events(self) -> pd.DataFrame:
         """A row per event; docs/definitions.md lists the columns. It is yours to edit: no answer depends on it."""
-        return self.selected_events.copy(deep=False)
+        return self.selected_events[schema.PUBLIC_COLUMNS]
 
     @property
     def ranks(self) -> list[int]:
@@ -112,8 +113,10 @@ class Profile(Displayed):
         return chosen
 
     @property
-    def is_ascend(self) -> bool:
-        return any(setup.is_ascend for setup in self.setups.values())
+    def platform(self) -> Platform:
+        """That of the first rank that has a device."""
+        named = (PLATFORMS[setup.platform] for setup in self.recording.setups.values() if setup.platform)
+        return next(named, GPU if self.recording.has_device_work else CPU)
 
     def is_kind(self, kind: str, events: pd.DataFrame | None = None) -> Mask:
         """Mark the events of `kind`. With no device work in the run, the outermost operators are the kernels.

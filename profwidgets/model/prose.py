@@ -1,15 +1,15 @@
 """Names, numbers and lists as they stand in a sentence."""
 
-import re
 from collections.abc import Sequence
 
+from profwidgets.meaning.host_names import BACKWARD_WRAPPING
+
 _LONGEST_NAME = 90  # a line of a notebook holds about so much beside a number
-_AUTOGRAD = re.compile(r"autograd::engine::evaluate_function: |torch::autograd::CppNode<(.*)>$")
 
 
 def plain_name(name: str) -> str:
-    """Drop what all of autograd's nodes share, which would fill a label."""
-    return _AUTOGRAD.sub(r"\1", name)
+    """Drop what all backward nodes share, which would fill a label."""
+    return BACKWARD_WRAPPING.sub(r"\1", name)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

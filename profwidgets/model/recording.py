@@ -31,7 +31,7 @@ class Setup:
     device: str = ""
     world_size: int | None = None
     level: str = ""
-    is_ascend: bool = False
+    platform: str = ""
     groups: Mapping[str, Group] = field(default_factory=dict)
 
 

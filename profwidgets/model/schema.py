@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, renumbering
 
 KINDS = ("annotation", "python", "operator", "runtime", "collective", "kernel", "comm_task", "copy", "other")
 WORK_KINDS = ("kernel", "collective", "copy")
 NO_STEP = -1
-STEP_MARK = "ProfilerStep"
-"""The `op_type` of the annotations that delimit steps."""
 
 LINKS = ("parent", "launcher", "origin")
 """Columns that hold a row of the same table, or -1."""
@@ -38,7 +37,10 @@ EVENTS = {
     "core": "category",
     "group": "category",
     "bytes": "Int64",
+    "family": "category",
+    "roles": "category",
 }
+PUBLIC_COLUMNS = list(EVENTS)[: list(EVENTS).index("roles")]
 
 SIDE_TABLES = {
     # One row per allocation (positive `bytes`) or release. `allocated_bytes` is the allocator's total after it.
@@ -128,6 +130,11 @@ def section(events: pd.DataFrame, rows: slice) -> pd.DataFrame:
 
 def is_device_work(events: pd.DataFrame) -> Mask:
     return labels.among(events["kind"], *WORK_KINDS) & labels.among(events["side"], "device")
+
+
+def has_role(events: pd.DataFrame, *roles: Role) -> Mask:
+    """Mark the events that have any of `roles`."""
+    return labels.matches(events["roles"], lambda text: not set(roles).isdisjoint(text.split()))
 
 
 def starts(events: pd.DataFrame) -> Ints:

@@ -8,10 +8,11 @@ import re
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.host_names import STEP_MARK
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, pick
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.schema import NO_STEP, STEP_MARK, WORK_KINDS
+from profwidgets.model.schema import NO_STEP, WORK_KINDS
 
 _NUMBER = re.compile(r"(\d{1,18})\D*$")
 

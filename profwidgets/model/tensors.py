@@ -1,9 +1,9 @@
-"""Tensors as operator graphs describe them, and one spelling for the operator types of every framework."""
+"""Tensors as operator graphs describe them."""
 
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from profwidgets.model import names
+from profwidgets.meaning.dtypes import item_size
 
 Shape: TypeAlias = tuple[int | str, ...]
 """An axis is a size, or a name such as `batch` where the size is set at run time."""
@@ -13,10 +13,7 @@ SCALAR = "scalar"
 MAX_TENSOR_BYTES = 1 << 44
 """No device holds 16 TiB: such a shape is damage, and sums of such sizes would overflow."""
 
-FILL_TYPES = frozenset("fill fills zero zeros ones full zeroslike oneslike fulllike newzeros newones newfull".split())
-"""Operators that write a constant, and look at an input only for its shape."""
-
-_item_size = lru_cache(maxsize=256)(names.item_size)
+_item_size = lru_cache(maxsize=256)(item_size)
 
 
 class Tensor(NamedTuple):
@@ -47,9 +44,3 @@ def parse_shape(text: str) -> Shape | None:
     if text in ("", SCALAR):
         return () if text else None
     return tuple(int(axis) if axis.isdecimal() and len(axis) < 19 else axis for axis in text.split(","))
-
-
-@lru_cache(maxsize=4096)
-def plain_type(op_type: str) -> str:
-    """Return `leakyrelu` for PyTorch's `aten::leaky_relu_` and for the `LeakyRelu` of ONNX and Ascend."""
-    return op_type.removeprefix("aten::").replace("_", "").lower()

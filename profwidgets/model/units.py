@@ -41,13 +41,17 @@ def format_share(share: float, *, signed: bool = False) -> str:
 def _in_own_unit(value: float, units: dict[str, int], signed: bool) -> str:
     unit = unit_for(value, units)
     scaled = float(value) / units[unit]
-    decimals = 0 if units[unit] == 1 else (abs(scaled) < 9.995) + (abs(scaled) < 99.95)
-    return _text(scaled, decimals, f" {unit}", signed)
+    if units[unit] == 1 or abs(scaled) >= 99.95:
+        return _text(scaled, 0, f" {unit}", signed)
+    return _text(scaled, 2 if abs(scaled) < 9.995 else 1, f" {unit}", signed)
 
 
 def _text(value: float, decimals: int, suffix: str, signed: bool) -> str:
     if math.isnan(value):
         return ""
     digits = "∞" if math.isinf(value) else f"{abs(value):,.{decimals}f}"
-    sign = "" if not digits.strip("0.,") else "−" if value < 0 else "+" * signed
-    return sign + digits + suffix
+    if not digits.strip("0.,"):  # what rounds to zero has no sign
+        return digits + suffix
+    if value < 0:
+        return f"−{digits}{suffix}"
+    return f"+{digits}{suffix}" if signed else digits + suffix

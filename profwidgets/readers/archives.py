@@ -12,7 +12,7 @@ from typing import IO
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.readers import files
 
-MAX_MEMBERS = 200_000
+MAX_MEMBERS = 200_000  # a job of 10,000 ranks has about so many
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
 
 

@@ -22,7 +22,7 @@ from profwidgets.readers.source import Source
 
 SMALLEST_TEXT_BYTES = 512 << 10
 """Below this, reading the source is as quick."""
-MAX_BYTES = 10 << 30
+MAX_BYTES = 10 << 30  # some dozens of the largest profiles
 
 _CHECKSUM_BYTES = 4
 
@@ -44,7 +44,11 @@ def folder() -> Path:
 def _reader_version() -> bytes:
     """Any change to the code that makes a profile makes a new version, so none can be forgotten."""
     package = Path(__file__).parent.parent
-    code = [path.read_bytes() for layer in ("model", "readers") for path in sorted((package / layer).rglob("*.py"))]
+    code = [
+        path.read_bytes()
+        for layer in ("meaning", "model", "readers")
+        for path in sorted((package / layer).rglob("*.py"))
+    ]
     return hashlib.sha256(b"".join(code)).digest()
 
 

@@ -10,10 +10,10 @@ from isal.igzip_lib import IsalError
 
 from profwidgets.model.errors import ProfileError
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 4 << 20  # enough work to be worth sending to a worker
 MAX_EXPANSION = 250
 """Real profiles shrink 10 to 50 times."""
-EXPANSION_ALLOWANCE = 256 << 20
+EXPANSION_ALLOWANCE = 256 << 20  # so much does no harm, however well it was packed
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 31

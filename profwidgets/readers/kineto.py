@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, names, schema
+from profwidgets.meaning.collectives import collective_type
+from profwidgets.meaning.copies import copy_direction
+from profwidgets.meaning.host_names import BACKEND_RANGE, is_range, mark_type
+from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.meaning.platforms import platform_of
+from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints
-from profwidgets.model.assemble import Reading
 from profwidgets.model.profile import CUT_SHORT
 from profwidgets.model.recording import Group, Setup
-from profwidgets.readers import torch_names
+from profwidgets.readers.assemble import Reading
 from profwidgets.readers.chrome.arguments import argument_text
 from profwidgets.readers.chrome.decode import Signature
 from profwidgets.readers.chrome.trace import Meaning, Trace, header_value
@@ -90,10 +94,10 @@ class _Interpreter:
             return self._device_work(s, kind)
         lane = f"process {s.pid} thread {s.tid}" if self.is_plain else _thread(s)
         shapes, dtypes = argument_text(s.dims), argument_text(s.types)
-        op_type, size = torch_names.mark_type(s.name), size_of(s.message_elements, s.message_dtype)
-        if kind == "operator" and torch_names.is_range(s.name):
+        op_type, size = mark_type(s.name), size_of(s.message_elements, s.message_dtype)
+        if kind == "operator" and is_range(s.name):
             kind = "annotation"
-        if kind == "annotation" and size is None and names.BACKEND_RANGE.match(s.name):
+        if kind == "annotation" and size is None and BACKEND_RANGE.match(s.name):
             size = _input_size(shapes, dtypes)
         if kind == "annotation" and s.name.startswith(_HOST_COLLECTIVE):
             kind = "collective"
@@ -104,9 +108,9 @@ class _Interpreter:
         lane = f"device {s.pid} {lane}" if self.has_many_devices else lane
         if kind == "copy" or (s.cat == "mtia_ccp_events" and s.name == "dma_request"):
             size = whole_number(s.copied_by_dma if s.copied is None else s.copied)
-            return Meaning("device", lane, "copy", s.name, names.copy_direction(_text(s.direction)), bytes=size)
-        if kind == "collective" or (kind == "kernel" and _COLLECTIVE_KERNEL.search(names.bare_kernel_name(s.name))):
-            op_type, size = names.collective_type(_text(s.collective)), size_of(s.message_elements, s.message_dtype)
+            return Meaning("device", lane, "copy", s.name, copy_direction(_text(s.direction)), bytes=size)
+        if kind == "collective" or (kind == "kernel" and _COLLECTIVE_KERNEL.search(bare_kernel_name(s.name))):
+            op_type, size = collective_type(_text(s.collective)), size_of(s.message_elements, s.message_dtype)
             return Meaning("device", lane, "collective", s.name, op_type, group=_text(s.group), bytes=size)
         return Meaning("device", lane, kind, s.name)
 
@@ -157,7 +161,10 @@ def _setup(trace: Trace) -> Setup:
     }
     devices = _items(header_value(trace.outside, "deviceProperties"))
     device = _text(_mapping(devices[0]).get("name")) if devices else ""
-    return Setup(device=device, world_size=whole_number(job.get("world_size")), groups=groups)
+    has_device = any(_PLACES.get(s.cat, ("host",))[0] == "device" for s in trace.signatures)
+    calls = (s.name for s in trace.signatures if _PLACES.get(s.cat) == ("host", "runtime"))
+    platform = platform_of(calls, device).name if has_device else ""
+    return Setup(device=device, platform=platform, world_size=whole_number(job.get("world_size")), groups=groups)
 
 
 def _memory(trace: Trace, base_ns: int) -> pd.DataFrame:

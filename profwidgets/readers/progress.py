@@ -7,7 +7,7 @@ from typing import Any
 Progress = Callable[[int], object]
 """Told how many more bytes on disk have been read."""
 
-_DELAY_SECONDS = 1
+_DELAY_SECONDS = 1  # a shorter wait needs no sign of life
 
 
 class ProgressBar:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from profwidgets.model.assemble import Reading, assemble
-from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Recording, combine
 from profwidgets.readers import workers
@@ -14,7 +12,9 @@ from profwidgets.readers.ascend.database import read_database
 from profwidgets.readers.ascend.kernel_table import read_kernel_tables
 from profwidgets.readers.ascend.sidecars import add_sidecars
 from profwidgets.readers.ascend.timeline import is_ascend, read_timeline
+from profwidgets.readers.assemble import Reading, assemble
 from profwidgets.readers.chrome.trace import read_trace
+from profwidgets.readers.collector import collector_paused
 from profwidgets.readers.kineto import read_kineto
 from profwidgets.readers.progress import Progress
 

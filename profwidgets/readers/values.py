@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from profwidgets.model import names
+from profwidgets.meaning.dtypes import item_size
 
 ABSENT = -(2**63)
 """In a column of integers, stands for a number that is absent or unreadable."""
 
-_LARGEST_RANK = 2**20
+_LARGEST_RANK = 2**20  # no job has more, so a larger number is something else
 
 
 def whole_number(value: Any) -> int | None:
@@ -27,7 +27,7 @@ def rank_number(value: Any) -> int | None:
 def size_of(elements: Any, dtype: Any) -> int | None:
     if elements is None or (count := whole_number(elements)) is None or count < 0:
         return None
-    return None if (size := names.item_size(str(dtype))) is None else whole_number(count * size)
+    return None if (size := item_size(str(dtype))) is None else whole_number(count * size)
 
 
 def tidy(text: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_WORKERS = 16
-_IDLE_SECONDS = 20
+_MOST_WORKERS = 16  # with more, the one process that gathers their results is the limit
+_IDLE_SECONDS = 20  # long enough to load the second run of a pair
 
 
 class Executor(Protocol):

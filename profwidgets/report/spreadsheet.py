@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import pandas as pd
 import xlsxwriter
 
-_MOST_ROWS = 2**20 - 1
-_WIDEST_COLUMN = 70
+_MOST_ROWS = 2**20 - 1  # a sheet's limit, less the headings
+_WIDEST_COLUMN = 70  # characters; a wider name would push its numbers off the screen
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

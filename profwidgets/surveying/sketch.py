@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from profwidgets.analysis.grouping import SortedGroups
 from profwidgets.model.arrays import Floats, Ints, run_starts
 
-RELATIVE_ERROR = 0.01
+RELATIVE_ERROR = 0.01  # finer than a plot shows, and some 2,000 buckets hold any duration
 _GROWTH = (1 + RELATIVE_ERROR) / (1 - RELATIVE_ERROR)
 _BUCKETS = int(np.log(2.0**63) / np.log(_GROWTH)) + 3
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from profwidgets.meaning.operator_types import short_type
 from profwidgets.model.prose import cut
 from profwidgets.model.units import format_bytes, format_count, format_time
 from profwidgets.views import theme
@@ -32,7 +33,7 @@ def cluster_lines(cluster: Any, measure: str) -> list[str]:
 
 def operator_lines(operator: Any) -> list[str]:
     time = f" · {format_time(operator.time_ns)}" if pd.notna(operator.time_ns) else ""
-    return [cut(operator.op_type.removeprefix("aten::")) + time]
+    return [cut(short_type(operator.op_type)) + time]
 
 
 def cluster_facts(cluster: Any) -> list[str]:

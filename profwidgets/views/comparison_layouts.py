@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison.calls import MODULE_SEPARATOR
-from profwidgets.analysis.comparison.wording import OPTIONS
+from profwidgets.meaning.advice import HOW_TO_RECORD
+from profwidgets.meaning.dtypes import without_namespaces
 from profwidgets.model import prose
 
 _CHANGE = {"delta_ns": "Change", "verdict": "Verdict", "base_total_ns": "Base", "candidate_total_ns": "Candidate"}
@@ -60,7 +61,7 @@ NOTES = {
     "communication": "Durations include waiting for other ranks. Tasks run side by side, so they do not add up.",
     "operators": "Host time. Self leaves out inner operators and runtime calls; device is the work launched beneath.",
     "modules": "Forward and backward work together: on the device, or on the host in a run without one.",
-    "runtime": "Host time in CUDA, HIP and CANN calls, per step and rank.",
+    "runtime": "Host time in calls to the device's runtime, per step and rank.",
     "memory": "The peak of allocated memory, and what each operator allocates per step and rank.",
     "sequence": "The top-level operators of each run's median step, in order.",
 }
@@ -86,7 +87,7 @@ def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
             del columns["base_kernels"], columns["candidate_kernels"]
             columns |= {"base_host_ns": "Base time", "candidate_host_ns": "Candidate time"}
     lacking = "Neither run has any." if name in ("kernels", "communication") else "At least one run lacks this data."
-    return options | {"columns": columns, "name": name, "empty": f"{lacking} {OPTIONS.get(name, '')}"}
+    return options | {"columns": columns, "name": name, "empty": f"{lacking} {HOW_TO_RECORD.get(name, '')}"}
 
 
 def _readable(rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +100,7 @@ def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     if "shapes" in rows:
         changes["shapes"] = rows["shapes"].str.rstrip(";").replace("", "(not recorded)")
     if "dtypes" in rows:
-        changes["dtypes"] = rows["dtypes"].str.replace("c10::", "").str.rstrip(";")
+        changes["dtypes"] = rows["dtypes"].map(without_namespaces).str.rstrip(";")
     rows = rows.assign(**changes)
     names = [column for column in ("op_type", "name", "base_name", "candidate_name") if column in rows]
     return rows.assign(**{column: rows[column].map(prose.plain_name) for column in names})

@@ -38,7 +38,7 @@ def test_groups_are_those_of_pandas(rows, block_rows):
     table = pd.DataFrame(rows, columns=list("abc"), dtype=np.int32)
     groups = table.groupby(list("abc"), sort=False)
     with patch.object(arrays, "BLOCK_ROWS", block_rows):
-        codes, size = grouping.combined_codes(*table.to_numpy().T)
+        codes, size = arrays.combined_codes(*table.to_numpy().T)
         assert (codes.tolist(), size) == (groups.ngroup().tolist(), groups.ngroups)
         assert grouping.ordinals(codes, size).tolist() == groups.cumcount().tolist()
         assert arrays.count_by(codes, size).tolist() == groups.size().tolist()

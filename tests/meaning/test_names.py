@@ -1,6 +1,8 @@
 import pytest
 
-from profwidgets.model import names
+from profwidgets.meaning.collectives import collective_type
+from profwidgets.meaning.host_names import range_type
+from profwidgets.meaning.kernel_names import bare_kernel_name
 
 
 @pytest.mark.parametrize(
@@ -17,14 +19,14 @@ from profwidgets.model import names
     ],
 )
 def test_collective_type(name, expected):
-    assert names.collective_type(name) == expected
+    assert collective_type(name) == expected
 
 
 def test_bare_kernel_name():
     name = "void at::native::(anonymous namespace)::reduce<4, op<float, f(int)> >(int, at::Array<char*, 2>)"
-    assert names.bare_kernel_name(name) == "at::native::reduce"
+    assert bare_kernel_name(name) == "at::native::reduce"
 
 
 def test_counters_do_not_tell_ranges_apart():
-    assert names.range_type("step 12: layer_3 fp8 all2all") == names.range_type("step 7: layer_20 fp8 all2all")
-    assert names.range_type("fp8") != names.range_type("fp16")
+    assert range_type("step 12: layer_3 fp8 all2all") == range_type("step 7: layer_20 fp8 all2all")
+    assert range_type("fp8") != range_type("fp16")

@@ -1,6 +1,5 @@
 """What counts as a call in each timing table, and what is measured on it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -8,16 +7,24 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
-from profwidgets.analysis.grouping import combined_codes, example_rows
 from profwidgets.analysis.host_activity import activities
+from profwidgets.meaning.host_names import module_of
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import LONG_AGO, NO_ROW, Ints, Mask, blocks, pick, run_starts
+from profwidgets.model.arrays import (
+    LONG_AGO,
+    NO_ROW,
+    Ints,
+    Mask,
+    blocks,
+    combined_codes,
+    example_rows,
+    pick,
+    run_starts,
+)
 from profwidgets.model.intervals import Intervals
 
 MODULE_SEPARATOR = " › "
-
-_MODULE = re.compile(r"nn\.Module: (.*?)(?:_(\d+))?")
-_TASK_QUEUE = re.compile(r"(En|De)queue\b")
 
 
 def kernels(run: ComparedRun) -> pd.DataFrame:
@@ -43,7 +50,7 @@ def host(run: ComparedRun) -> pd.DataFrame:
 
 
 def runtime(run: ComparedRun) -> pd.DataFrame:
-    return run.calls(run.is_kind("runtime") & ~labels.matches(run.events["name"], _TASK_QUEUE.match))
+    return run.calls(run.is_kind("runtime") & ~schema.has_role(run.events, Role.TASK_QUEUE))
 
 
 def communication(run: ComparedRun) -> pd.DataFrame:
@@ -94,7 +101,7 @@ def modules(run: ComparedRun, *, on_device: bool) -> pd.DataFrame:
     """A call of a module, lasting as long as its forward and backward work on the device, or else on the host."""
     events = run.events
     parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
-    is_module = run.is_kind("python") & labels.matches(events["name"], _MODULE.fullmatch)
+    is_module = schema.has_role(events, Role.MODULE)
     calls = run.calls(is_module)
     if calls.empty:
         return calls.assign(module=calls["name"], forward_ns=0, backward_ns=0)
@@ -102,7 +109,7 @@ def modules(run: ComparedRun, *, on_device: bool) -> pd.DataFrame:
     cost = links.subtree_sums(parent, *run.launches) if on_device else durations
     # The engine's wrapper around a node also adds up gradients, so the outermost operator is what is credited.
     nodes = np.flatnonzero(links.outermost(parent, is_operator & (origin >= 0)))
-    is_wrapper = labels.matches(events["name"], re.compile("autograd::engine::evaluate_function").match)
+    is_wrapper = schema.has_role(events, Role.BACKWARD_WRAPPER)
     whole = np.where(pick(is_wrapper, parent[nodes], False) & ~is_wrapper[nodes], parent[nodes], nodes)
     backward = links.subtree_sums(parent, origin[nodes], cost[whole])[rows]
     frames = np.flatnonzero(is_module)
@@ -128,14 +135,19 @@ def _module_paths(names: pd.Categorical, callers: Ints, name_map: Mapping[str, s
         codes, size = combined_codes(above + 1, name_codes[level])
         siblings = defaultdict(list)
         for code, example in enumerate(example_rows(codes, size)):
-            kind, number = _MODULE.fullmatch(texts[name_codes[level[example]]]).groups("0")  # type: ignore[union-attr]
-            siblings[above[example], name_map.get(kind, kind)].append((int(number), code))
+            kind, number = module_of(texts[name_codes[level[example]]])
+            siblings[above[example], name_map.get(kind, kind)].append((number, code))
         path_of[level] = codes + len(paths)
         new_paths = {
-            code: (paths[caller] + MODULE_SEPARATOR if caller >= 0 else "") + kind + f" #{place + 1}" * (place > 0)
+            code: _path(paths[caller] if caller >= 0 else "", kind, place)
             for (caller, kind), members in siblings.items()
             for place, (_, code) in enumerate(sorted(members))
         }
         paths += [new_paths[code] for code in range(size)]
         level = np.flatnonzero((path_of < 0) & (path_of[callers] >= 0))
     return labels.from_codes(path_of, paths)
+
+
+def _path(above: str, kind: str, place: int) -> str:
+    own = f"{kind} #{place + 1}" if place else kind
+    return above + MODULE_SEPARATOR + own if above else own

@@ -8,23 +8,14 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import window_of
-from profwidgets.analysis.comparison import synonyms
+from profwidgets.meaning import synonyms
+from profwidgets.meaning.platforms import Platform
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 
 SHAPE_COLUMNS = ["shapes", "dtypes"]
-
-
-def platform(profile: Profile) -> str:
-    """Return `Ascend`, `ROCm`, `GPU` or `CPU`."""
-    if profile.is_ascend:
-        return "Ascend"
-    if not profile.recording.has_device_work:
-        return "CPU"
-    return (
-        "ROCm" if any(name.startswith("hip") for name in labels.split(profile.recording.events["name"])[1]) else "GPU"
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +36,7 @@ class ComparedRun:
         """The whole recording, with `op_type` and shapes as they are compared."""
         events = self.profile.recording.events
         if self.across_vendors:
-            events = _in_common_terms(events, is_ascend=self.profile.is_ascend)
+            events = _in_common_terms(events, self.profile.platform)
         if self.name_map:
             by_name = labels.relabel(events["name"], lambda name: self.name_map.get(name, ""))
             by_type = labels.relabel(events["op_type"], lambda name: self.name_map.get(name, name))
@@ -78,17 +69,15 @@ class ComparedRun:
         return 1 if (self.events["duration_ns"].to_numpy()[:10_000] % 1000).any() else 1000
 
 
-def _in_common_terms(events: pd.DataFrame, *, is_ascend: bool) -> pd.DataFrame:
+def _in_common_terms(events: pd.DataFrame, platform: Platform) -> pd.DataFrame:
     kernels = np.flatnonzero(labels.among(events["kind"], "kernel"))
     op_type = labels.at(events["op_type"], kernels)
     changed = {}
-    if is_ascend:
+    if platform.has_own_kernel_types:
         # The launcher is an adapter call such as `aclnnMm`; the operator that a GPU would name is above it.
-        is_operator = labels.among(events["kind"], "operator") & labels.matches(
-            events["name"], lambda name: "::" in name
-        )
+        is_operator = labels.among(events["kind"], "operator") & schema.has_role(events, Role.FRAMEWORK_OPERATOR)
         operators = links.nearest(events["parent"].to_numpy(), is_operator, events["launcher"].to_numpy()[kernels])
-        by_type = labels.relabel(op_type, lambda name: synonyms.ASCEND_TYPES.get(name, name))
+        by_type = labels.relabel(op_type, lambda name: synonyms.OWN_KERNEL_TYPES.get(name, name))
         op_type = labels.first_known(labels.at(events["name"], operators), by_type)
         changed = {
             name: labels.overlay(events[name], kernels, labels.at(events[name], operators)) for name in SHAPE_COLUMNS

@@ -8,7 +8,7 @@ import pandas as pd
 
 from profwidgets.analysis.breakdown import cut_short_steps, has_times
 from profwidgets.analysis.comparison import call_tables, step_tables, wording
-from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun, platform
+from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.comparison.tables import Tables
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.grouping import plain
@@ -40,7 +40,7 @@ class Comparison(Displayed):
                 raise ProfileError(f"The {which} has no step among its selected ranks. Select others.")
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
-        across_vendors = platform(base) != platform(candidate)
+        across_vendors = base.platform != candidate.platform
         self._runs = [ComparedRun(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
         self._tables = Tables(self._runs, match_shapes)
 

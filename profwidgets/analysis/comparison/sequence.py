@@ -11,10 +11,12 @@ from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, Compared
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.sequences.alignment import match_sequences
-from profwidgets.model import labels, links, names, schema
+from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import rows_by, sum_by
+from profwidgets.model.prose import first_few
 
-_KERNELS_NAMED = 6
+_KERNELS_NAMED = 6  # so many fit a table's cell
 
 
 def sequence_table(runs: Sequence[ComparedRun], *, match_shapes: bool) -> pd.DataFrame:
@@ -54,7 +56,7 @@ def _top_level(run: ComparedRun, *, by_operators: bool) -> pd.DataFrame:
         is_top = is_work | run.profile.is_kind("kernel", events)
         work = owners = np.flatnonzero(is_work)
     rows = np.flatnonzero(is_top)
-    kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), names.bare_kernel_name))
+    kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), bare_kernel_name))
     listings = {owners[own[0]]: _listing(kernel_names[own].tolist()) for own in rows_by(owners)}
     return pd.DataFrame(
         {
@@ -69,5 +71,5 @@ def _top_level(run: ComparedRun, *, by_operators: bool) -> pd.DataFrame:
 
 def _listing(kernels: list[str]) -> str:
     counts = Counter(kernels)
-    named = [name + f" ×{count}" * (count > 1) for name, count in counts.items()]
-    return ", ".join(named[:_KERNELS_NAMED] + ["…"] * (len(named) > _KERNELS_NAMED))
+    named = [f"{name} ×{count}" if count > 1 else name for name, count in counts.items()]
+    return first_few(named, _KERNELS_NAMED)

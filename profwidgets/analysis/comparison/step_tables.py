@@ -14,9 +14,9 @@ from profwidgets.analysis.stats import MAD_TO_DEVIATION, diff_ratio
 
 _METRICS = ["step_ns", *PARTS, "communication_ns"]
 _SOURCES = ["from_calls_ns", "from_shapes_ns", "from_speed_ns"]
-_FEWEST_STEPS_FOR_OUTLIERS = 3
-_OUTLIER_DEVIATIONS = 5 * MAD_TO_DEVIATION
-_OUTLIER_SHARE = 0.2
+_FEWEST_STEPS_FOR_OUTLIERS = 3  # of two steps, neither is the odd one
+_OUTLIER_DEVIATIONS = 5 * MAD_TO_DEVIATION  # the spread of a few steps is a poor estimate, so it takes many
+_OUTLIER_SHARE = 0.2  # steady steps have next to no spread, and a smaller excess moves no mean
 
 
 def is_replay(runs: Sequence[ComparedRun]) -> bool:

@@ -8,10 +8,19 @@ import pandas as pd
 
 from profwidgets.analysis.comparison import verdict
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
-from profwidgets.analysis.grouping import combined_codes, example_rows, group
+from profwidgets.analysis.grouping import group
 from profwidgets.analysis.stats import diff_ratio
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, count_by, reduce_by, sum_by
+from profwidgets.model.arrays import (
+    FAR_AHEAD,
+    LONG_AGO,
+    Ints,
+    combined_codes,
+    count_by,
+    example_rows,
+    reduce_by,
+    sum_by,
+)
 
 RUNS = ("base", "candidate")
 

@@ -7,16 +7,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from profwidgets.analysis.grouping import combined_codes, example_rows, mean_and_variance, ordinals
-from profwidgets.model.arrays import Floats, Ints, Mask, narrowest, sum_by
+from profwidgets.analysis.grouping import mean_and_variance, ordinals
+from profwidgets.model.arrays import Floats, Ints, Mask, combined_codes, example_rows, narrowest, sum_by
 
-SMALLEST_EFFECT = 0.03
-SAME_WITHIN = 0.10
-FALSE_DISCOVERY_RATE = 0.05
+SMALLEST_EFFECT = 0.03  # clocks and caches move unchanged work by about so much
+SAME_WITHIN = 0.10  # an interval wider than this could hide a change that people would act on
+FALSE_DISCOVERY_RATE = 0.05  # by convention, as is the next
 CONFIDENCE = 0.95
 
-_LONE_CALL_SPREAD = 0.25
-_MOST_FREEDOM_FROM_CALLS = 6
+_LONE_CALL_SPREAD = 0.25  # assumed of a call that has no repeats; wide, so that one call proves little
+_MOST_FREEDOM_FROM_CALLS = 6  # the calls of one step share its conditions, so many of them add little
 
 
 @dataclass(frozen=True)

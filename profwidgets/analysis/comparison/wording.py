@@ -6,24 +6,15 @@ import pandas as pd
 
 from profwidgets.analysis import host_activity
 from profwidgets.analysis.breakdown import cut_short_steps
-from profwidgets.analysis.comparison.compared_run import ComparedRun, platform
+from profwidgets.analysis.comparison.compared_run import ComparedRun
 from profwidgets.analysis.comparison.timing import RUNS
+from profwidgets.meaning.host_names import STEP_MARK
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels
 from profwidgets.model.profile import Profile
-from profwidgets.model.prose import brief_list, shorten
-from profwidgets.model.schema import STEP_MARK
+from profwidgets.model.prose import brief_list, first_few, plural, shorten
+from profwidgets.model.schema import has_role
 from profwidgets.model.units import format_share, format_time
-
-OPTIONS = {
-    "kernels": "Record with activities=[ProfilerActivity.CUDA], or ProfilerActivity.NPU on Ascend.",
-    "operators": "Record with activities=[ProfilerActivity.CPU].",
-    "modules": "Record with with_stack=True (on Ascend also with_modules=True).",
-    "runtime": "Record with activities=[ProfilerActivity.CUDA], or on Ascend with profiler_level=ProfilerLevel.Level1.",
-    "communication": "A distributed job records them with activities=[ProfilerActivity.CUDA], or ProfilerActivity.NPU.",
-    "memory": "Record with profile_memory=True.",
-    "sequence": "Record with activities=[ProfilerActivity.CPU].",
-}
-"""The profiler option that fills each table."""
 
 _SOURCES = {
     "from_calls_ns": ("more calls", "fewer calls"),
@@ -93,14 +84,12 @@ def _recording_conditions(profile: Profile) -> dict[str, str]:
         return ("on" if found else "off") if has_operators.any() else ""
 
     return {
-        "platform": platform(profile),
+        "platform": profile.platform.name,
         "device": ", ".join(sorted({setup.device for setup in setups} - {""})),
         "world size": ", ".join(sorted({str(setup.world_size) for setup in setups if setup.world_size})),
         "profiler level": ", ".join(sorted({setup.level for setup in setups} - {""})),
         "operator recording": "on" if has_operators.any() else "off",
-        "stack recording": recorded(
-            labels.matches(profile.recording.events["name"], lambda name: ".py(" in name).any()
-        ),
+        "stack recording": recorded(has_role(profile.recording.events, Role.SOURCE_FRAME).any()),
         "shape recording": recorded((has_operators & ~labels.among(profile.recording.events["shapes"], "")).any()),
         "step marks": "on" if (profile.recording.events["op_type"] == STEP_MARK).any() else "off",
     }
@@ -136,8 +125,8 @@ def outliers(table: pd.DataFrame) -> Iterator[str]:
     for which in RUNS:
         if len(rows := table[table["run"] == which]):
             listed = [
-                f"{s} ({reason}, {format_time(t)})" for s, reason, t in rows[["step", "reason", "step_ns"]].values[:4]
+                f"{s} ({reason}, {format_time(t)})" for s, reason, t in rows[["step", "reason", "step_ns"]].values
             ]
-            steps = ("Steps " if len(rows) > 1 else "Step ") + ", ".join(listed + ["…"] * (len(rows) > 4))
+            steps = f"{plural(len(rows), 'Step')} {first_few(listed, 4)}"
             typical = format_time(rows["typical_ns"].iloc[0])
-            yield f"{steps} of the {which} {'are' if len(rows) > 1 else 'is'} far from its typical {typical}."
+            yield f"{steps} of the {which} {plural(len(rows), 'is', 'are')} far from its typical {typical}."

@@ -17,10 +17,10 @@ _CHECKS = (
     communication.small_messages,
     kernels.fusible_chains,
     kernels.conversions,
-    kernels.ai_cpu_fallbacks,
+    kernels.fallbacks,
 )
 _COLUMNS = {"title": "str", "evidence": "str", "gain_ns": "int64", "advice": "str", "gain_share": "float64"}
-_SMALLEST_SHARE = 0.01
+_SMALLEST_SHARE = 0.01  # the replay's own error is about as large
 
 
 def findings(profile: Profile) -> pd.DataFrame:

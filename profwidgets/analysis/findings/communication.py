@@ -10,7 +10,7 @@ from profwidgets.model.units import format_bytes, format_share, format_time
 
 _SMALL_BYTES = 256 * 1024
 """Below about this size, a collective's time is its latency and not its bandwidth."""
-_FEWEST_TO_MERGE = 3
+_FEWEST_TO_MERGE = 3  # merging two saves too little to be worth the code
 
 
 def slow_ranks(run: Run) -> Suspicion | None:
@@ -50,7 +50,7 @@ def exposed(run: Run) -> Suspicion | None:
         evidence += (
             f" Only {format_share(transfer)} of the collectives' time moves data; the rest waits for other ranks."
         )
-        advice = f"First find the rank that comes late: see stragglers(profile). Then s{advice[1:]}"
+        advice = f"First find the rank that comes late: see stragglers(profile). {advice}"
     return Suspicion("Exposed communication", evidence, advice, OverlapCommunication())
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
-from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction import Scale
 from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.scheduling import launch_overhead
+from profwidgets.meaning.roles import LOADER_PATTERN, Role
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import Floats, Ints, rows_by
 from profwidgets.model.intervals import Intervals
@@ -15,16 +15,16 @@ from profwidgets.model.units import format_share, format_time
 
 def data_loading(run: Run) -> Suspicion | None:
     events = run.events
-    rows = run.rows(links.outermost(events.parent, events.named(LOADER_PATTERN) & events.on_host))
+    rows = run.rows(links.outermost(events.parent, events.has_role(Role.LOADER)))
     if not len(rows):
         return None
-    if events.named("_SingleProcessDataLoaderIter").any():
+    if events.has_role(Role.LOADER_WITHOUT_WORKERS).any():
         how = "It runs in the training process, with no workers."
         advice = "Give the DataLoader workers (num_workers=4 or more, persistent_workers=True) and pin_memory=True."
     else:
         how = (
             "It has workers, and the step waits for their batches."
-            if events.named("_MultiProcessingDataLoaderIter").any()
+            if events.has_role(Role.LOADER_WITH_WORKERS).any()
             else ""
         )
         advice = (
@@ -56,12 +56,7 @@ def launch_bound(run: Run) -> Suspicion | None:
         f"A step has {run.count(kernels)} kernels, half of them shorter than "
         f"{format_time(float(np.median(run.durations[kernels])) if len(kernels) else 0)}."
     )
-    capture = (
-        "Capture the step with torch.npu.graph or TorchAir, and set TASK_QUEUE_ENABLE=2"
-        if run.profile.is_ascend
-        else "Capture the step as a graph (torch.cuda.graph, or torch.compile with mode='reduce-overhead')"
-    )
-    advice = f"{capture}; or use a larger batch, and foreach or fused optimizers."
+    advice = f"{run.profile.platform.how_to_capture}; or use a larger batch, and foreach or fused optimizers."
     if events.of_kind("python").any():
         advice += " Recording Python stacks slows the host, so first confirm this without with_stack."
     return Suspicion("Launch-bound stretches", evidence, advice, Cure(lambda replay: replay.scaled(factors)))

@@ -2,6 +2,6 @@
 
 from profwidgets.analysis.fusion.infer import infer_graph
 from profwidgets.analysis.fusion.result import Fusion, MergeError, fuse
-from profwidgets.analysis.fusion.stand_ins import FUSIBLE_TYPES
+from profwidgets.meaning.operator_types import FUSIBLE_TYPES
 
 __all__ = ["FUSIBLE_TYPES", "Fusion", "MergeError", "fuse", "infer_graph"]

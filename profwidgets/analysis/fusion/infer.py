@@ -10,18 +10,18 @@ import pandas as pd
 from profwidgets.analysis.breakdown import typical_step_rows
 from profwidgets.analysis.fusion.operands import operands
 from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
+from profwidgets.meaning import advice
+from profwidgets.meaning.operator_types import COPY_INTO, FILL_TYPES, plain_type
+from profwidgets.meaning.roles import Role
 from profwidgets.model.graph import Graph, GraphBuilder
 from profwidgets.model.profile import Profile, require_profile
-from profwidgets.model.tensors import FILL_TYPES, Tensor, plain_type
+from profwidgets.model.tensors import Tensor
 
 REACH = 16
 """How many results back an input is looked for. Further back, a tensor of the same shape is rarely the same one."""
 MAX_KERNELS = 50_000
 """A run without step marks is one step, however long. Its start shows the same patterns as the rest."""
-_NO_SHAPES = (
-    "The profile has no shapes, so edges follow stream order alone and many will be wrong. "
-    "Record with record_shapes=True, or on Ascend at level 1 or above."
-)
+_NO_SHAPES = f"The profile has no shapes, so edges follow stream order alone and many will be wrong. {advice.NO_SHAPES}"
 
 
 def infer_graph(profile: Profile) -> Graph:
@@ -86,7 +86,8 @@ class _Stream:
         unlinked = [tensor for tensor in wanted if not self._link(id_, tensor, self._unread(tensor))]
         if wanted and len(unlinked) == len(wanted):
             guess = self._reshaped(wanted[0]) or self._shared(wanted[0], kernel.op_type)
-            unlinked = unlinked[self._link(id_, wanted[0], guess) :]
+            if self._link(id_, wanted[0], guess):
+                unlinked = unlinked[1:]
         self._builder.add(
             id_,
             kernel.name,
@@ -135,9 +136,9 @@ class _Stream:
 
 
 def _obstacle(kernel: Any, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> str:
-    if kernel.core == "AI_CPU":
-        return "runs on the AI CPU"
+    if Role.AUXILIARY_CORE in kernel.roles.split():
+        return f"runs on the {advice.AUXILIARY_CORE}"
     # PyTorch copies a contiguous tensor with memcpy, so a kernel that copies without casting gathers strides.
-    if kernel.op_type == "aten::copy_" and kernel.side == "device" and inputs and inputs == outputs:
+    if kernel.op_type == COPY_INTO and kernel.side == "device" and inputs and inputs == outputs:
         return "copies a tensor that is not contiguous"
     return ""

@@ -4,12 +4,17 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES, CAST_TYPES, PREDICATE_TYPES
-from profwidgets.model.names import item_size
-from profwidgets.model.tensors import FILL_TYPES, Shape, Tensor, parse_shape, plain_type
-
-# Where the two matrices are among the tensors that each product reads.
-_PRODUCTS = {"mm": 0, "bmm": 0, "matmul": 0, "linear": 0, "addmm": 1, "baddbmm": 1}
+from profwidgets.analysis.fusion.stand_ins import BUILT_IN_TYPES
+from profwidgets.meaning.dtypes import item_size
+from profwidgets.meaning.operator_types import (
+    CAST_TYPES,
+    COPY_INTO,
+    FILL_TYPES,
+    PREDICATE_TYPES,
+    first_matrix,
+    plain_type,
+)
+from profwidgets.model.tensors import Shape, Tensor, parse_shape
 
 
 class Operands(NamedTuple):
@@ -24,14 +29,14 @@ def operands(op_type: str, shapes: str, dtypes: str, output_shapes: str, output_
     plain, inputs = plain_type(op_type), _tensors(shapes, dtypes)
     if not inputs:
         outputs: tuple[Tensor, ...] = ()
-    elif op_type == "aten::copy_":
+    elif op_type == COPY_INTO:
         inputs, outputs = inputs[1:2], inputs[:1]
     elif plain in CAST_TYPES:
         inputs, outputs = inputs[:1], (Tensor(inputs[0].shape),)
     elif BUILT_IN_TYPES.instructions(op_type):
         outputs = (_elementwise_result(op_type, inputs),)
-    elif op_type.startswith("aten::") and plain in _PRODUCTS:
-        outputs = _product(plain, inputs[_PRODUCTS[plain] :])
+    elif (first := first_matrix(op_type)) is not None:
+        outputs = _product(plain, inputs[first:])
     else:
         outputs = ()
     outputs = _tensors(output_shapes, output_dtypes) or outputs

@@ -8,11 +8,12 @@ from profwidgets.analysis.fusion import cluster as clustering
 from profwidgets.analysis.fusion.cluster import CALLER, Cluster
 from profwidgets.analysis.fusion.detours import Levels
 from profwidgets.analysis.fusion.stand_ins import TypeTable, single_clusters
-from profwidgets.model.collector import collector_paused
+from profwidgets.meaning.operator_types import short_type
 from profwidgets.model.graph import Graph, chain_text
 from profwidgets.model.tensors import UNKNOWN_AXIS, Shape, shape_text
+from profwidgets.readers.collector import collector_paused
 
-MAX_CAST_RATIO = 2
+MAX_CAST_RATIO = 2  # the compiler's own limit
 
 Merge: TypeAlias = tuple[int, int]
 """The ids of a producer and of the consumer that absorbed it."""
@@ -91,7 +92,7 @@ class Partition:
                     return
 
     def path_text(self, path: list[int]) -> str:
-        return chain_text([f"{self.op_types[id_].removeprefix('aten::')} #{id_}" for id_ in path])
+        return chain_text([f"{short_type(self.op_types[id_])} #{id_}" for id_ in path])
 
 
 def _both_fusible(_: Partition, producer: Cluster, consumer: Cluster) -> str:

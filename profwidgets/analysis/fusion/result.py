@@ -20,6 +20,7 @@ from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.prose import plural
 from profwidgets.model.tensors import shape_text
 from profwidgets.model.units import format_bytes, format_time
 
@@ -57,7 +58,8 @@ def _fused(graph: Graph, max_instructions: int, max_io: int, types: TypeTable) -
     _require_count("max_io", max_io, least=1)
     partition = Partition(graph, Settings(max_instructions, max_io, types))
     options = f"max_instructions={max_instructions}, max_io={max_io}"
-    options += f", fusible={types.additions!r}" * bool(types.additions)
+    if types.additions:
+        options += f", fusible={types.additions!r}"
     return Fusion(graph, partition, partition.merge_greedily(), f"pw.fuse({graph.code or 'graph'}, {options})")
 
 
@@ -150,7 +152,7 @@ class Fusion(Displayed):
         fused = np.bincount(self._owner)[self._owner] > 1
         unshaped = int((nodes["shape"][fused] == "").sum())
         blind = f"{unshaped:,} fused operators have no recorded shape. They are taken to loop over the same axes."
-        return (*self.graph.notes, *[blind] * bool(unshaped), savings.METHOD)
+        return (*self.graph.notes, blind, savings.METHOD) if unshaped else (*self.graph.notes, savings.METHOD)
 
     def cluster(self, id: int) -> Cluster:
         """Return a copy of a cluster, with its nodes, neighbours and boundary. It prints as one line."""
@@ -207,14 +209,16 @@ class Fusion(Displayed):
         amounts = [f"{format_time(total['saved_ns'])} of kernel time"] if "saved_ns" in total else []
         amounts += [f"{format_bytes(total['saved_bytes'])} of memory traffic"] if "saved_bytes" in total else []
         launches, clusters = int(total["saved_launches"]), int(patterns["count"].sum())
-        saved = " and ".join(filter(None, [", ".join(amounts), f"{launches:,} launch{'es' * (launches != 1)}"]))
+        saved = " and ".join(
+            filter(None, [", ".join(amounts), f"{launches:,} {plural(launches, 'launch', 'launches')}"])
+        )
         return (
             f"Fusing {(patterns['count'] * patterns['size']).sum():,} operators into {clusters:,} "
-            f"kernel{'s' * (clusters != 1)} would save an estimated {saved}."
+            f"{plural(clusters, 'kernel')} would save an estimated {saved}."
         )
 
     def __repr__(self) -> str:
-        edges = "; edges inferred" * self.graph.is_inferred
+        edges = "; edges inferred" if self.graph.is_inferred else ""
         return f"<Fusion {self.graph.name!r}: {len(self._owner):,} nodes in {len(self.clusters):,} clusters{edges}>"
 
     @cached_property

@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.operator_types import short_type
 from profwidgets.model.arrays import Ints, Mask, sum_by
 from profwidgets.model.graph import Graph, chain_text
 
@@ -83,5 +84,5 @@ def summed(clusters: pd.DataFrame, by: str) -> pd.DataFrame:
 
 def operators_text(op_types: Iterable[str]) -> str:
     """Return `pow → mul ×2 → tanh`."""
-    runs = [(op_type.removeprefix("aten::"), len(list(run))) for op_type, run in groupby(op_types)]
+    runs = [(short_type(op_type), len(list(run))) for op_type, run in groupby(op_types)]
     return chain_text([name if length == 1 else f"{name} ×{length}" for name, length in runs])

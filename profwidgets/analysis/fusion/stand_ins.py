@@ -2,55 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile
-from types import MappingProxyType
 from typing import Any
 
 import pandas as pd
 
 from profwidgets.analysis.fusion.cluster import Cluster
+from profwidgets.meaning.dtypes import item_size
+from profwidgets.meaning.operator_types import (
+    BROADCAST_TYPES,
+    CAST_TYPES,
+    FILL_TYPES,
+    FUSIBLE_TYPES,
+    ONLY_AS_SPELLED,
+    plain_type,
+)
 from profwidgets.model.graph import Graph
-from profwidgets.model.names import item_size
-from profwidgets.model.tensors import FILL_TYPES, Shape, parse_shape, plain_type
-
-CAST_TYPES = frozenset("cast castlike to tocopy typeas copy".split())
-BROADCAST_TYPES = frozenset("broadcast broadcastto broadcasttod expand".split())
-PREDICATE_TYPES = frozenset(
-    """eq ne lt le gt ge equal notequal less lessequal lessorequal greater greaterequal greaterorequal isnan isinf
-    isfinite not and or xor logicalnot logicaland logicalor logicalxor""".split()
-)
-_ARITHMETIC = """
-    add adds addv2 addn sub subs rsub mul muls div divs realdiv truedivide divnonan floordiv floordivide mod fmod
-    floormod remainder pow pows power square squareddifference sqrt rsqrt reciprocal neg abs sign sgn exp exp2 expm1
-    log log2 log10 log1p sin cos tan atan atan2 erf erfc floor ceil round trunc maximum minimum clamp clampmin
-    clampmax clip clipbyvalue clipbyvaluev2 addcmul addcdiv axpy axpyv2 lerp eltwise biasadd where select selectv2
-    maskedfill nantonum bitwiseand bitwiseor bitwisexor bitwisenot clone tensormove dropoutdomask"""
-_ACTIVATIONS = """
-    relu relu6 leakyrelu prelu elu selu celu gelu geluv2 fastgelu quickgelu silu swish mish sigmoid hardsigmoid
-    hardswish hardtanh tanh softplus softsign threshold"""
-_GRADIENTS = """
-    thresholdbackward relugrad relu6grad leakyrelubackward leakyrelugrad elubackward elugrad gelubackward gelugrad
-    gelugradv2 fastgelugrad silubackward silugrad swishgrad mishbackward sigmoidbackward sigmoidgrad tanhbackward
-    tanhgrad hardtanhbackward hardswishbackward hardsigmoidbackward softplusbackward sqrtgrad rsqrtgrad
-    nativedropoutbackward"""
-# What a kernel is called in a GPU trace that has no operators.
-_BARE_KERNELS = "at::native::vectorizedelementwisekernel at::native::unrolledelementwisekernel"
-
-FUSIBLE_TYPES: Mapping[str, int] = MappingProxyType(
-    dict.fromkeys(
-        sorted(
-            {*_ARITHMETIC.split(), *_ACTIVATIONS.split(), *_GRADIENTS.split(), *_BARE_KERNELS.split()}
-            | CAST_TYPES
-            | BROADCAST_TYPES
-            | PREDICATE_TYPES
-            | FILL_TYPES
-        ),
-        1,
-    )
-)
-"""The types that have a vector form, with their instruction counts. Case, underscores and `aten::` are ignored."""
-
-# Elementwise in one framework, and a view or a reduction in another: these count only as they are spelled here.
-_ONLY_AS_SPELLED = {"Max": 1, "Min": 1, "Sum": 1, "Mean": 1, "aten::select": 0, "aten::expand": 0, "aten::equal": 0}
+from profwidgets.model.tensors import Shape, parse_shape
 
 
 class TypeTable:
@@ -62,7 +29,7 @@ class TypeTable:
     def instructions(self, op_type: str) -> int:
         """Return 0 for a type with no vector form."""
         plain = plain_type(op_type)
-        return self.additions.get(plain, _ONLY_AS_SPELLED.get(op_type, FUSIBLE_TYPES.get(plain, 0)))
+        return self.additions.get(plain, ONLY_AS_SPELLED.get(op_type, FUSIBLE_TYPES.get(plain, 0)))
 
 
 BUILT_IN_TYPES = TypeTable()

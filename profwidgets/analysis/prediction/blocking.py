@@ -5,40 +5,33 @@ import numpy as np
 from profwidgets.analysis.prediction.moments import Events, end_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.streams import ROUNDING_NS, Device, last_before, last_done
-from profwidgets.model import links
+from profwidgets.meaning.roles import Role
+from profwidgets.model import labels, links
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
-
-_SYNC = r"Synchronize|^ur(QueueFinish|EventWait)$"
-_DEVICE_SYNC = r"(Device|Ctx|Thread)Synchronize|SynchronizeDevice"
-_EVENT_SYNC = r"EventSynchronize|SynchronizeEvent|EventWait"
-_EVENT_RECORD = r"EventRecord|RecordEvent"
-_FREE = r"^(cuda|hip)(Free|FreeHost|HostFree)$|aclrtFree$"
-_READS_DEVICE = r"^aten::(_local_scalar_dense|copy_|nonzero|equal)$|^<built-in .*synchronize"
-"""At level 0 Ascend records no synchronisation, only the operators that hold one."""
-_ALWAYS_BLOCKING_COPY = r"DtoH.*Pageable"
 
 # The host's clock and the device's can disagree, so that a call seems to return before the work has ended.
 _SKEW_NS = 20_000
-_DEVICE_SYNC_SKEW_NS = 1_000_000
-_LONG_CALL_NS = 50_000
+_DEVICE_SYNC_SKEW_NS = 1_000_000  # such a call surely waits for all earlier work, so more can be forgiven
+_LONG_CALL_NS = 50_000  # a call that waits for nothing takes 5 to 20 µs
 _FULL_QUEUE = 500
 """Drivers hold about a thousand tasks. A slow launch with fewer than this pending has another cause."""
 
 
 def is_sync(events: Events) -> Mask:
-    return links.outermost(events.parent, events.of_kind("runtime") & events.named(_SYNC))
+    return links.outermost(events.parent, events.has_role(Role.SYNC))
 
 
 def link_blocking_calls(needs: Needs, device: Device, part: slice, syncs: Mask) -> Ints:
     """Add what each blocking call of `part` waits for, and return those calls."""
     events = device.events
     calls = events.rows(part, syncs)
+    # Where no synchronisation is recorded, the operators that hold one stand in.
     if not len(calls) and events.is_dequeue[part].any():
-        _link_if_seen_waiting(needs, device, events.rows(part, events.named(_READS_DEVICE), events.on_host))
+        _link_if_seen_waiting(needs, device, events.rows(part, events.has_role(Role.READS_DEVICE)))
     return np.concatenate(
         [
             _link_syncs(needs, device, part, calls),
-            _link_if_seen_waiting(needs, device, events.rows(part, events.named(_FREE), events.of_kind("runtime"))),
+            _link_if_seen_waiting(needs, device, events.rows(part, events.has_role(Role.FREE))),
             _link_copies(needs, device),
             _link_full_queue(needs, device),
         ]
@@ -47,9 +40,11 @@ def link_blocking_calls(needs: Needs, device: Device, part: slice, syncs: Mask) 
 
 def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
     events = device.events
-    whole, on_event = events.named(_DEVICE_SYNC)[calls], events.named(_EVENT_SYNC)[calls]
+    whole, on_event = events.has_role(Role.DEVICE_SYNC)[calls], events.has_role(Role.EVENT_SYNC)[calls]
     described = _description(events, part, calls)
-    stream_lane = np.where(pick(events.named("^Stream Sync$"), described, False), events.lane[described], NO_ROW)
+    stream_lane = np.where(
+        pick(events.has_role(Role.STREAM_SYNC_RECORD), described, False), events.lane[described], NO_ROW
+    )
     for stream in device.streams:
         sure = calls[whole | (stream_lane == events.lane[stream.tasks[0]])]
         task, _ = last_done(stream, events.start[sure], events.ends(sure) + _DEVICE_SYNC_SKEW_NS)
@@ -60,7 +55,7 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
     needs.add_after(task, end_of(unnamed), Reason.SYNC, WAKE_NS)
 
     waits = calls[on_event]
-    records = events.rows(part, events.named(_EVENT_RECORD), events.of_kind("runtime"))
+    records = events.rows(part, events.has_role(Role.EVENT_RECORD))
     record = links.either(
         pick(events.origin, described[on_event]), last_before(events, records, events.start[waits]), waits
     )
@@ -70,8 +65,8 @@ def _link_syncs(needs: Needs, device: Device, part: slice, calls: Ints) -> Ints:
 
 
 def _description(events: Events, part: slice, calls: Ints) -> Ints:
-    """Return the row in which Kineto says what each call waited for, or -1."""
-    rows = events.rows(part, events.named("^(Stream|Event) Sync$"), events.on_device)
+    """Return the row that says what each call waited for, or -1."""
+    rows = events.rows(part, events.has_role(Role.STREAM_SYNC_RECORD, Role.EVENT_SYNC_RECORD))
     found = links.look_up(calls, events.start[calls], known_ids=events.launcher[rows], known_times=events.start[rows])
     return pick(rows, found)
 
@@ -89,13 +84,14 @@ def _link_if_seen_waiting(needs: Needs, device: Device, calls: Ints) -> Ints:
 def _link_copies(needs: Needs, device: Device) -> Ints:
     """Whatever its name says, a call that copies pageable memory returns only when the copy is nearly done."""
     events = device.events
-    wanted = events.of_kind("copy")[device.tasks] & (device.calls >= 0) & events.named("(?i)memcpy")[device.calls]
+    wanted = events.of_kind("copy")[device.tasks] & (device.calls >= 0) & events.has_role(Role.COPY_CALL)[device.calls]
     calls: Ints = device.calls[wanted]
     copies = device.tasks[wanted]
     is_long = events.duration[calls] > _LONG_CALL_NS
-    by_name = events.named(_ALWAYS_BLOCKING_COPY)[copies] | ~events.named("Async")[calls]
+    by_name = events.has_role(Role.PAGEABLE_READ)[copies] | ~events.has_role(Role.ASYNCHRONOUS)[calls]
+    stays_on_device = labels.among(events.frame["op_type"], "device_to_device")[copies]
     blocks = (is_long & (events.start[copies] < events.ends(calls))) | (
-        by_name & (events.ends(copies) <= events.ends(calls) + _SKEW_NS) & ~events.named("DtoD")[copies]
+        by_name & (events.ends(copies) <= events.ends(calls) + _SKEW_NS) & ~stays_on_device
     )
     needs.add_after(copies[blocks], end_of(calls[blocks]), Reason.BLOCKING_COPY, WAKE_NS)
     return calls.compress(blocks)
@@ -106,7 +102,9 @@ def _link_full_queue(needs: Needs, device: Device) -> Ints:
     events = device.events
     calls: Ints = np.sort(device.calls[device.calls >= 0])
     calls = calls[run_starts(calls)]
-    calls = calls[events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.named("Graph")[calls]]
+    calls = calls[
+        events.of_kind("runtime")[calls] & (events.origin[calls] < 0) & ~events.has_role(Role.GRAPH_LAUNCH)[calls]
+    ]
     if len(device.tasks) < _FULL_QUEUE or not len(calls):
         return calls[:0]
     by_end = device.tasks[np.argsort(events.ends(device.tasks), kind="stable")]

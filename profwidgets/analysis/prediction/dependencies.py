@@ -11,6 +11,7 @@ from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, s
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
+from profwidgets.meaning.roles import Role
 from profwidgets.model import links
 from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, rows_of, run_of, run_starts
 from profwidgets.model.intervals import Intervals
@@ -105,9 +106,9 @@ class _Chain:
 
 
 def _device_carriers(events: Events) -> Ints:
-    """A task is carried by its collective, and Kineto's description of a wait by the call that waited."""
+    """A task is carried by its collective, and the description of a wait by the call that waited."""
     carrier = np.where(events.on_device, events.parent, NO_ROW)
-    described = events.on_device & events.named(streams.SYNC_RECORD)
+    described = events.on_device & events.has_role(Role.SYNC_RECORD)
     carrier[described] = events.launcher[described]
     for part in events.parts if events.of_kind("comm_task").any() else ():
         tasks = events.rows(part, events.of_kind("comm_task"))
@@ -188,7 +189,7 @@ def _settle(edges: Edges) -> Edges:
     first = run_starts(edges.target[order])
     rivals = np.flatnonzero(~(first & np.append(first[1:], True)))
     contest = edges[order[rivals]]
-    last_resort = FAR_AHEAD // 2 * contest.have_reason(Reason.IMPLIED)
+    last_resort = np.where(contest.have_reason(Reason.IMPLIED), FAR_AHEAD // 2, 0)
     order[rivals] = order[rivals][np.lexsort((contest.slack_ns + last_resort, contest.target))]
     for column in (edges.source, edges.target, edges.reason, edges.owner, edges.work_ns, edges.slack_ns):
         column[:] = column[order]

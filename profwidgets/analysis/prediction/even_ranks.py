@@ -15,9 +15,9 @@ from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Floats, pick
 from profwidgets.model.profile import Profile
 
-_SLOW_THROUGHOUT = 1.03
-_SLOW_IN_ONE_STEP = 1.2
-_SPIKE = 2
+_SLOW_THROUGHOUT = 1.03  # healthy devices differ by less
+_SLOW_IN_ONE_STEP = 1.2  # a single step jitters far more than the median of all
+_SPIKE = 2  # twice the median rank's time is no jitter, even once
 
 
 @dataclass(frozen=True, init=False, repr=False)

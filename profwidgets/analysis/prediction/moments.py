@@ -1,11 +1,10 @@
 """The recording as plain arrays. Each event has two moments: its start is `2 * row` and its end `2 * row + 1`."""
 
-import re
 from functools import cached_property, reduce
 
 import numpy as np
 
-from profwidgets.analysis.host_activity import LOADER_PATTERN
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
 from profwidgets.model.arrays import Ints, Mask, blocks, narrowest, rows_of, split_by
 from profwidgets.model.profile import Profile
@@ -50,8 +49,7 @@ class Events:
         self.lane: Ints = (2 * part + self.on_device) * len(lane_names) + lanes
         self.is_mark = steps.is_mark(frame)
         self.is_kernel = profile.is_kind("kernel", frame)
-        self._kinds: dict[tuple[str, ...], Mask] = {}
-        self._names: dict[str, Mask] = {}
+        self._masks: dict[tuple[str, ...], Mask] = {}
 
     def __len__(self) -> int:
         return len(self.start)
@@ -63,23 +61,22 @@ class Events:
         return time_of(self.start, self.duration, moments)
 
     def of_kind(self, *kinds: str) -> Mask:
-        if kinds not in self._kinds:
-            self._kinds[kinds] = self._shared_if_empty(labels.among(self.frame["kind"], *kinds))
-        return self._kinds[kinds]
+        if kinds not in self._masks:
+            self._masks[kinds] = self._shared_if_empty(labels.among(self.frame["kind"], *kinds))
+        return self._masks[kinds]
 
-    def named(self, pattern: str) -> Mask:
-        if pattern not in self._names:
-            self._names[pattern] = self._shared_if_empty(labels.matches(self.frame["name"], re.compile(pattern).search))
-        return self._names[pattern]
+    def has_role(self, *roles: Role) -> Mask:
+        if roles not in self._masks:
+            self._masks[roles] = self._shared_if_empty(schema.has_role(self.frame, *roles))
+        return self._masks[roles]
 
     def forget_masks(self) -> None:
         """Each takes a byte an event, and is quickly made again."""
-        self._kinds.clear()
-        self._names.clear()
+        self._masks.clear()
 
     def _shared_if_empty(self, mask: Mask) -> Mask:
-        """Most patterns are those of another vendor."""
-        return mask if mask.any() else self._kinds.setdefault((), mask)
+        """Most roles occur on another platform only."""
+        return mask if mask.any() else self._masks.setdefault((), mask)
 
     def rows(self, part: slice, *masks: Mask) -> Ints:
         """Return the rows of `part` that are in all of `masks`, in order of time."""
@@ -110,7 +107,7 @@ class Events:
 
     @cached_property
     def is_loading(self) -> Mask:
-        return self.with_contents(self.named(LOADER_PATTERN) & self.on_host)
+        return self.with_contents(self.has_role(Role.LOADER))
 
     @cached_property
     def is_dequeue(self) -> Mask:

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.grouping import combined_codes, example_rows, plain
+from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.moments import Events, end_of, time_of
 from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import NO_ROW, Ints, pick, run_of, sum_by
+from profwidgets.model.arrays import NO_ROW, Ints, combined_codes, example_rows, pick, run_of, sum_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
 
@@ -145,7 +145,8 @@ class _Walker:
             joins.append(previous[joins[-1]])
         counts = lasts - self.joins[joins] + 1
         path: Ints = np.repeat(lasts + np.cumsum(counts) - counts, counts) - np.arange(counts.sum())
-        return path[: len(path) - (source[joins[-1]] < 0)]
+        # No link leads into a point that needs nothing.
+        return path[:-1] if source[joins[-1]] < 0 else path
 
     def _links_into(self, points: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the owner, reason and length of the tight edge or the thread link that leads to each of `points`."""

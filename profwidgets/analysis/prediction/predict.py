@@ -10,6 +10,7 @@ from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.graph import Dependencies
 from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.replay import Replay, given_by, replay_of
+from profwidgets.meaning.roles import Role
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile, require_profile
 
@@ -63,7 +64,7 @@ def _grounds(graph: Dependencies) -> list[str]:
     conditions = {
         "All other work takes as long as recorded, the profiler's own overhead and untraced host time included.": True,
         "Waits between streams were not recorded, so they are inferred from timing.": (
-            edges.have_reason(Reason.STREAM_WAIT).any() and not events.named("^Stream Wait Event$|^EVENT_WAIT").any()
+            edges.have_reason(Reason.STREAM_WAIT).any() and not events.has_role(Role.AWAITS_STREAM).any()
         ),
         "No launches were recorded, so gaps on the device keep their length. If the host is the limit, "
         "the gain is overstated.": events.on_device.any() and not len(graph.launched),

@@ -92,10 +92,10 @@ class Scale(Change):
             return replay.scaled(factors), f"All work{_on(self.ranks)} takes {times}."
         chosen = self._choose(graph.events, on_ranks)
         counts = graph.events.frame["kind"][chosen].value_counts()
-        what = " and ".join(f"each {_NOUNS[str(kind)]} ({count:,})" for kind, count in counts[counts > 0].items())
+        what = " and each ".join(f"{_NOUNS[str(kind)]} ({count:,})" for kind, count in counts[counts > 0].items())
         selectors = [selector for selector in self._selectors() if selector.startswith(("name", "op_type"))]
-        matching = f" with {' and '.join(selectors)}" * bool(selectors)
-        return replay.scaled_events(chosen, self.factor), f"E{what[1:]}{matching}{_on(self.ranks)} takes {times}."
+        matching = f" with {' and '.join(selectors)}" if selectors else ""
+        return replay.scaled_events(chosen, self.factor), f"Each {what}{matching}{_on(self.ranks)} takes {times}."
 
     def _choose(self, events: Events, on_ranks: Mask) -> Mask:
         if self.kind is None:
@@ -124,8 +124,8 @@ class Scale(Change):
         if elsewhere.any() and (self.name or self.op_type):
             kinds, ranks = (sorted(set(frame[column][elsewhere].tolist())) for column in ("kind", "rank"))
             return f"There are such events of kind {', '.join(kinds)}, on {prose.rank_words(ranks)}."
-        unknown_name = self.name if self.name is not None and not events.named(self.name).any() else None
-        if unknown_name and events.named(re.escape(unknown_name)).any():
+        unknown_name = self.name if self.name is not None and not _has_name(frame, self.name) else None
+        if unknown_name and _has_name(frame, re.escape(unknown_name)):
             return f"The name is a regular expression: write name={re.escape(unknown_name)!r}."
         wanted = unknown_name or " ".join(self._types())
         if not wanted:
@@ -137,6 +137,10 @@ class Scale(Change):
             for text in _near(wanted, frame[column][eligible])
         ]
         return f"Near to it are: {', '.join(near[:5])}."
+
+
+def _has_name(events: pd.DataFrame, pattern: str) -> bool:
+    return bool(labels.matches(events["name"], re.compile(pattern).search).any())
 
 
 def _near(wanted: str, known: pd.Series) -> list[str]:

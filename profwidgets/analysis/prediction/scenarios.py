@@ -8,11 +8,12 @@ import pandas as pd
 
 from profwidgets.analysis.breakdown import mean_step_ns
 from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction.path import UNTRACED, path_table
 from profwidgets.analysis.prediction.predict import Change, what_if
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.analysis.prediction.scale import Scale
+from profwidgets.meaning.host_names import STEP_MARK
+from profwidgets.meaning.roles import LOADER_PATTERN, Role
 from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
@@ -30,8 +31,9 @@ def scalable(profile: Profile) -> list[Scale]:
     for kind, most in _MOST_TYPES.items():
         rows: Mask = events.is_kernel if kind == "kernel" else events.of_kind(kind) & ~events.is_mark
         if kind == "annotation":
-            found += [_LOADER] * bool(events.named(LOADER_PATTERN).any())
-            rows = rows & ~events.named(LOADER_PATTERN)
+            if events.has_role(Role.LOADER).any():
+                found.append(_LOADER)
+            rows = rows & ~events.has_role(Role.LOADER)
         elif rows.any():
             found.append(Scale(1, kind=kind))
         steps = profile.recording.events.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
@@ -65,7 +67,7 @@ def path_summary(profile: Profile) -> pd.DataFrame:
     """Return `category`, `op_type`, `on_path_ns` per step and `share` of the critical path, largest first."""
     path = path_table(profile)
     # A step mark's own time is that in no other event.
-    path["op_type"] = labels.relabel(path["op_type"], lambda name: UNTRACED if name == schema.STEP_MARK else name)
+    path["op_type"] = labels.relabel(path["op_type"], lambda name: UNTRACED if name == STEP_MARK else name)
     totals = plain(path.groupby(["category", "op_type"], as_index=False)[["on_path_ns"]].sum())
     totals = totals.sort_values("on_path_ns", ascending=False, kind="stable", ignore_index=True)
     share = totals["on_path_ns"] / max(totals["on_path_ns"].sum(), 1)

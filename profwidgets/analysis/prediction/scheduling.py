@@ -15,7 +15,7 @@ from profwidgets.model import schema
 from profwidgets.model.arrays import LONG_AGO, Ints, Mask, pick, rows_by, run_of
 from profwidgets.model.profile import Profile
 
-_LONGEST_OVERHEAD_NS = 1_000_000
+_LONGEST_OVERHEAD_NS = 1_000_000  # a launch costs tens of µs; this much is real work, which capture would not remove
 
 
 @dataclass(frozen=True)

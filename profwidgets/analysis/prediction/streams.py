@@ -6,20 +6,17 @@ import numpy as np
 
 from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Reason
+from profwidgets.meaning.roles import Role
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick, run_of
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, least_from_here, pick, run_of
 
-SYNC_RECORD = r"^(Stream Sync|Context Sync|Event Sync|Stream Wait Event)$"
-"""Kineto draws these on the device, but they only describe a host call."""
-_WAIT_CALL = r"StreamWaitEvent"
-_WAIT_TASK = r"(?i)wait"
-
-ROUNDING_NS = 2_000
+ROUNDING_NS = 2_000  # older profilers round a start and a duration to a microsecond each
+# Typical of current devices, and used only where the recording shows none of its own.
 _USUAL_GAP_NS = 1_000
 _USUAL_LATENCY_NS = 5_000
 _PROMPT_NS = 30_000
 """A task that starts this soon after another stream's ended, and was ready before, waited for it."""
-_STALL_NS = 5_000
+_STALL_NS = 5_000  # launch latency varies by about so much, so a shorter delay needs no other cause
 
 
 def launch_calls(events: Events) -> Ints:
@@ -27,7 +24,7 @@ def launch_calls(events: Events) -> Ints:
 
     On Ascend that is not the launching operator but a call on the task queue's thread.
     """
-    tasks = np.flatnonzero(events.on_device & ~events.named(SYNC_RECORD))
+    tasks = np.flatnonzero(events.on_device & ~events.has_role(Role.SYNC_RECORD))
     dequeues = np.flatnonzero(events.is_dequeue)
     queued = links.look_up(
         events.launcher[tasks],
@@ -67,7 +64,7 @@ class Device:
         issued = np.where(calls >= 0, self.events.start[calls], self.events.start[tasks])
         is_backlog = (np.cumsum(calls >= 0) == 0) & (self.events.step[tasks] == schema.NO_STEP) & (calls >= 0).any()
         issued[is_backlog] = LONG_AGO
-        return Stream(tasks, np.minimum.accumulate(issued[::-1])[::-1], np.maximum.accumulate(self.events.ends(tasks)))
+        return Stream(tasks, least_from_here(issued), np.maximum.accumulate(self.events.ends(tasks)))
 
     def _usual_gap(self) -> int:
         """The pause between two tasks of which the second was queued in good time."""
@@ -85,7 +82,9 @@ class Device:
         best, best_score = np.full(len(issued_by), NO_ROW), np.full(len(issued_by), LONG_AGO)
         for stream in self.streams:
             task, is_drained = last_done(stream, issued_by, finished_by)
-            score = self.events.ends(task) - finished_by - FAR_AHEAD // 2 * (drained_first & ~is_drained)
+            score = self.events.ends(task) - finished_by
+            if drained_first:
+                score[~is_drained] -= FAR_AHEAD // 2
             better = (task >= 0) & (score > best_score)
             if not_on is not None:
                 better &= not_on != self.events.lane[stream.tasks[0]]
@@ -171,7 +170,7 @@ def _link_stalls(needs: Needs, device: Device, part: slice, stalled: Mask, ready
 def _link_wait_calls(needs: Needs, device: Device, part: slice) -> None:
     """Add the waits between streams that the host asked for, whether or not they held anything up."""
     events = device.events
-    recorded = events.rows(part, events.named("^Stream Wait Event$"), events.on_device)
+    recorded = events.rows(part, events.has_role(Role.STREAM_WAIT_RECORD))
     recorded = recorded[events.launcher[recorded] >= 0]
     waiting = np.full(len(recorded), NO_ROW)
     for stream in device.streams:
@@ -183,7 +182,7 @@ def _link_wait_calls(needs: Needs, device: Device, part: slice) -> None:
     if len(recorded) or _wait_tasks(device).any():
         return
     # The stream that waits is not recorded: it is taken to be the next that the thread launches on.
-    for calls in events.by_lane(events.rows(part, events.named(_WAIT_CALL), events.of_kind("runtime"))):
+    for calls in events.by_lane(events.rows(part, events.has_role(Role.STREAM_WAIT_CALL))):
         own = np.flatnonzero((device.calls >= 0) & (events.lane[device.calls] == events.lane[calls[0]]))
         own = own[np.argsort(device.issued[own], kind="stable")]
         waiting = _next_issued(device.tasks[own], device.issued[own], events.start[calls])
@@ -202,8 +201,7 @@ def _link_waits(needs: Needs, device: Device, tasks: Ints, asked_at: Ints) -> No
 
 
 def _wait_tasks(device: Device) -> Mask:
-    events, tasks = device.events, device.tasks
-    waits: Mask = events.of_kind("other", "comm_task")[tasks] & events.named(_WAIT_TASK)[tasks]
+    waits: Mask = device.events.has_role(Role.WAIT_TASK)[device.tasks]
     return waits
 
 

@@ -2,21 +2,28 @@
 
 import numpy as np
 
-from profwidgets.analysis.host_activity import LOADER_PATTERN
 from profwidgets.analysis.prediction.moments import Events, both_ends, end_of, start_of
 from profwidgets.analysis.prediction.needs import WAKE_NS, Needs, Reason
 from profwidgets.analysis.prediction.streams import last_before
+from profwidgets.meaning.roles import Role
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, blocks, marked, pick, rows_by, run_of, run_starts
+from profwidgets.model.arrays import (
+    FAR_AHEAD,
+    NO_ROW,
+    Ints,
+    Mask,
+    blocks,
+    least_from_here,
+    marked,
+    pick,
+    rows_by,
+    run_of,
+    run_starts,
+)
 
-_BACKWARD = r"^autograd::engine::|Backward\d*$"
-_SUBMIT = r"^c10d::"
-_COMPUTING = rf"^aten::|{LOADER_PATTERN}"
-_NEEDS_GRADIENTS = r"^Optimizer\.step"
-
-_SHORTEST_WAIT_NS = 100_000
-_SLOWEST_WAKE_NS = 1_000_000
-_EVENTS_PER_TURN = 8
+_SHORTEST_WAIT_NS = 100_000  # a shorter silence can be plain Python between two operators
+_SLOWEST_WAKE_NS = 1_000_000  # a busy scheduler can take this long to run a woken thread
+_EVENTS_PER_TURN = 8  # threads that run side by side interleave more finely than this
 
 
 class Thread:
@@ -87,7 +94,7 @@ def _claim_to_lead(events: Events, thread: Thread) -> tuple[bool, bool, int, int
     """The main thread has the step marks; failing that it runs forward operators, or else it began first."""
     operators = thread.rows[events.of_kind("operator")[thread.rows]]
     works = events.of_kind("operator", "runtime")[thread.rows].any() and not events.is_dequeue[thread.rows].any()
-    forward = len(operators) * (not events.named(_BACKWARD)[operators[:1]].any())
+    forward = 0 if events.has_role(Role.BACKWARD)[operators[:1]].any() else len(operators)
     return bool(events.is_mark[thread.rows].any()), bool(works), forward, -int(thread.times[0])
 
 
@@ -115,7 +122,7 @@ def _link_helper_thread(needs: Needs, main: Thread, thread: Thread, launches: Ma
     behind = run_of(main.times, events.start[rows])
     first = run_starts(behind)
     last = np.append(first[1:], True)
-    takes_turns = events.named(_BACKWARD)[rows].any() or (
+    takes_turns = events.has_role(Role.BACKWARD)[rows].any() or (
         launches[thread.rows].any() and len(rows) >= _EVENTS_PER_TURN * first.sum() and behind[0] < len(main.times) - 1
     )
     if takes_turns or events.is_mark[main.rows].any():
@@ -143,7 +150,7 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
     for own in rows_by(callers):
         _link_resumptions(needs, next(thread for thread in threads if thread.lane == callers[own[0]]), rows[own])
     for deadlines, reason in (
-        (start_of(events.rows(part, events.named(_NEEDS_GRADIENTS))), Reason.HANDOVER),
+        (start_of(events.rows(part, events.has_role(Role.OPTIMIZER_STEP))), Reason.HANDOVER),
         (end_of(events.rows(part, events.is_mark, events.on_host)), Reason.STEP_END),
     ):
         deadline = np.append(deadlines, NO_ROW)[np.searchsorted(events.time_of(deadlines), events.ends(rows))]
@@ -153,13 +160,19 @@ def _link_host_collectives(needs: Needs, main: Thread, threads: list[Thread], pa
 
 def _submits(events: Events, part: slice, collectives: Ints) -> Ints:
     """Pair collectives with the calls that submitted them: first in, first out."""
-    calls = events.rows(part, events.named(_SUBMIT), events.of_kind("operator"))
-    turn = np.arange(len(collectives))
-    latest = run_of(events.start[calls], events.start[collectives])
-    in_order = pick(calls, np.maximum(np.minimum.accumulate((latest - turn)[::-1])[::-1] + turn, NO_ROW))
+    calls = events.rows(part, events.has_role(Role.SUBMITS_COLLECTIVE), events.of_kind("operator"))
+    in_order = pick(calls, _latest_in_order(run_of(events.start[calls], events.start[collectives])))
     # One call can start several collectives, which would push the pairing back into an earlier step.
     plausible = (in_order >= 0) & (events.step[in_order] == events.step[collectives])
     return np.where(plausible, in_order, last_before(events, calls, events.start[collectives]))
+
+
+def _latest_in_order(latest: Ints) -> Ints:
+    """Return the highest places that rise strictly and do not pass `latest`; -1 where none is left."""
+    turn = np.arange(len(latest))
+    # Each later entry needs a place of its own, so it holds this one back by the number of turns between them.
+    spare_places = least_from_here(latest - turn)
+    return np.asarray(np.maximum(turn + spare_places, NO_ROW))
 
 
 def _link_resumptions(needs: Needs, thread: Thread, collectives: Ints) -> None:
@@ -177,7 +190,7 @@ def _link_resumptions(needs: Needs, thread: Thread, collectives: Ints) -> None:
             ~linked
             & (waited >= np.maximum(np.minimum(_SHORTEST_WAIT_NS, lengths // 2), 2 * early_ns))
             & (times[place] - ends <= np.maximum(waited, _SLOWEST_WAKE_NS))
-            & ~pick(events.named(_COMPUTING), owner, False)
+            & ~pick(events.has_role(Role.TENSOR_WORK, Role.LOADER), owner, False)
         )
         needs.add(end_of(collectives[found]), thread.at(place[found]), Reason.HANDOVER, WAKE_NS)
         linked |= found

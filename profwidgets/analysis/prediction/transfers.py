@@ -7,12 +7,11 @@ from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Reason
 from profwidgets.analysis.ranks.call_tables import completed
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import LONG_AGO, Ints, pick, rows_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
-
-_SIGNALLING = r"(?i)notify|wait|write value"
 
 
 def transfers(profile: Profile, events: Events) -> pd.DataFrame:
@@ -35,9 +34,9 @@ def transfers(profile: Profile, events: Events) -> pd.DataFrame:
 def _time_in_data_tasks(events: Events, calls: pd.DataFrame) -> "pd.Series[float]":
     moved = np.full(len(calls), np.nan)
     rows: Ints = calls["row"].to_numpy()
-    is_task = events.of_kind("comm_task") & (events.parent >= 0)
+    is_task = events.of_kind("comm_task") & (events.parent >= 0) & ~events.has_role(Role.CARRIER)
     if is_task.any():
-        moves = is_task & ~events.named(_SIGNALLING)
+        moves = is_task & ~events.has_role(Role.SIGNAL)
         for own in rows_by(events.part[rows]):
             tasks = events.rows(events.parts[events.part[rows[own[0]]]], moves)
             here = own[np.isin(rows[own], events.parent[tasks])]

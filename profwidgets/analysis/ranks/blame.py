@@ -10,9 +10,9 @@ import pandas as pd
 from profwidgets.analysis.ranks.calls.of_one_rank import is_point_to_point
 from profwidgets.model.arrays import Floats, Ints, Mask, run_starts
 
-_MOST_HOPS = 200
-_NEGLIGIBLE = 1e-4
-_WEIGHT_OF_USUAL_WAITS = 0.01
+_MOST_HOPS = 200  # a guard against cycles; a delay passes through far fewer groups
+_NEGLIGIBLE = 1e-4  # of all waiting: below the three digits that are shown
+_WEIGHT_OF_USUAL_WAITS = 0.01  # so that blame has somewhere to go when no wait is unusual
 
 
 def caused_waits(calls: pd.DataFrame, counted: Mask, usual_waits: Floats) -> Floats:
@@ -89,7 +89,8 @@ def _last_meetings(calls: pd.DataFrame) -> Ints:
 
     A call that ran beside computation made nobody stand still, so a delay from before it carries on.
     """
-    is_blocking = (2 * calls["exposed_ns"] >= calls["duration_ns"]).groupby(calls["call"]).transform("any")
+    is_mostly_exposed = calls["exposed_ns"] >= calls["duration_ns"] / 2
+    is_blocking = is_mostly_exposed.groupby(calls["call"]).transform("any")
     after = pd.Series(np.where(is_blocking, np.arange(len(calls)) + 1, 0))
     circles = [calls["rank"], calls["circle"]]
     met = after.groupby(circles).shift(fill_value=0).groupby(circles).cummax().to_numpy()

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.grouping import plain
-from profwidgets.analysis.ranks.calls.groups_from_files import ascend_hash, role_of
 from profwidgets.analysis.ranks.calls.of_one_rank import ends_together, is_point_to_point
 from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
+from profwidgets.meaning.collectives import group_hash, group_role
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.recording import Setup
@@ -17,8 +17,9 @@ _COLUMNS = (
     "rank group op_type ordinal duration_ns transfer_ns wait_ns late_rank members_seen group_size "
     "complete role step name start_ns bytes transit_ns"
 ).split()
-_SLOW_LINK = 0.7
-_FEWEST_LINKS_TO_COMPARE = 3
+_SLOW_LINK = 0.7  # of the median; healthy links stay above it, and one at half its width falls below
+_FEWEST_LINKS_TO_COMPARE = 3  # of fewer, the slow link would set the median
+_CLOCK_ERRORS = 3  # a head start within so many standard errors may be the clocks' own
 
 
 def completed(calls: pd.DataFrame, transits: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def _left_early(calls: pd.DataFrame) -> Mask:
     starts = loose["start_ns"] - shifts(offsets, loose["rank"].to_numpy(), schema.starts(loose))
     errors = offsets.set_index("rank")["error_ns"].astype(float).fillna(np.inf)[loose["rank"]].to_numpy()
     head_start = starts.groupby(loose["call"]).transform("max") - starts - loose["duration_ns"]
-    doubt = 3 * pd.Series(errors, loose.index).groupby(loose["call"]).transform("max")
+    doubt = _CLOCK_ERRORS * pd.Series(errors, loose.index).groupby(loose["call"]).transform("max")
     return (head_start > doubt).reindex(calls.index, fill_value=False).to_numpy()
 
 
@@ -63,8 +64,11 @@ def collective_table(calls: pd.DataFrame) -> pd.DataFrame:
     return plain(calls[_COLUMNS].astype({"rank": "int64", "late_rank": "int64"})).reset_index(drop=True)
 
 
-def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.DataFrame:
-    firsts = {name: (name, "first") for name in ("group", "role", "op_type", "group_size", "complete", "size_known")}
+def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup] | None = None) -> pd.DataFrame:
+    firsts = {
+        name: (name, "first")
+        for name in ("group", "role", "op_type", "group_size", "complete", "size_known", "is_share")
+    }
     largest = {name: (name, "max") for name in ("bytes", "transfer_ns", "transit_ns")}
     each = calls[calls["bytes"].notna()].groupby("call").agg(**firsts, **largest)
     is_whole = each["complete"] & each["size_known"]
@@ -73,13 +77,13 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.Data
         transfer_ns=each["transfer_ns"].mask(by_transit, each["transit_ns"].fillna(0).astype("int64")),
         basis=pd.array(np.select([is_whole, by_transit], ["transfer", "transit"], "lower bound"), dtype="str"),
     )
-    by_size = each[each["transfer_ns"] > 0].groupby(["group", "role", "op_type", "group_size", "bytes", "basis"])
+    by_size = each[each["transfer_ns"] > 0].groupby(
+        ["group", "role", "op_type", "group_size", "bytes", "basis", "is_share"]
+    )
     table = plain(by_size["transfer_ns"].agg(calls="size", transfer_ns="median").reset_index())
     table = table.sort_values(["op_type", "bytes", "group", "basis"], ignore_index=True)
     members, op_type = table["group_size"], table["op_type"]
-    # The size on record is one rank's input, but for HCCL's reduce-scatter, where it is one rank's output.
-    is_ascend = any(setup.is_ascend for setup in setups.values())
-    is_share = (op_type == "all_gather") | ((op_type == "reduce_scatter") & is_ascend)
+    is_share = table.pop("is_share")
     speed = table["bytes"].astype(float) * members.where(is_share, 1) / table["transfer_ns"]
     crossings = op_type.map({"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1, "all_to_all": 1}).astype(float)
     return table.astype({"bytes": "int64"}).assign(
@@ -89,7 +93,7 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.Data
 
 def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Setup]) -> pd.DataFrame:
     links = plain(links[links["transit_ns"] > 0])
-    listed = {ascend_hash(name): group for setup in setups.values() for name, group in setup.groups.items()}
+    listed = {group_hash(name): group for setup in setups.values() for name, group in setup.groups.items()}
     names = plain(calls[["group_hash", "group"]].drop_duplicates("group_hash")).set_index("group_hash")["group"]
     keys = ["group_hash", "source", "target", "transport"]
     table = links.groupby(keys, as_index=False)[["bytes", "transit_ns"]].sum()
@@ -102,7 +106,7 @@ def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Se
         ranks = [ranks[at] if at < len(ranks) else at for ranks, at in zip(members, table[end], strict=True)]
         table[end] = np.array(ranks, dtype=np.int64)
     speed = table["bytes"] / table["transit_ns"]
-    role = labels.relabel(hashes, lambda full_hash: role_of(listed[full_hash].role) if full_hash in listed else "")
+    role = labels.relabel(hashes, lambda full_hash: group_role(listed[full_hash].role) if full_hash in listed else "")
     within_group = speed.groupby([hashes, table["transport"]])
     usual = within_group.transform("median").where(
         within_group.transform("size") >= _FEWEST_LINKS_TO_COMPARE,

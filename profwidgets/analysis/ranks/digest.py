@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,13 +11,12 @@ import pandas as pd
 from profwidgets.analysis.attribution import step_causes
 from profwidgets.analysis.breakdown import work_by_rank
 from profwidgets.analysis.ranks.calls.of_one_rank import calls_of
-from profwidgets.model import labels, schema
+from profwidgets.meaning.roles import Role
+from profwidgets.model import schema
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Setup
 
-# On the CPU these operators stand among the kernels, but they only wait for a collective.
-_WAITING_OPERATOR = re.compile(r"_?c10d(_functional)?::|record_param_comms")
 _TABLES = ("transits", "links")
 
 
@@ -40,17 +38,16 @@ class Digest:
     def of(cls, profile: Profile) -> Digest:
         calls = calls_of(profile)
         spans, places = Intervals(schema.starts(calls), schema.ends(calls)), calls.groupby("rank").indices
-        is_waiting = labels.matches(profile.recording.events["name"], _WAITING_OPERATOR.match) & (
-            not profile.recording.has_device_work
-        )
+        # On the CPU these operators stand among the kernels, but they only wait for a collective.
+        is_waiting = schema.has_role(profile.recording.events, Role.AWAITS_COLLECTIVE)
         exposed, blocked = calls["duration_ns"].to_numpy().copy(), np.zeros(len(profile.windows), dtype=np.int64)
         for work in work_by_rank(profile):
             if (rows := places.get(work.rank)) is not None:
-                own = Intervals(spans.starts[rows], spans.ends[rows])
+                own = spans[np.asarray(rows)]
                 computing = work.kernels & ~is_waiting[work.first_row : work.first_row + len(work.kernels)]
                 compute, windows = Intervals.of(work.events, computing).union(), work.windows
                 exposed[rows] -= compute.length_within(own)
-                blocked[work.steps.index] = (compute | own).length_within(windows) - compute.length_within(windows)
+                blocked[work.steps.index] = (own - compute).length_within(windows)
         tables = {name: profile.tables[name] for name in _TABLES}
         return cls(calls.assign(exposed_ns=exposed), profile.windows.assign(blocked_ns=blocked), profile.setups, tables)
 
@@ -67,6 +64,7 @@ class Digest:
 
 def own_work(profile: Profile) -> pd.DataFrame:
     """Return `rank`, `category`, `name` and `time_ns` over all steps, for all but communication."""
-    causes = step_causes(profile)
-    is_own = (causes["category"] != "communication") & ~causes["name"].str.match(_WAITING_OPERATOR.pattern)
+    causes, events = step_causes(profile), profile.recording.events
+    waiting = events["op_type"][schema.has_role(events, Role.AWAITS_COLLECTIVE)].unique().tolist()
+    is_own = (causes["category"] != "communication") & ~causes["name"].isin(waiting)
     return causes[is_own].groupby(["rank", "category", "name"], as_index=False)[["time_ns"]].sum()

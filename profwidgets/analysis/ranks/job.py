@@ -22,9 +22,9 @@ from profwidgets.model.profile import Profile
 
 CAVEAT_SEPARATOR = " — "
 _MAY_BE_UNRECORDED = "members of its groups are missing, so the late rank may be an unrecorded one"
-_PEERS_COMPARED = 7
-_LEAST_SHARE_OF_STEP = 0.01
-_LEAST_WAIT_PER_EXCESS = 0.25
+_PEERS_COMPARED = 7  # enough for a steady median, and each costs a pass over its events
+_LEAST_SHARE_OF_STEP = 0.01  # a smaller excess is not worth anyone's search
+_LEAST_WAIT_PER_EXCESS = 0.25  # an excess that others barely wait for is hidden behind their own work
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Job:
 
     @cached_property
     def stragglers(self) -> pd.DataFrame:
-        waits = pd.DataFrame({"caused_wait_ns": self._caused, "wait_ns": self.calls["wait_ns"] * self.counted})
+        waits = pd.DataFrame({"caused_wait_ns": self._caused, "wait_ns": self.calls["wait_ns"].where(self.counted, 0)})
         table = waits.groupby(self.calls["rank"]).sum().reindex(self.ranks, fill_value=0).round().astype("int64")
         table = table.join(self._excess).fillna({"excess_ns": 0})
         is_straggler = (table["excess_ns"] > table["notable_ns"]) & ~table.index.isin(self._overshadowed())

@@ -13,11 +13,11 @@ from profwidgets.analysis.stats import MAD_TO_DEVIATION
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats
 
-_FALSE_ALARMS = 0.005
-_LEAST_EXCESS = 0.03
-_LEAST_IN_ONE_STEP = 0.06
-_ALWAYS_NOTABLE = 0.15
-_WIDEST_SPREAD = 0.05
+_FALSE_ALARMS = 0.005  # per job, not per rank: someone may drain a node on our word
+_LEAST_EXCESS = 0.03  # healthy devices differ by less
+_LEAST_IN_ONE_STEP = 0.06  # twice that, where no second step shows the jitter
+_ALWAYS_NOTABLE = 0.15  # a rank's own pauses must not excuse an excess this large
+_WIDEST_SPREAD = 0.05  # ranks that differ by more are not all healthy, and must not raise the bar
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def peer_sets(calls: pd.DataFrame, ranks: Sequence[int]) -> list[Peers]:
     stages = _sets_by_rank(pipelines.assign(stage=pipelines.groupby("group").cumcount()), "stage")
     likeness = {rank: (kinds.get(rank), opening.get(rank), stages.get(rank)) for rank in ranks}
     found, pending = [], set(ranks)
+    # First all three traits must agree, then the first two, and then none.
     for depth in (3, 2, 0):
         alike: dict[Hashable, list[int]] = defaultdict(list)
         for rank in ranks:

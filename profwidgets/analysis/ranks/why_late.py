@@ -10,9 +10,9 @@ _HOST_WORDS = {
     host_activity.DATA_LOADING: "data loading in the DataLoader",
     host_activity.NOT_RECORDED: "work that the recording does not show",
 }
-_MOST_NAMED = 3
-_WORTH_NAMING = 0.15
-_LARGE_KERNEL = 0.02
+_MOST_NAMED = 3  # so many can be read in one sentence
+_WORTH_NAMING = 0.15  # of the excess; curing less would not cure the rank
+_LARGE_KERNEL = 0.02  # of all kernel time; smaller types are too noisy to show that all are slower
 
 
 def cause_of(own: pd.Series, usual: pd.Series, late_start_ns: float, *, on_device: bool) -> str:

@@ -17,9 +17,9 @@ from profwidgets.model.errors import ProfileWarning
 MAX_WORK = 7 * 10**11
 """Comparisons of one name with another that a proof may take: some 20 seconds."""
 
-_WINDOW = 4096
-_NARROWEST_BAND = 32_768
-_MOST_DIRECT_WORK = 2 * 10**10
+_WINDOW = 4096  # its table of bits takes 2 MiB, which stays in the processor's cache
+_NARROWEST_BAND = 32_768  # narrower ones cost little less, and fail more often
+_MOST_DIRECT_WORK = 2 * 10**10  # aligning at once then takes about a second
 _COST_OF_SEARCH = 10  # a comparison of `waypoints`, in comparisons of a proof
 
 

@@ -22,8 +22,8 @@ from profwidgets.model.errors import ProfileError
 from profwidgets.readers.files import Blocks
 
 _DELIMITERS = ",;\t|"
-_TITLE_LINES = 50
-_ROWS_AT_ONCE = 20_000
+_TITLE_LINES = 50  # more than anyone types above a table
+_ROWS_AT_ONCE = 20_000  # bounds the cells that are Python objects at one time
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.platforms import ASCEND
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
-from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Setup
 from profwidgets.readers.ascend import sidecars
 from profwidgets.readers.ascend.database_events import unlinked_events
 from profwidgets.readers.ascend.sqlite_file import Database, open_database
+from profwidgets.readers.assemble import Reading
 
 
 def has_events(database: Database) -> bool:
@@ -43,7 +44,7 @@ def read_database(path: Path) -> Reading:
             events[list(schema.EVENTS)],
             rank=int(ranks[0]) if len(ranks) and ranks[0] >= 0 else None,
             setup=sidecars.with_job(
-                Setup(device=devices[0][0] if devices else "", is_ascend=True),
+                Setup(device=devices[0][0] if devices else "", platform=ASCEND.name),
                 database.mapping("META_DATA", "name value"),
             ),
             call_order=-np.arange(len(events)),

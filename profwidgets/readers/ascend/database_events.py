@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, names, schema
+from profwidgets.meaning.copies import copy_direction
+from profwidgets.meaning.host_names import STEP_MARK, is_range, mark_type
+from profwidgets.model import labels, schema
 from profwidgets.model.arrays import NO_ROW
-from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.sqlite_file import Database
 from profwidgets.readers.values import size_of, tidy
@@ -29,7 +30,7 @@ _KEYS = {
 def unlinked_events(database: Database) -> pd.DataFrame:
     host = _torch_calls(database)
     pieces = [host, _cann_calls(database), _tasks(database), _collectives(database), *_other_calls(database)]
-    has_marks = labels.among(host["op_type"], schema.STEP_MARK).any()
+    has_marks = labels.among(host["op_type"], STEP_MARK).any()
     return schema.concat(pieces if has_marks else [*pieces, _step_marks(database)])
 
 
@@ -55,7 +56,7 @@ def _torch_calls(database: Database) -> pd.DataFrame:
     )
     name = database.strings(rows["name"])
     kind = _numbered(rows["type"], lambda number: _TORCH_KINDS.get(number, "operator"))
-    ranges = labels.among(kind, "operator") & labels.matches(name, torch_names.is_range)
+    ranges = labels.among(kind, "operator") & labels.matches(name, is_range)
     shapes, dtypes = (labels.relabel(database.strings(rows[column]), tidy) for column in ("inputShapes", "inputDtypes"))
     if labels.matches(shapes, re.compile("[A-Za-z]").search).any():  # some versions swap the two columns
         shapes, dtypes = dtypes, shapes
@@ -63,7 +64,7 @@ def _torch_calls(database: Database) -> pd.DataFrame:
         rows,
         kind=labels.overlay(kind, ranges, labels.constant("annotation", int(ranges.sum()))),
         name=name,
-        op_type=labels.relabel(name, torch_names.mark_type),
+        op_type=labels.relabel(name, mark_type),
         shapes=shapes,
         dtypes=dtypes,
         torch_connection=rows["connectionId"],
@@ -98,7 +99,7 @@ def _other_calls(database: Database) -> list[pd.DataFrame]:
 def _step_marks(database: Database) -> pd.DataFrame:
     rows = database.integers("STEP_TIME", "id startNs endNs")
     name = _numbered(rows["id"], "ProfilerStep#{}".format)
-    return _events(rows, side="host", lane="steps", kind="annotation", name=name, op_type=schema.STEP_MARK)
+    return _events(rows, side="host", lane="steps", kind="annotation", name=name, op_type=STEP_MARK)
 
 
 def _details(tasks: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
@@ -143,7 +144,7 @@ def _tasks(database: Database) -> pd.DataFrame:
         op_type=labels.first_known(
             labels.from_codes(codes, [task_names.kernel_type(*pair) for pair in pairs]),
             labels.relabel(name, lambda hardware_name: task_names.HARDWARE_COMM_TASKS.get(hardware_name, "")),
-            _numbered(copy["memcpyOperation"], lambda number: names.copy_direction(directions.get(str(number), ""))),
+            _numbered(copy["memcpyOperation"], lambda number: copy_direction(directions.get(str(number), ""))),
         ),
         core=labels.relabel(database.strings(compute["taskType"]), tidy),
         shapes=labels.relabel(database.strings(compute["inputShapes"]), tidy),
@@ -170,7 +171,7 @@ def _collectives(database: Database) -> pd.DataFrame:
         lane=labels.relabel(group, "group {}".format),
         kind="collective",
         name=name,
-        op_type=labels.relabel(name, task_names.collective_type),
+        op_type=labels.relabel(name, task_names.call_type),
         group=group,
         bytes=size,
         connection=rows["connectionId"],

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from profwidgets.meaning.collectives import group_digits
+from profwidgets.meaning.platforms import ASCEND
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints
-from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem
 from profwidgets.model.profile import UNTIMED
+from profwidgets.model.prose import first_few
 from profwidgets.model.recording import Setup
 from profwidgets.readers import times
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
+from profwidgets.readers.assemble import Reading
 from profwidgets.readers.values import tidy
 
 REQUIRED = {
@@ -53,7 +56,7 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
     pairs, distinct = pd.MultiIndex.from_frame(cells[["name", "type"]]).factorize()
     op_type = labels.from_codes(pairs, [task_names.kernel_type(*pair) for pair in distinct])
     collectives = labels.at(name, np.flatnonzero(is_collective))
-    group = labels.relabel(collectives, task_names.group_digits)
+    group = labels.relabel(collectives, group_digits)
     lane = labels.relabel(cells["stream"], lambda stream: f"stream {tidy(stream).removesuffix('.0')}".strip())
     devices = _whole_numbers(cells["device"])
     has_ranks = len(np.unique(devices)) > 1 and devices.min() >= 0
@@ -65,7 +68,7 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
         "lane": labels.overlay(lane, is_collective, labels.relabel(group, lambda digits: f"group {digits}".strip())),
         "kind": labels.from_codes(is_collective.astype(np.int8), ["kernel", "collective"]),
         "name": name,
-        "op_type": labels.overlay(op_type, is_collective, labels.relabel(collectives, task_names.collective_type)),
+        "op_type": labels.overlay(op_type, is_collective, labels.relabel(collectives, task_names.call_type)),
         "start_ns": cells["start_ns"],
         "duration_ns": cells["duration_ns"],
         "core": core,
@@ -77,7 +80,7 @@ def read_kernel_tables(paths: Sequence[Path]) -> Reading:
         what = "the start times were rounded, as a spreadsheet does; durations hold, but step times are withheld"
         problems.append(Problem(str(paths[0]), what, where=f"line {cells['line'][0]} has {cells['start'][0]}"))
     flaw = UNTIMED if is_rounded else ""
-    return Reading(events, has_ranks=has_ranks, setup=Setup(is_ascend=True), problems=problems, flaw=flaw)
+    return Reading(events, has_ranks=has_ranks, setup=Setup(platform=ASCEND.name), problems=problems, flaw=flaw)
 
 
 def nanoseconds(microseconds: pd.Series) -> Ints:
@@ -101,7 +104,7 @@ def _whole_rows(path: Path, problems: list[Problem]) -> pd.DataFrame:
     for column in ("blocks", "mix_blocks"):
         whole &= cells[column].str.fullmatch(r"[\d.,]*|#?N/A").to_numpy()
     if lines := sorted(table.short_lines + cells["line"][~whole].tolist()):
-        where = "line " + ", ".join([*map(str, lines[:3]), "…"][: len(lines)])
+        where = f"line {first_few(lines)}"
         problems.append(Problem(str(path), "left out a row that lacks a cell or a valid time", len(lines), where))
     return cells[whole]
 

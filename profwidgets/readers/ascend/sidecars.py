@@ -10,14 +10,15 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, names
-from profwidgets.model.assemble import Reading
+from profwidgets.meaning.collectives import collective_type
+from profwidgets.model import labels
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Group, Setup
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
 from profwidgets.readers.ascend.kernel_table import nanoseconds
 from profwidgets.readers.ascend.sqlite_file import open_database
+from profwidgets.readers.assemble import Reading
 from profwidgets.readers.values import ABSENT, whole_number
 
 # A sidecar is optional, so whatever is wrong with it only costs what it would have added.
@@ -125,7 +126,7 @@ def _links(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
     # The other entries are single calls that the total already holds.
     totals = _with_common_columns(pd.DataFrame([row for row in rows if row[1].endswith("-total")], columns=_LINKS))
     return totals.astype({"source": int, "target": int}).assign(
-        op_type=labels.relabel(totals["name"], names.collective_type),
+        op_type=labels.relabel(totals["name"], collective_type),
         bytes=(totals["megabytes"].astype(float) * 1e6).round().astype(np.int64),
     )
 

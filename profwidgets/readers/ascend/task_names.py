@@ -2,7 +2,7 @@
 
 import re
 
-from profwidgets.model import names
+from profwidgets.meaning.collectives import collective_type
 
 KERNEL_TASKS = frozenset(
     "AI_CORE AI_CPU AI_VECTOR_CORE MIX_AIC MIX_AIV DSA_SQE DSA KERNEL_AICORE KERNEL_AIVEC KERNEL_AICPU "
@@ -13,7 +13,6 @@ HARDWARE_COMM_TASKS = {"Notify Wait": "Notify_Wait", "Write Value": "Notify_Reco
 """At level 0 a timeline has only the hardware's names; where one stands for a single HCCL task, it gets that name."""
 
 _NO_TYPE = ("", "N/A", "0")
-_GROUP_DIGITS = re.compile(r"__(\d{3})_\d+")
 
 
 def kernel_type(name: str, recorded: str = "") -> str:
@@ -28,11 +27,5 @@ def kernel_type(name: str, recorded: str = "") -> str:
     return re.sub(r"(?<!V)_?\d+$|(?<=V\d)_?\d+$", "", last.removeprefix("trans_")) or name
 
 
-def collective_type(name: str) -> str:
-    return names.collective_type(name.rpartition("/")[2]) or re.sub(r"[_\d]+$", "", name)
-
-
-def group_digits(name: str) -> str:
-    """Return the last three digits of the group's hash, which a collective's name carries."""
-    found = _GROUP_DIGITS.search(name)
-    return found[1] if found else ""
+def call_type(name: str) -> str:
+    return collective_type(name.rpartition("/")[2]) or re.sub(r"[_\d]+$", "", name)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, names, schema
+from profwidgets.meaning.collectives import group_digits
+from profwidgets.meaning.copies import copy_direction
+from profwidgets.meaning.host_names import STEP_MARK, is_range, mark_type
+from profwidgets.meaning.platforms import ASCEND
+from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
-from profwidgets.model.assemble import Reading
 from profwidgets.model.errors import Problem
 from profwidgets.model.profile import CUT_SHORT
 from profwidgets.model.recording import Setup
-from profwidgets.readers import torch_names
 from profwidgets.readers.ascend import task_names
 from profwidgets.readers.ascend.kernel_table import TENSOR_COLUMNS
+from profwidgets.readers.assemble import Reading
 from profwidgets.readers.chrome.arguments import argument_text
 from profwidgets.readers.chrome.decode import Signature
 from profwidgets.readers.chrome.trace import Meaning, Trace
@@ -56,7 +59,7 @@ def read_timeline(trace: Trace, kernel_table: Reading | None) -> Reading:
         events = _with_table(events, kernel_table, trace.file, problems)
     return Reading(
         events,
-        setup=Setup(is_ascend=True),
+        setup=Setup(platform=ASCEND.name),
         call_order=-rows,  # an event is written when it ends, so after those inside it
         doubtful=sequence < 0,
         problems=problems,
@@ -84,14 +87,14 @@ class _Interpreter:
         if process == "Overlap Analysis":
             return None
         kind = _HOST_KINDS.get(s.cat) or _process_kind(process, s)
-        if kind == "operator" and torch_names.is_range(s.name):
+        if kind == "operator" and is_range(s.name):
             kind = "annotation"
-        op_type, shapes, dtypes = torch_names.mark_type(s.name), argument_text(s.dims), argument_text(s.types)
+        op_type, shapes, dtypes = mark_type(s.name), argument_text(s.dims), argument_text(s.types)
         return Meaning("host", f"thread {s.tid}", kind, s.name, op_type, shapes, dtypes)
 
     def _hardware_task(self, s: Signature) -> Meaning | None:
         if s.cat == "Iteration Time":
-            return Meaning("device", "steps", "annotation", s.name, schema.STEP_MARK)
+            return Meaning("device", "steps", "annotation", s.name, STEP_MARK)
         if self.threads.get((s.pid, s.tid), "").startswith("Step Trace"):
             return None
         lane = f"stream {s.tid}"
@@ -101,7 +104,7 @@ class _Interpreter:
         if s.task_type in task_names.HARDWARE_COMM_TASKS:
             return Meaning("device", lane, "comm_task", s.name, task_names.HARDWARE_COMM_TASKS[s.task_type])
         if s.name.startswith(("MEMCPY", "MEMSET")):
-            direction = names.copy_direction(str(s.direction_on_npu or ""))
+            direction = copy_direction(str(s.direction_on_npu or ""))
             return Meaning("device", lane, "copy", s.name, direction, bytes=whole_number(s.copied_on_npu))
         return Meaning("device", lane, "other", s.name)
 
@@ -113,8 +116,8 @@ class _Interpreter:
             )
         group = self.groups.get((str(s.pid), whole_number(s.tid) or 0), "")
         # A bare number is only this rank's count of its groups.
-        group = task_names.group_digits(s.name) if group.isdecimal() or not group else group
-        op_type, size = task_names.collective_type(s.name), size_of(s.elements, s.data_type)
+        group = group_digits(s.name) if group.isdecimal() or not group else group
+        op_type, size = task_names.call_type(s.name), size_of(s.elements, s.data_type)
         return Meaning("device", lane, "collective", s.name, op_type, group=group, bytes=size)
 
     def group_lane(self, s: Signature) -> str:

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, SupportsBytes, TypedDict
 
 import msgspec
 
-from profwidgets.model.collector import collector_paused
 from profwidgets.readers.chrome.pieces import BOUNDARY
+from profwidgets.readers.collector import collector_paused
 from profwidgets.readers.values import ABSENT, whole_number
 
 _NO_JSON = msgspec.Raw(b"")

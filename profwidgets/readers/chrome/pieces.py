@@ -10,10 +10,10 @@ from pathlib import Path
 from profwidgets.model.errors import ProfileError
 from profwidgets.readers import files
 
-MAX_EVENT_BYTES = 64 << 20
-MAX_HEADER_BYTES = 16 << 20
-_LONGEST_BOUNDARY = 1024
-_LAST_PIECE_BYTES = 32 << 10
+MAX_EVENT_BYTES = 64 << 20  # real events have some KiB; the limit bounds memory on a damaged file
+MAX_HEADER_BYTES = 16 << 20  # the group lists of the largest jobs fit
+_LONGEST_BOUNDARY = 1024  # more than `BOUNDARY` can match
+_LAST_PIECE_BYTES = 32 << 10  # holds the usual text after the events
 
 OBJECT_START = rb'\{\s{0,256}"[^"\\\s,:\]}][^"\\]{0,80}"\s{0,16}:'
 # An unescaped quote followed by a letter cannot be inside a valid string. So a boundary is false only in an

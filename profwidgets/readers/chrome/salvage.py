@@ -9,8 +9,8 @@ from profwidgets.readers.chrome.decode import Event, decode_events
 
 _OBJECT_START = re.compile(pieces.OBJECT_START)
 _SEPARATORS = b" \t\r\n,"
-_SHORTEST_RUN = 1024
-_MOST_REREADS = 64
+_SHORTEST_RUN = 1024  # a few events; below it they are tried one by one
+_MOST_REREADS = 64  # of each byte, so that nested damage cannot take quadratic time
 # Only lengths matter, so no value is kept; and `int` would refuse a very long number.
 _MEASURER = json.JSONDecoder(parse_int=len, object_pairs_hook=len)
 

@@ -17,6 +17,7 @@ import pandas as pd
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, Mask, is_one_of
 from profwidgets.model.errors import Problem
+from profwidgets.model.prose import first_few
 from profwidgets.readers import files, times, workers
 from profwidgets.readers.chrome import decode, pieces
 from profwidgets.readers.chrome.decode import Batch, Signature
@@ -25,7 +26,6 @@ from profwidgets.readers.progress import Progress
 from profwidgets.readers.values import ABSENT
 
 _END_OF_EVENTS = re.compile(rb"[\s,]*(?=\])")
-_PLACES_SHOWN = 3
 
 
 class Meaning(NamedTuple):
@@ -191,7 +191,7 @@ def _close(trace: Trace, salvager: Salvager, header: bytes, *, is_cut_short: boo
         trace.problems.append(Problem(file, what, where=f"at byte {salvager.gap_offset:,}"))
     if salvager.damage:
         offsets, counts = zip(*salvager.damage, strict=True)
-        places = ", ".join([f"byte {offset:,}" for offset in offsets[:_PLACES_SHOWN]] + ["…"][: len(offsets) > 3])
+        places = first_few([f"byte {offset:,}" for offset in offsets])
         trace.problems.append(Problem(file, "skipped an event that is not valid JSON", sum(counts), f"at {places}"))
 
 

@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from profwidgets.meaning.operator_types import FILL_TYPES, plain_type
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.graph import Graph, GraphBuilder
-from profwidgets.model.tensors import FILL_TYPES, plain_type
 from profwidgets.readers.graphs import trace_calls
 from profwidgets.readers.graphs.trace_calls import Call, Calls, View
 

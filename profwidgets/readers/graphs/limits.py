@@ -4,7 +4,7 @@ from pathlib import Path
 
 from profwidgets.model.errors import ProfileError
 
-MAX_DEPTH = 100
+MAX_DEPTH = 100  # protobuf's own default
 MAX_TOKEN_BYTES = 64 << 10
 """For a name or a number. Weights are passed over, whatever their size."""
 

@@ -63,7 +63,7 @@ def by_call_order(graph: Graph, calls: Calls, profile: Profile) -> Graph:
     found = pd.DataFrame({"node": list(best.rows), "operator": list(best.rows.values())})
     found = found[found["node"].isin(graph.nodes["id"])]
     kernels = found.merge(pd.DataFrame({"row": operators.work, "operator": operators.work_owner}))[["node", "row"]]
-    notes = [f"Times are those of rank {best.rank}."] * (len(matches) > 1)
+    notes = [f"Times are those of rank {best.rank}."] if len(matches) > 1 else []
     if not best.is_same_process:
         notes.append(
             f"The profile may be of another run: it has no thread of process {calls.pid}. Its operators and shapes "
@@ -86,7 +86,7 @@ def _timed(graph: Graph, profile: Profile, kernels: pd.DataFrame, found_nodes: I
         time_ns=pd.arrays.IntegerArray(sum_by(rows, durations, len(nodes)), unknown),
         launches=np.where(unknown, 1, np.bincount(rows, minlength=len(nodes))),
     )
-    notes = [f"{unknown.sum():,} operators are not in the profile, and have no time."] * bool(unknown.any())
+    notes = [f"{unknown.sum():,} operators are not in the profile, and have no time."] if unknown.any() else []
     if cut := sorted(set(profile.windows["step"][profile.windows["flaw"] == CUT_SHORT])):
         notes.append(f"The profile was cut short, so times from step {brief_list(cut)} may lack kernels.")
     return replace(graph, nodes=timed, notes=(*graph.notes, *notes), profile=profile, kernels=kernels)

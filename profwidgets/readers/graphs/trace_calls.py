@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from profwidgets.meaning.host_names import MARK
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.tensors import Tensor
-from profwidgets.readers import torch_names
 from profwidgets.readers.graphs import limits
 from profwidgets.readers.values import whole_number
 
@@ -123,7 +123,7 @@ def _outermost(path: Path, nodes: list[_Node]) -> Iterator[Call]:
         if node.id == previous:
             raise ProfileError(f"{path} has two nodes with the id {node.id}. Record it again.")
         previous = node.id
-        if mark := torch_names.MARK.fullmatch(node.name):
+        if mark := MARK.fullmatch(node.name):
             step = whole_number(mark[1])
         results = [view for views in _views(node.outputs, node.output_shapes, node.output_types) for view in views]
         if call := enclosing.get(_caller(node)):

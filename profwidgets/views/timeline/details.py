@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, op_types, schema
+from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints
 from profwidgets.model.prose import shorten
 from profwidgets.model.units import format_bytes, format_time
@@ -47,7 +47,7 @@ def _launch_line(shown_run: ShownRun, row: int) -> str:
     if launched[0] != row:
         time = format_time(int(events["duration_ns"].to_numpy()[launched].sum()))
         return f"Launches {len(launched):,} device event{'s' * (len(launched) > 1)}, of {time} in all."
-    call, operator = labels.at(events["name"], np.append(launching, op_types.launching_operators(events, launched)))
+    call, operator = labels.at(events["name"], np.append(launching, links.launching_operators(events, launched)))
     delay = int(schema.starts(events)[row] - schema.starts(events)[launching[0]])
     within = f" in {operator}" if operator and operator != call else ""
     return f"Launched by {call}{within}, {format_time(abs(delay))} {'earlier' if delay >= 0 else 'later'}."

@@ -11,7 +11,7 @@ from support import Trace, altered, data, load_quietly, real, sample
 
 import profwidgets as pw
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
-from profwidgets.analysis.ranks.calls.groups_from_files import ascend_hash, role_of
+from profwidgets.meaning.collectives import group_hash, group_role
 from profwidgets.model import labels
 from profwidgets.model.recording import Group
 
@@ -152,20 +152,20 @@ def as_ascend(job, keep, ids):
 
 @pytest.mark.parametrize("has_metadata", [True, False])
 def test_ascend_groups_whose_digits_collide(has_metadata):
-    ids = [name for number in range(9000) if ascend_hash(name := f"group_name_{number}").endswith("865")][:2]
+    ids = [name for number in range(9000) if group_hash(name := f"group_name_{number}").endswith("865")][:2]
     job = SyntheticJob(2, 1, 2, jitter=0 if has_metadata else 0.1)
     keep = job.events["role"] != "dp"
     calls = assert_true_calls(job, keep, as_ascend(job, keep, ids * has_metadata))
     assert set(calls["group"]) == set(ids if has_metadata else ["865 (ranks 0–1)", "865 (ranks 2–3)"])
 
 
-def test_ascend_hash():
-    assert ascend_hash("90.91.105.46%enp189s0f0_60000_0_1736414082311975") == HASH
+def test_group_hash():
+    assert group_hash("90.91.105.46%enp189s0f0_60000_0_1736414082311975") == HASH
 
 
 def test_roles():
     words = ["DATA_PARALLEL_GROUP", "TENSOR_MODEL_PARALLEL_GROUP", "mesh_pp", "exp", "default_group", "cp", "undefined"]
-    assert list(map(role_of, words)) == ["dp", "tp", "pp", "ep", "world", "cp", ""]
+    assert list(map(group_role, words)) == ["dp", "tp", "pp", "ep", "world", "cp", ""]
 
 
 def test_bandwidth_of_complete_and_incomplete_groups(tmp_path):

@@ -12,6 +12,7 @@ from profwidgets.analysis.ranks.calls.between_two_ranks import TIGHT_NS, Pairing
 from profwidgets.analysis.ranks.calls.groups_from_files import Channel, Pool
 from profwidgets.analysis.ranks.calls.groups_from_timing import keeping_time
 from profwidgets.analysis.ranks.calls.of_one_rank import calls_of, ends_together, is_point_to_point
+from profwidgets.meaning.collectives import group_role
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.profile import Profile
@@ -19,7 +20,7 @@ from profwidgets.model.prose import brief_list
 from profwidgets.model.recording import Setup
 
 _SAME_SIZE_ON_ALL = ("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "send", "recv")
-_SEND, _RECV = 0, 1
+_MOSTLY_PAIRED = 0.75  # a rank in the middle of a pipeline is otherwise taken for any other stage's neighbour
 
 
 def match_collectives(profile: Profile) -> pd.DataFrame:
@@ -70,7 +71,7 @@ def _group_row(
     pool: Pool, channels: list[Channel], setups: Mapping[int, Setup], link_ends: Mapping[object, int]
 ) -> tuple[str, str, str, str, int, bool]:
     name, group = groups_from_files.describe(pool, channels, setups)
-    ranks, role = sorted({channel.rank for channel in channels}), groups_from_files.role_of(group.role)
+    ranks, role = sorted({channel.rank for channel in channels}), group_role(group.role)
     full_hash = next((channel.full_hash for channel in channels if channel.full_hash), "")
     world = setups[ranks[0]].world_size or 0
     size, is_known = len(group.ranks), bool(group.ranks)
@@ -98,11 +99,12 @@ class _Matcher:
         self._setups, self._on_host = setups, labels.among(calls["side"], "host")
         self.leader, self.turn = np.arange(len(calls)), schema.starts(calls).copy()
         self._between_two = is_point_to_point(calls)
+        signatures, self._answered = _signatures(calls)
         self._all = Series(
             rows=np.arange(len(calls)),
             starts=schema.starts(calls),
             ends=schema.ends(calls),
-            signatures=_signatures(calls),
+            signatures=signatures,
             periods=_periods(calls),
             serials=np.where(self._between_two, -1, calls["serial"]),
             tied=ends_together(calls),
@@ -150,9 +152,7 @@ class _Matcher:
             if len(own := channel.rows[self._between_two[channel.rows]]):
                 rows[channel.rank] = np.union1d(rows.get(channel.rank, own), own)
         ranks = list(pool.group.ranks) or sorted(rows)
-        is_listed = len(ranks) == 2 or (
-            bool(pool.group.ranks) and groups_from_files.role_of(pool.group.role) != "world"
-        )
+        is_listed = len(ranks) == 2 or (bool(pool.group.ranks) and group_role(pool.group.role) != "world")
         # With no list of members, several pipelines can lie interleaved; the next stage is then a fixed stride away.
         strides = [1] if is_listed else [stride for stride in range(1, len(ranks)) if len(ranks) % stride == 0]
         for place, ours in enumerate(ranks):
@@ -168,9 +168,8 @@ class _Matcher:
     def _pair_transfers(self, rows: Mapping[int, Ints], ours: int, theirs: int) -> Pairing | None:
         if ours == theirs or not len(rows.get(ours, ())) or not len(rows.get(theirs, ())):
             return None
-        answers = self._all[rows[theirs]]
-        mirrored = np.where(answers.signatures % 4 <= _RECV, answers.signatures ^ 1, answers.signatures)
-        return pair_up(self._all[rows[ours]], replace(answers, signatures=mirrored))
+        answers = replace(self._all[rows[theirs]], signatures=self._answered[rows[theirs]])
+        return pair_up(self._all[rows[ours]], answers)
 
     def _join(self, pairing: Pairing) -> None:
         leaders, rows = pairing.first.rows[pairing.left], pairing.second.rows[pairing.right]
@@ -178,17 +177,21 @@ class _Matcher:
 
 
 def _leaves_no_doubt(pairing: Pairing) -> bool:
-    return pairing.jitter <= 2 * TIGHT_NS and 4 * len(pairing) >= 3 * min(len(pairing.first), len(pairing.second))
+    return pairing.jitter <= 2 * TIGHT_NS and len(pairing) >= _MOSTLY_PAIRED * min(
+        len(pairing.first), len(pairing.second)
+    )
 
 
-def _signatures(calls: pd.DataFrame) -> Ints:
-    """Number the kinds of call, such that a send and its receive differ in the last bit alone."""
+def _signatures(calls: pd.DataFrame) -> tuple[Ints, Ints]:
+    """Number the kinds of call. Also return the kind that each call answers: a send's receive, and else its own."""
     sends, receives = labels.among(calls["op_type"], "send"), labels.among(calls["op_type"], "recv")
     op_type = np.where(sends | receives, -1, labels.split(calls["op_type"])[0])
     all_have_sizes = calls["bytes"].notna().groupby(calls["rank"]).any().all()
     sized = labels.among(calls["op_type"], *_SAME_SIZE_ON_ALL) & all_have_sizes
     kinds = calls.groupby([op_type, calls["bytes"].fillna(-1).where(sized, -1)]).ngroup().to_numpy()
-    return np.asarray(4 * kinds + np.select([sends, receives], [_SEND, _RECV], 2))
+    as_send, as_receive, as_other = 3 * kinds, 3 * kinds + 1, 3 * kinds + 2
+    own = np.select([sends, receives], [as_send, as_receive], as_other)
+    return own, np.select([sends, receives], [as_receive, as_send], as_other)
 
 
 def _periods(calls: pd.DataFrame) -> Ints:

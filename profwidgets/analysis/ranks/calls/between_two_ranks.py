@@ -17,12 +17,13 @@ from profwidgets.model.arrays import Ints, Mask, run_starts
 TIGHT_NS = 5_000
 """Ends that keep time to within this leave no doubt."""
 
-_SLACK_NS = 20_000
-_FEWEST_FOR_RHYTHM = 3
-_MUCH_BETTER = 4
-_PROBES = 8
-_NEIGHBOURS = 6
-_GUESSES = 4
+_SLACK_NS = 20_000  # what a fitted clock can be off by, so that short calls still overlap
+_FEWEST_FOR_RHYTHM = 3  # two gaps between ends; a single one can agree by chance
+_MUCH_BETTER = 4  # the jitter of a few calls varies two- or threefold by chance alone
+_PROBES = 8  # spread over the run, so that some lie where both ranks were recording
+_NEIGHBOURS = 6  # enough gaps to tell a call from its twins in the next layer
+_GUESSES = 4  # each costs a pass over all calls, and the true pair is among the first
+_LEAST_OF_LONGEST = 0.25  # a pairing of fewer calls keeps time too easily to set the standard
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ class Pairing:
     @property
     def keeps_steps(self) -> bool:
         ours, theirs = self.first.periods[self.left], self.second.periods[self.right]
-        return bool(np.all((ours == theirs) | (ours % 2 == 1) | (theirs % 2 == 1)))
+        is_between_steps = (ours % 2 == 1) | (theirs % 2 == 1)
+        return bool(np.all((ours == theirs) | is_between_steps))
 
 
 def pair_up(first: Series, second: Series) -> Pairing:
@@ -123,7 +125,7 @@ def pair_up(first: Series, second: Series) -> Pairing:
 def _best(ordered: Pairing, timed: list[Pairing]) -> Pairing:
     candidates = [ordered, *timed] if len(ordered) else timed
     most = max(map(len, candidates), default=0)
-    jitters = [found.jitter for found in candidates if found.jitter >= 0 and 4 * len(found) >= most]
+    jitters = [found.jitter for found in candidates if found.jitter >= 0 and len(found) >= _LEAST_OF_LONGEST * most]
     if jitters:
         limit = max(_MUCH_BETTER * min(jitters), TIGHT_NS / 2)
         candidates = [found for found in candidates if found.jitter <= limit]
@@ -169,6 +171,7 @@ def _likely_pairs(first: Series, second: Series) -> list[tuple[int, int]]:
     offsets = second.ends[right] - first.ends[left]
     expected = (second.ends[around] - offsets[:, None]).ravel()
     misses = np.abs(first.ends[_nearest(first, second.signatures[around].ravel(), expected)] - expected)
+    # On a rounded log scale, neither one far miss nor a microsecond's noise decides.
     misfit = np.log2(misses.reshape(around.shape) + TIGHT_NS / 5).sum(axis=1).round()
     best = np.lexsort((np.abs(offsets), first.periods[left] != second.periods[right], misfit))[:_GUESSES]
     return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
@@ -177,6 +180,7 @@ def _likely_pairs(first: Series, second: Series) -> list[tuple[int, int]]:
 def _nearest(series: Series, signatures: Ints, times: Ints) -> Ints:
     """Return for each time the call of that signature that ends nearest to it; any call if there is none."""
     origin, span = series.ends.min(), int(np.ptp(series.ends))
+    # Each signature gets a section of one axis, so far from the next that one sorted search serves all.
     keys = series.signatures * (3.0 * span + 3) + (series.ends - origin)
     wanted = signatures * (3.0 * span + 3) + np.clip(times - origin, 0, span)
     order = np.argsort(keys)

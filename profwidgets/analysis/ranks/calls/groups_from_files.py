@@ -1,25 +1,16 @@
 """What the files say about process groups: which ranks' calls may belong together, and what to call them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.collectives import group_hash, group_role
 from profwidgets.model import labels
 from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.recording import Group, Setup
-
-_ROLES = {
-    "dp": r"data_parallel|(^|_)(dp|fsdp|ddp)($|_)",
-    "tp": r"tensor_(model_)?parallel|(^|_)tp($|_)",
-    "pp": r"pipeline|(^|_)pp($|_)",
-    "ep": r"expert|(^|_)(ep|exp)($|_)",
-    "world": r"^default",
-}
 
 
 @dataclass(frozen=True)
@@ -40,21 +31,6 @@ class Pool:
     channels: list[Channel]
     is_one_group: bool
     group: Group = Group()  # noqa: RUF009
-
-
-@lru_cache(maxsize=2**16)
-def ascend_hash(group_id: str) -> str:
-    """Return the number by which Ascend's communication files know a group."""
-    high = low = 0
-    for code in map(ord, group_id):
-        high, low = (high * 29 + code) % 2**32, (low * 131 + code) % 2**32
-    return str(high << 32 | low)
-
-
-def role_of(description: str) -> str:
-    """Return `dp`, `tp`, `pp`, `ep` or `world` for any framework's words for it, and else the words."""
-    found = (role for role, pattern in _ROLES.items() if re.search(pattern, description.lower()))
-    return next(found, "" if description == "undefined" else description)
 
 
 def is_whole_job(setups: Mapping[int, Setup]) -> bool:
@@ -82,7 +58,8 @@ def _channels(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.Dat
     # With no name, a group has a device lane of its own. Gloo's threads take turns, so there only sizes tell.
     in_many = np.isin(ranks, [rank for rank, setup in setups.items() if len(setup.groups) > 1])
     kinds = calls.groupby(["op_type", "bytes"], dropna=False).ngroup().to_numpy()
-    unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], -1 - kinds * in_many)
+    host_channel = -1 - np.where(in_many, kinds, 0)  # negative, to stay clear of the lanes' codes
+    unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], host_channel)
     hashes = _recorded_hashes(transits)
     for rows in sorted(rows_by(ranks, group, digits, np.where(is_named, 0, unnamed)), key=lambda rows: rows[0]):
         rank, first = int(ranks[rows[0]]), rows[0]
@@ -100,8 +77,8 @@ def _recorded_hashes(transits: pd.DataFrame) -> dict[int, set[str]]:
 def _identified(channel: Channel, setup: Setup, recorded: set[str]) -> Channel:
     """Three digits can collide, so they identify a group only if no other group of the rank ends in them."""
     if channel.name:
-        return replace(channel, full_hash=ascend_hash(channel.name))
-    names = {ascend_hash(name): name for name in setup.groups}
+        return replace(channel, full_hash=group_hash(channel.name))
+    names = {group_hash(name): name for name in setup.groups}
     for known in (recorded, names):
         fitting = [full_hash for full_hash in known if full_hash.zfill(3).endswith(channel.digits)]
         if fitting:
@@ -124,7 +101,7 @@ def _by_members(channels: list[Channel], setups: Mapping[int, Setup]) -> Iterato
             yield Pool(inside, is_one_group=True, group=Group(role, tuple(sorted(members))))
     placed = set().union(*joined)
     if rest := [channel for channel in channels if channel.rank not in placed]:
-        yield Pool(rest, is_one_group=bool(rest[0].full_hash) or role_of(role) == "world", group=Group(role))
+        yield Pool(rest, is_one_group=bool(rest[0].full_hash) or group_role(role) == "world", group=Group(role))
 
 
 def describe(pool: Pool, channels: list[Channel], setups: Mapping[int, Setup]) -> tuple[str, Group]:
@@ -135,7 +112,7 @@ def describe(pool: Pool, channels: list[Channel], setups: Mapping[int, Setup]) -
     fitting = [
         (name, group)
         for name, group in setups[first.rank].groups.items()
-        if ascend_hash(name).zfill(3).endswith(first.digits) and ranks == setups.keys() & group.ranks
+        if group_hash(name).zfill(3).endswith(first.digits) and ranks == setups.keys() & group.ranks
     ]
     # Of groups with the same recorded members the largest is assumed, so that no missing member goes unsaid.
     name, group = max(fitting, key=lambda found: len(found[1].ranks), default=(first.digits, Group()))

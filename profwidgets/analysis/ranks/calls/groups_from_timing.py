@@ -8,11 +8,15 @@ from profwidgets.analysis.ranks.calls.between_two_ranks import TIGHT_NS, Pairing
 from profwidgets.analysis.ranks.calls.groups_from_files import Pool, is_whole_job
 from profwidgets.model.recording import Setup
 
-_MUCH_LOOSER = 6
+_MUCH_LOOSER = 6  # true partners differ severalfold in jitter, other groups by orders of magnitude
 _SLIGHT_SHARE, _LARGE_SHARE = 0.05, 0.25
 """Of a call's duration. Members on other machines can leave a long call that much apart."""
 
-_MANY_TWINS = 8
+_MANY_TWINS = 8  # fewer are as quickly tried one by one
+_LEAST_PAIRED = 0.25  # of a rank's calls; fewer can coincide by chance
+_NEARLY_ALL = 0.9  # a recording's edges cut off a few calls
+_MUCH_THE_SAME = 0.5  # most members in common
+_FEWEST_ENDS = 4  # three gaps, so that their median outvotes one pause
 
 
 def keeping_time(
@@ -20,7 +24,7 @@ def keeping_time(
 ) -> list[int]:
     """Return those of `others`, one per rank, whose calls end with the leader's about as well as the best do."""
     pairings = {place: pair_up(series[leader], series[place]) for place in _worth_trying(series, leader, others)}
-    pairings = {place: found for place, found in pairings.items() if 4 * len(found) >= len(series[place])}
+    pairings = {place: found for place, found in pairings.items() if len(found) >= _LEAST_PAIRED * len(series[place])}
     # Calls with no label at all, on one lane of each rank, are most likely those of the whole job.
     is_presumed = not pool.channels[0].digits and len({one.rank for one in pool.channels}) == len(pool.channels)
     best = min((found.jitter for found in pairings.values() if found.jitter >= 0), default=0)
@@ -44,11 +48,11 @@ def _nearest_listed(partners: set[int], rank: int, setups: Mapping[int, Setup]) 
 
     options = [(setups.keys() & group.ranks) - {rank} for group in setups[rank].groups.values() if rank in group.ranks]
     nearest = max(options, key=likeness, default=partners)
-    return nearest if likeness(nearest) > 0.5 else partners
+    return nearest if likeness(nearest) > _MUCH_THE_SAME else partners
 
 
 def _fits_far_worse(found: Pairing, best: float, is_presumed: bool) -> bool:
-    has_misfits = len(found) < 0.9 * min(len(found.first), len(found.second)) or not found.is_possible
+    has_misfits = len(found) < _NEARLY_ALL * min(len(found.first), len(found.second)) or not found.is_possible
     share = 0 if has_misfits else _LARGE_SHARE if is_presumed else _SLIGHT_SHARE
     return found.jitter > _limit(best, share * found.transfer)
 
@@ -68,7 +72,7 @@ def _worth_trying(series: list[Series], leader: int, others: list[int]) -> list[
         and np.array_equal(series[place].periods, reference.periods)
     ]
     rest = [place for place in set(others) - set(twins) if not kinds.isdisjoint(series[place].signatures.tolist())]
-    if len(twins) > _MANY_TWINS and reference.tied.sum() > 3 and reference.periods.any():
+    if len(twins) > _MANY_TWINS and reference.tied.sum() >= _FEWEST_ENDS and reference.periods.any():
         ahead = np.stack([series[place].ends for place in twins]) - reference.ends
         jitters = np.median(np.abs(np.diff(ahead[:, reference.tied])), axis=1)
         if jitters.min() <= TIGHT_NS:

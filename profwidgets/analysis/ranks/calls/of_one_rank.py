@@ -1,24 +1,24 @@
 """A rank's collective calls, as far as they can be known without the other ranks."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.collectives import group_digits, serial_number
+from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 
 POINT_TO_POINT = ("send", "recv", "send_recv")
 _MAY_END_APART = ("broadcast", "reduce", "gather", "scatter", *POINT_TO_POINT)
-_ASCEND_NAME = r"__(?P<digits>\d{3})_(?P<serial>\d{1,15})"
 _KEPT = ["rank", "step", "side", "lane", "name", "op_type", "group", "start_ns", "duration_ns", "bytes"]
 
 
 def calls_of(profile: Profile) -> pd.DataFrame:
     """Return the collectives of the selected ranks, in all recorded steps, by rank and start.
 
-    Beside the event's columns there are its `row` of `recording`, and from Ascend's name for it the `digits` of the
+    Beside the event's columns there are its `row` of `recording`, whether its `bytes` `is_share` of the buffer,
+    and from its name the `digits` of the
     group's hash and the call's `serial` number in the group (else -1).
     """
     events = profile.recording.events
@@ -29,11 +29,11 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     for column in calls.select_dtypes("category"):
         calls[column] = labels.relabel(calls[column], str)  # drops the labels of all other events
     codes, names = labels.split(calls["name"])
-    found = [re.search(_ASCEND_NAME, name) for name in names]
     return calls.assign(
         row=rows,
-        digits=labels.from_codes(codes, [parts["digits"] if parts else "" for parts in found]),
-        serial=np.array([int(parts["serial"]) if parts else -1 for parts in found], dtype=np.int64)[codes],
+        is_share=schema.has_role(events, Role.SIZE_PER_MEMBER)[rows],
+        digits=labels.from_codes(codes, list(map(group_digits, names))),
+        serial=np.array(list(map(serial_number, names)), dtype=np.int64)[codes],
     )
 
 

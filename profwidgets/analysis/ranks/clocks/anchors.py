@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
+from profwidgets.meaning.host_names import STEP_MARK
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints
 from profwidgets.model.errors import ProfileError
@@ -55,8 +56,8 @@ def in_turn(profile: Profile, event: pd.Series, step: int, turn: int) -> pd.Data
 
 def _alike(profile: Profile, event: pd.Series, step: int) -> pd.DataFrame:
     # A step mark's name holds its number, which another run need not share.
-    is_mark = event.get("op_type") == schema.STEP_MARK
-    events = _having(profile, "op_type", schema.STEP_MARK) if is_mark else _having(profile, "name", event["name"])
+    is_mark = event.get("op_type") == STEP_MARK
+    events = _having(profile, "op_type", STEP_MARK) if is_mark else _having(profile, "name", event["name"])
     return events.iloc[np.flatnonzero(labels.among(events["kind"], event["kind"]) & (events["step"] == step))]
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from profwidgets.analysis.stats import MAD_TO_DEVIATION
 from profwidgets.model.arrays import Floats, Ints
 
-_MEDIAN_INEFFICIENCY = 1.2533
-_FEWEST_FOR_DRIFT = 6
-_DRIFT_SIGNIFICANCE = 4
-_LEAST_DRIFT_NS = 4_000
+_MEDIAN_INEFFICIENCY = 1.2533  # √(π/2): a median's standard error, in those of a mean
+_FEWEST_FOR_DRIFT = 6  # three slopes, so that their median outvotes one bad point
+_DRIFT_SIGNIFICANCE = 4  # standard errors; a job has thousands of pairs, and none should drift by chance
+_LEAST_DRIFT_NS = 4_000  # over the whole run; times that are rounded to microseconds can feign less
+_FEW_POINTS = 20  # with so many, the significance asked for is doubled
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def fit_line(first: Ints, second: Ints) -> Line:
         drift = median((ahead[-half:] - ahead[:half]) / spans)
         drift_error = 2 * _standard_error(ahead - drift * times) / median(spans)
         # The spread of a few points is itself a poor estimate, so they must show more.
-        is_clear = abs(drift) > _DRIFT_SIGNIFICANCE * (1 + 20 / len(times)) * drift_error
+        is_clear = abs(drift) > _DRIFT_SIGNIFICANCE * (1 + _FEW_POINTS / len(times)) * drift_error
         drift = drift if is_clear and abs(drift) * np.ptp(times) > _LEAST_DRIFT_NS else 0.0
     level = ahead - drift * times
     return Line(at, base + round(median(level)), drift, _standard_error(level), drift_error)

@@ -14,10 +14,10 @@ from profwidgets.analysis.ranks.clocks.drift_line import Line, fit_line, median
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Floats, Ints, Mask, rows_by
 
-_USUAL_DRIFT = 1e-4
-_LEAST_DRIFT_ERROR = 1e-9
-_FEWEST_FOR_SPREAD = 3
-_MICROSECOND_ROUNDING_NS = 290
+_USUAL_DRIFT = 1e-4  # 100 ppm, a quartz clock's tolerance: the error of a drift that was not measured
+_LEAST_DRIFT_ERROR = 1e-9  # keeps the weight of an exact fit finite
+_FEWEST_FOR_SPREAD = 3  # fewer points show no spread, and the transfer time bounds the error instead
+_MICROSECOND_ROUNDING_NS = 290  # 1 µs / √12, the deviation of a rounded time
 
 Edges = dict[tuple[int, int], Line]
 """How far the second rank's clock is ahead of the first's. Ranks are given by their place among all."""

@@ -1,16 +1,17 @@
 """Fill in `op_type`, and give device work what only its launcher recorded."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, names
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
-
-ALLOCATOR = re.compile(r"(aten::(empty|new_empty|resize_)|empty_tensor)")
-_GRAPH_LAUNCH = re.compile(r"GraphLaunch|aclmdl(RI)?Execute")
-_SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
+from profwidgets.meaning.collectives import collective_type
+from profwidgets.meaning.copies import copy_direction
+from profwidgets.meaning.host_names import BACKEND_RANGE, SURELY_OPERATOR, frame_type, range_type
+from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.model import labels, links
+from profwidgets.model.arrays import Ints, Mask
 
 
 def settle_annotations(events: pd.DataFrame, doubtful: Mask) -> pd.Categorical:
@@ -21,7 +22,7 @@ def settle_annotations(events: pd.DataFrame, doubtful: Mask) -> pd.Categorical:
     """
     parent = events["parent"].to_numpy()
     operator = labels.among(events["kind"], "operator")
-    sure = operator & (~doubtful | labels.matches(events["name"], _SURELY_OPERATOR.search))
+    sure = operator & (~doubtful | labels.matches(events["name"], SURELY_OPERATOR.search))
     rows = np.flatnonzero(operator & ~sure)
     rows = rows[links.nearest(parent, sure, rows) < 0]
     holds_operator = np.zeros(len(events), dtype=bool)
@@ -41,14 +42,14 @@ def describe(events: pd.DataFrame) -> pd.DataFrame:
         np.flatnonzero(labels.among(events["kind"], kind))
         for kind in ("kernel", "collective", "copy", "annotation", "python")
     )
-    operators = launching_operators(events, kernels)
+    operators = links.launching_operators(events, kernels)
     guesses = [
-        (kernels, labels.first_known(labels.at(name, operators), _from_name(events, kernels, names.bare_kernel_name))),
+        (kernels, labels.first_known(labels.at(name, operators), _from_name(events, kernels, bare_kernel_name))),
         (collectives, _collective_types(events, collectives)),
-        (ranges, _from_name(events, ranges, names.range_type)),
-        (frames, _from_name(events, frames, names.frame_type)),
-        (copies, _from_name(events, launcher[copies], names.copy_direction)),
-        (copies, _from_name(events, copies, names.copy_direction)),
+        (ranges, _from_name(events, ranges, range_type)),
+        (frames, _from_name(events, frames, frame_type)),
+        (copies, _from_name(events, launcher[copies], copy_direction)),
+        (copies, _from_name(events, copies, copy_direction)),
     ]
     op_type = labels.overlay(name, copies, labels.constant("copy", len(copies)))
     for rows, guess in guesses:
@@ -68,15 +69,7 @@ def describe(events: pd.DataFrame) -> pd.DataFrame:
     return described.assign(bytes=sizes)
 
 
-def launching_operators(events: pd.DataFrame, rows: Ints) -> Ints:
-    """Return the innermost operator around the launch of each of `rows`; -1 for a replayed graph's work."""
-    launcher = events["launcher"].to_numpy()[rows]
-    replayed = pick(labels.matches(events["name"], _GRAPH_LAUNCH.search), launcher, False)
-    is_operator = labels.among(events["kind"], "operator")
-    return links.nearest(events["parent"].to_numpy(), is_operator, np.where(replayed, NO_ROW, launcher))
-
-
-def _from_name(events: pd.DataFrame, rows: Ints, derive: names.Derivation) -> pd.Categorical:
+def _from_name(events: pd.DataFrame, rows: Ints, derive: Callable[[str], str]) -> pd.Categorical:
     return labels.relabel(labels.at(events["name"], rows), derive)
 
 
@@ -85,11 +78,11 @@ def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
     parent, launcher = events["parent"].to_numpy(), events["launcher"].to_numpy()[rows]
     witnesses = [
         links.nearest(parent, labels.matches(events["name"], test), launcher)
-        for test in (names.BACKEND_RANGE.match, re.compile("c10d::").match)
+        for test in (BACKEND_RANGE.match, re.compile("c10d::").match)
     ]
     return labels.first_known(
-        *(_from_name(events, witness, names.collective_type) for witness in [*witnesses, rows]),
-        _from_name(events, rows, names.bare_kernel_name),
+        *(_from_name(events, witness, collective_type) for witness in [*witnesses, rows]),
+        _from_name(events, rows, bare_kernel_name),
     )
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import labels, links, op_types, schema, steps
+from profwidgets.meaning.roles import Role
+from profwidgets.model import labels, links, schema, steps
 from profwidgets.model.arrays import Ints, Mask, pick, rows_by, run_starts
 from profwidgets.model.errors import Problem
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import CUT_SHORT, UNTIMED
 from profwidgets.model.recording import Recording, Setup, single_part
+from profwidgets.readers.settle import op_types, roles
 
 
 @dataclass
@@ -87,7 +89,7 @@ def _complete(events: pd.DataFrame, rank: int, doubtful: Mask | None, marks: re.
     events = events.assign(rank=np.int32(rank), parent=links.nest(events))
     if doubtful is not None and doubtful.any():
         events = events.assign(kind=op_types.settle_annotations(events, doubtful))
-    events = op_types.describe(events)
+    events = roles.of_work(op_types.describe(roles.by_name(events)))
     if marks:
         events = steps.remark(events, marks)
     if len(numbers := steps.mark_numbers(events, may_repeat=marks is None)):
@@ -124,7 +126,7 @@ def _place_allocations(memory: pd.DataFrame, events: pd.DataFrame) -> pd.DataFra
     if "lane" not in memory:
         return memory
     # `aten::empty` makes nearly every allocation; its caller is the one to name.
-    callers = labels.among(events["kind"], "operator") & ~labels.matches(events["name"], op_types.ALLOCATOR.match)
+    callers = labels.among(events["kind"], "operator") & ~schema.has_role(events, Role.ALLOCATOR)
     operators = np.full(len(memory), -1)
     for lane, places in memory.groupby("lane").indices.items():
         rows = np.flatnonzero(callers & labels.among(events["lane"], str(lane)))

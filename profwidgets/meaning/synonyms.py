@@ -7,7 +7,7 @@ def _by_spelling(table: Mapping[str, str]) -> dict[str, str]:
     return {spelling: f"aten::{operator}" for operator, spellings in table.items() for spelling in spellings.split()}
 
 
-ASCEND_TYPES = _by_spelling(
+OWN_KERNEL_TYPES = _by_spelling(
     {
         "mm": "MatMul MatMulV2 MatMulV3 Gemm GemmV2",
         "bmm": "BatchMatMul BatchMatMulV2 BatchMatMulV3",

@@ -1,0 +1,66 @@
+"""What the names of collectives and of their groups say."""
+
+import re
+from functools import lru_cache
+
+from profwidgets.meaning.kernel_names import bare_kernel_name
+
+_COLLECTIVES = {
+    "allreduce": "all_reduce",
+    "crossdevicereduce": "all_reduce",
+    "reducescatter": "reduce_scatter",
+    "allgather": "all_gather",
+    "alltoall": "all_to_all",
+    "all2all": "all_to_all",
+    "broadcast": "broadcast",
+    "bcast": "broadcast",
+    "barrier": "barrier",
+    "sendrecv": "send_recv",
+    "send": "send",
+    "recv": "recv",
+    "receive": "recv",
+    "gather": "gather",
+    "scatter": "scatter",
+    "reduce": "reduce",
+}
+_GROUP_ROLES = {
+    "dp": r"data_parallel|(^|_)(dp|fsdp|ddp)($|_)",
+    "tp": r"tensor_(model_)?parallel|(^|_)tp($|_)",
+    "pp": r"pipeline|(^|_)pp($|_)",
+    "ep": r"expert|(^|_)(ep|exp)($|_)",
+    "world": r"^default",
+}
+_NUMBERED_CALL = re.compile(r"__(?P<digits>\d{3})_(?P<serial>-?\d{1,15})")
+
+
+def collective_type(name: str) -> str:
+    """Return `all_reduce`, `all_gather`… for any backend's spelling, or the empty text."""
+    letters = re.sub(r"[^a-z\d]", "", bare_kernel_name(name).lower())
+    return next((op_type for spelling, op_type in _COLLECTIVES.items() if spelling in letters), "")
+
+
+def group_digits(call: str) -> str:
+    """Return the last three digits of the group's hash, which HCCL writes into a call's name; or the empty text."""
+    found = _NUMBERED_CALL.search(call)
+    return found["digits"] if found else ""
+
+
+def serial_number(call: str) -> int:
+    """Return how many calls its group made before this one, where the name tells; else -1."""
+    found = _NUMBERED_CALL.search(call)
+    return int(found["serial"]) if found else -1
+
+
+@lru_cache(maxsize=2**16)
+def group_hash(group_id: str) -> str:
+    """Return the number by which Ascend's communication files know a group."""
+    high = low = 0
+    for code in map(ord, group_id):
+        high, low = (high * 29 + code) % 2**32, (low * 131 + code) % 2**32
+    return str(high << 32 | low)
+
+
+def group_role(description: str) -> str:
+    """Return `dp`, `tp`, `pp`, `ep` or `world` for any framework's words for it, and else the words."""
+    found = (role for role, pattern in _GROUP_ROLES.items() if re.search(pattern, description.lower()))
+    return next(found, "" if description == "undefined" else description)

@@ -1,0 +1,22 @@
+"""The sizes of element types."""
+
+import re
+
+_ITEM_SIZES = {
+    1: "bool byte char signedchar unsignedchar int8 uint8 hif8",
+    2: "half bfloat16 float16 fp16 bf16 bfp16 short shortint int16 uint16",
+    4: "float float32 fp32 int int32 uint32 unsignedint",
+    8: "double float64 fp64 long longint int64 uint64 complexfloat complex64",
+    16: "int128 complexdouble complex128",
+}
+_ITEM_SIZE = {dtype: size for size, dtypes in _ITEM_SIZES.items() for dtype in dtypes.split()}
+
+
+def item_size(dtype: str) -> int | None:
+    """Return the bytes per element of a PyTorch, HCCL or GE type name."""
+    letters = re.sub(r"[^a-z\d]", "", dtype.removeprefix("c10::").removeprefix("DT_").lower())
+    return 1 if letters.startswith(("float8", "fp8")) else _ITEM_SIZE.get(letters)
+
+
+def without_namespaces(dtypes: str) -> str:
+    return dtypes.replace("c10::", "")

@@ -1,0 +1,54 @@
+"""What the names of ranges, operators and Python frames say."""
+
+import re
+
+STEP_MARK = "ProfilerStep"
+"""The `op_type` of the annotations that delimit steps."""
+
+MARK = re.compile(r"ProfilerStep#([0-9]+)")
+BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
+"""The range that a backend opens around a collective, as in `nccl:all_reduce`."""
+HOST_COLLECTIVE = re.compile(r"(gloo|mpi):(?!:)")
+"""Such a range where it is the collective itself."""
+SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
+BACKWARD_WRAPPING = re.compile(r"autograd::engine::evaluate_function: |torch::autograd::CppNode<(.*)>$")
+"""What all backward nodes share. The group is the node's own name, where that is wrapped."""
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_COUNTER = re.compile(
+    r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])|(?:(?<=step)|(?<=iter)|(?<=iteration)|(?<=batch)|(?<=epoch)|(?<=layer))\d+",
+    re.IGNORECASE,
+)
+_MODULE = re.compile(r"nn\.Module: (.*?)(?:_(\d+))?", re.DOTALL)
+_LINE_NUMBER = re.compile(r"\(\d+\)")
+
+
+def mark_type(name: str) -> str:
+    """Return the `op_type` of a step mark, and the empty text for any other name."""
+    return STEP_MARK if MARK.fullmatch(name) else ""
+
+
+def is_range(name: str) -> bool:
+    """Tell the ranges that old and Ascend files record as operators."""
+    return bool(BACKEND_RANGE.match(name)) or name.startswith(("ProfilerStep#", "Optimizer.", "enumerate(DataLoader)"))
+
+
+def range_type(name: str) -> str:
+    """Return a user's range name with its counters replaced by N, so that its repeats group together."""
+    return _COUNTER.sub("N", _ADDRESS.sub("", name))
+
+
+def frame_type(name: str) -> str:
+    """Return a Python frame's name without an object's address or a module's instance number."""
+    module = _MODULE.fullmatch(name)
+    return f"nn.Module: {module[1]}" if module else _ADDRESS.sub("", name)
+
+
+def module_of(frame: str) -> tuple[str, int]:
+    """Return the class and the instance number of the module that a frame calls."""
+    found = _MODULE.fullmatch(frame)
+    return (found[1], int(found[2] or 0)) if found else (frame, 0)
+
+
+def without_line_number(frame: str) -> str:
+    return _LINE_NUMBER.sub("", frame)
