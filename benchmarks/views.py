@@ -34,13 +34,13 @@ def job_of(path: str, ranks: int) -> pw.Profile:
 
 
 def opened(make):
-    """Return the view, the seconds to make it, and the bytes of state of all its widgets but plotly.js."""
+    """Return the view, the seconds to make it, and the bytes of state of all its widgets."""
     made = []
     ipywidgets.Widget.on_widget_constructed(made.append)
     start = time.perf_counter()
     view = make()
     seconds = time.perf_counter() - start
-    return view, seconds, sum(len(json.dumps(w.get_state(), default=str)) for w in made if not w.has_trait("source"))
+    return view, seconds, sum(len(json.dumps(w.get_state(), default=str)) for w in made)
 
 
 def click(rows, action, value):
@@ -64,7 +64,7 @@ def uses(views):
     yield from uses_of_table("`ComparisonTable`, the calls behind a row", comparison._drill_down.calls)
     yield from uses_of_table("`ClusterDag`", views["ClusterDag"]._patterns)
     what_if._tabs.value = "Critical path"
-    yield from uses_of_table("`WhatIf`", what_if._table)
+    yield from uses_of_table("`WhatIf`", what_if._path)
     yield from uses_of_table("`RankMap`", ranks._rows)
     yield "`RankMap`: zoom", "", [partial(setattr, ranks._ranks, "value", text) for text in ("0", "") * 5]
     last = timeline.window[1]

@@ -47,7 +47,8 @@ def write_notebook(paths: list[str], folder: Path, load_options: Mapping[str, ob
     """Write a new notebook, under a name that no file has. `load_options` are keyword arguments of its `pw.load`."""
     names = ["profile"] if len(paths) == 1 else ["base", "candidate"]
     opening = [f"{name} = {_opening(path, load_options or {})}" for name, path in zip(names, paths, strict=True)]
-    lines = ["import profwidgets as pw", "", *opening, f"pw.explore({', '.join(names)})"]
+    lines = ["import profwidgets as pw", *opening, f"explorer = pw.explore({', '.join(names)})"]
+    lines += ["explorer"] if len(paths) == 1 else ["explorer.tab = 'comparison'", "explorer"]
     cells = [nbformat.v4.new_code_cell("\n".join(lines))]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     content = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})

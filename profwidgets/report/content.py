@@ -14,11 +14,10 @@ from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.views import causes, quantiles
-from profwidgets.views.comparison_layouts import NOTES, layout
+from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
 from profwidgets.views.spreads import Spreads
 
 _BOXES = 12
-_NEED_TIMES = ("causes", "overview", "sequence")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def of_comparison(comparison: Comparison) -> Report:
         }
     sections = []
     for name in TABLES:
-        if is_timed or name not in _NEED_TIMES:
+        if is_timed or name not in NEED_TIMES:
             table = getattr(comparison, name)
             shown = layout(name, table)
             columns = dict([*shown["columns"].items()][:1] + [("task", "Task")] * ("task" in table)) | shown["columns"]

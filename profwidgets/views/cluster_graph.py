@@ -52,13 +52,14 @@ def draw(scene: Scene, measure: str) -> go.Figure:
         _box_shape(layout.boxes[key], item, colour, largest, has_focus=key == ("cluster", scene.focus))
         for key, item in items.items()
     ]
-    notes = [_side_note("Edges are inferred", layout.height + _INSET)] * scene.is_inferred
+    notes = [_side_note("Edges are inferred", layout.height + _INSET)] if scene.is_inferred else []
     if len(scene.operators):
         opened = [layout.boxes["node", id_] for id_ in scene.operators["id"].tolist()]
         top, bottom = min(box.top for box in opened) - 10, max(box.bottom for box in opened) + 10
         shapes.insert(0, theme.row_band(0) | {"y0": top, "y1": bottom})
         notes.append(_side_note(f"<b>#{scene.focus}</b>", top))
-    scale = [_colour_scale(title, colour, cluster_text.FORMATS[measure](largest))] * bool(largest)
+    scale = [_colour_scale(title, colour, cluster_text.FORMATS[measure](largest))] if largest else []
+    focused = [layout.boxes[key] for key, item in items.items() if item.cluster == scene.focus]
     axis = {"visible": False, "fixedrange": True}
     return theme.figure(
         [*_link_traces(scene, layout), *_box_traces(items, layout), *scale],
@@ -72,6 +73,7 @@ def draw(scene: Scene, measure: str) -> go.Figure:
         shapes=shapes,
         annotations=notes,
         hoverdistance=12,
+        meta={"focusTop": min(box.top for box in focused) + _INSET + _LEGEND_HEIGHT},
     )
 
 
@@ -109,7 +111,8 @@ def _ranks(scene: Scene, edges: list[layers.Edge]) -> dict[Hashable, int]:
     inner = layers.ranks(nodes, [edge for edge, inside in zip(edges, is_inner, strict=True) if inside])
     first = outer[scene.focus]
     rank = {node: first + depth for node, depth in inner.items()}
-    shifted = {id_: row + len(nodes) * (row >= first) for id_, row in outer.items() if id_ != scene.focus or not nodes}
+    closed = {id_: row for id_, row in outer.items() if id_ != scene.focus or not nodes}
+    shifted = {id_: row + len(nodes) if row >= first else row for id_, row in closed.items()}
     return rank | {("cluster", id_): row for id_, row in shifted.items()}
 
 
@@ -119,7 +122,7 @@ def _box_shape(box: Box, item: _Item, colour: str, largest: float, *, has_focus:
         f"M{x0 + r},{y0}L{x1 - r},{y0}Q{x1},{y0} {x1},{y0 + r}L{x1},{y1 - r}Q{x1},{y1} {x1 - r},{y1}"
         f"L{x0 + r},{y1}Q{x0},{y1} {x0},{y1 - r}L{x0},{y0 + r}Q{x0},{y0} {x0 + r},{y0}Z"
     )
-    fill = theme.tint(theme.GREY, _PALEST * item.is_computing)
+    fill = theme.tint(theme.GREY, _PALEST if item.is_computing else 0)
     if item.value:
         fill = theme.tint(colour, _PALEST + (_DEEPEST - _PALEST) * item.value / largest)
     line = {"color": theme.GREY, "width": 1, "dash": "solid" if item.is_computing else "dot"}

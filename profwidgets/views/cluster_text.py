@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from profwidgets.analysis.fusion import Fusion
 from profwidgets.meaning.operator_types import short_type
-from profwidgets.model.prose import cut
+from profwidgets.model.prose import cut, plural
 from profwidgets.model.units import format_bytes, format_count, format_time
 from profwidgets.views import theme
 
@@ -15,9 +16,9 @@ FORMATS: dict[str, Callable[[float], str]] = {
     "time_ns": format_time,
     "saved_ns": format_time,
     "saved_bytes": format_bytes,
-    "saved_launches": lambda count: f"{format_count(count)} launch{'es' * (count != 1)}",
+    "saved_launches": lambda count: f"{format_count(count)} {plural(count, 'launch', 'launches')}",
 }
-_HOVER_WIDTH = 64
+_HOVER_WIDTH = 64  # letters: a hover box then fits beside a box in the picture
 
 
 def cluster_lines(cluster: Any, measure: str) -> list[str]:
@@ -49,26 +50,61 @@ def cluster_facts(cluster: Any) -> list[str]:
 
 def cluster_hover(cluster: Any) -> str:
     title = f"Cluster #{cluster.id}" + (f", of pattern {cluster.pattern}" if pd.notna(cluster.pattern) else "")
-    lines = [cluster.operators, *[cluster.name] * (cluster.size == 1 and not cluster.name.endswith(cluster.operators))]
-    lines += [f"Shape [{cluster.shape}]"] * bool(cluster.shape) + cluster_facts(cluster)
-    lines += ["Vector fusion is not enabled for it."] * (not cluster.enabled)
-    lines += [f"Edges out of view: {cluster.hidden}. Click to go there."] * bool(cluster.hidden)
+    lines = [cluster.operators]
+    if cluster.size == 1 and not cluster.name.endswith(cluster.operators):
+        lines.append(cluster.name)
+    if cluster.shape:
+        lines.append(f"Shape [{cluster.shape}]")
+    lines += cluster_facts(cluster)
+    if not cluster.enabled:
+        lines.append("Vector fusion is not enabled for it.")
+    if cluster.hidden:
+        lines.append(f"Edges out of view: {cluster.hidden}. Click to go there.")
     return _hover(title, lines)
+
+
+def neighbours(fusion: Fusion, id_: int) -> pd.DataFrame:
+    """Return the operators next to a cluster, those that could be fused first."""
+    edges, nodes = fusion.edges, fusion.nodes
+    inputs = edges[edges["target"] == id_].rename(columns={"source": "id"}).assign(direction="input")
+    outputs = edges[edges["source"] == id_].rename(columns={"target": "id"}).assign(direction="output")
+    found = pd.concat([inputs, outputs])[["id", "direction", "reason"]]
+    found = found.merge(fusion.clusters[["id", "operators", "enabled"]])
+    found = found[found["id"].isin(nodes["id"][nodes["kind"] == "operator"])]
+    return found.sort_values("enabled", ascending=False, kind="stable")
+
+
+def why_it_ends(fusion: Fusion, cluster: Any, others: pd.DataFrame) -> list[str]:
+    """Return every reason that a cluster is no larger. `others` are its `neighbours`."""
+    if not cluster.enabled:
+        return [f"{fusion.cluster(cluster.id).obstacle}."]
+    lines = []
+    for (direction, reason), rows in others.groupby(["direction", "reason"], sort=False):
+        ids = ", ".join(f"#{id_}" for id_ in rows["id"])
+        lines.append(f"Not fused with {plural(len(rows), str(direction))} {ids}: {reason}.")
+    if not (others["direction"] == "output").any():
+        found = "was found to read" if fusion.graph.is_inferred else "in the graph reads"
+        lines.append(f"Its chain ends here because no operator {found} its result.")
+    return lines
 
 
 def operator_hover(operator: Any) -> str:
     inputs = ", ".join(f"[{shape}]" for shape in operator.input_shapes.split(";") if shape)
-    lines = [operator.name] * (operator.name != operator.op_type)
-    lines += [f"Reads {inputs} {operator.input_dtype}"] * bool(inputs)
-    lines += [f"Writes [{operator.shape}] {operator.dtype}"] * bool(operator.shape)
-    lines += [f"It takes {format_time(operator.time_ns)}."] if pd.notna(operator.time_ns) else []
+    lines = [operator.name] if operator.name != operator.op_type else []
+    if inputs:
+        lines.append(f"Reads {inputs} {operator.input_dtype}")
+    if operator.shape:
+        lines.append(f"Writes [{operator.shape}] {operator.dtype}")
+    if pd.notna(operator.time_ns):
+        lines.append(f"It takes {format_time(operator.time_ns)}.")
     return _hover(f"{operator.op_type} #{operator.id}", lines)
 
 
 def link_hover(link: Any, is_inferred: bool) -> str:
     lines = [f"Because {link.reason}."] if link.rule else []
     lines += [f"It carries {format_bytes(link.bytes)}."] if pd.notna(link.bytes) else []
-    lines += ["This edge is inferred."] * is_inferred
+    if is_inferred:
+        lines.append("This edge is inferred.")
     return _hover(f"Not fused (rule: {link.rule})" if link.rule else "Fused", lines)
 
 

@@ -52,20 +52,31 @@ _COLUMNS = {
     },
     "sequence": {"base_name": "Base", "candidate_name": "Candidate", "status": "Status", "delta_ns": "Change"}
     | {"base_kernels": "Base kernels", "candidate_kernels": "Candidate kernels"},
-    "shapes": {"shapes": "Shapes", "dtypes": "Types", **_CHANGE, **_CALLS, **_MEANS},
+    "shapes": {"shapes": "Shapes", "delta_ns": "Change", **_CALLS, **_MEANS, "dtypes": "Types", "verdict": "Verdict"},
 }
 NOTES = {
-    "causes": "Every nanosecond of a step has one cause, so the changes add up.",
+    "causes": "Means per step and rank. Every nanosecond has one cause, so the changes add up; of an idle row's calls, "
+    "only the part in which the device is idle counts.",
     "overview": "Means per step and rank. Compute, the exposed parts and idle add up to the step.",
-    "kernels": "Totals and calls are means per step and rank.",
-    "communication": "Durations include waiting for other ranks. Tasks run side by side, so they do not add up.",
-    "operators": "Host time. Self leaves out inner operators and runtime calls; device is the work launched beneath.",
-    "modules": "Forward and backward work together: on the device, or on the host in a run without one.",
-    "runtime": "Host time in calls to the device's runtime, per step and rank.",
+    "kernels": "Change, totals and calls are per step and rank; a mean is of one call.",
+    "communication": "Totals are per step and rank, with the waiting for other ranks. "
+    "Tasks run side by side, so they do not add up.",
+    "operators": "Host time per step and rank. "
+    "Self leaves out inner operators and runtime calls; device is the work launched beneath.",
+    "modules": "Forward and backward work per step and rank: on the device, or on the host in a run without one.",
+    "runtime": "Host time in calls to the device's runtime, per step and rank; a mean is of one call.",
     "memory": "The peak of allocated memory, and what each operator allocates per step and rank.",
     "sequence": "The top-level operators of each run's median step, in order.",
 }
-_NOTABLE_SHARE = 0.05
+NEED_TIMES = ("causes", "overview", "sequence")
+"""The tables that runs with rounded start times lack."""
+COUNTED_PARTS = {
+    "idle": "Only the part of these calls in which the device is idle counts, so they can add up to more.",
+    "communication": "Only the part of these calls that no kernel hides counts, so they can add up to more.",
+    "copy": "Only the part of these calls that no other device work hides counts, so they can add up to more.",
+}
+"""By category of cause, why its calls are longer than its time."""
+_NOTABLE_SHARE = 0.05  # of a step's change: fewer than twenty rows can each have so much
 
 
 def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
@@ -73,7 +84,8 @@ def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
     columns = dict(_COLUMNS[name])
     if "shapes" in table and name != "shapes":
         columns = dict([*list(columns.items())[:1], ("shapes", "Shapes"), *list(columns.items())[1:]])
-    options: dict[str, Any] = {"bar": "delta_bytes" if name == "memory" else "delta_ns", "display": _readable}
+    bars = {"memory": "delta_bytes", "shapes": None}
+    options: dict[str, Any] = {"bar": bars.get(name, "delta_ns"), "display": _readable}
     if name == "communication":
         options["depth"] = (table["task"] != "").to_numpy(dtype=np.int64)
     elif name == "modules":
@@ -98,7 +110,7 @@ def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     if "module" in rows:
         changes["module"] = rows["module"].map(lambda path: path.rpartition(MODULE_SEPARATOR)[2])
     if "shapes" in rows:
-        changes["shapes"] = rows["shapes"].str.rstrip(";").replace("", "(not recorded)")
+        changes["shapes"] = rows["shapes"].str.rstrip(";").str.replace(";", "; ").replace("", "(not recorded)")
     if "dtypes" in rows:
         changes["dtypes"] = rows["dtypes"].map(without_namespaces).str.rstrip(";")
     rows = rows.assign(**changes)

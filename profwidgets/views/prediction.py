@@ -1,10 +1,46 @@
-"""Step time against the factor of a change."""
+"""Changes in words, and step time against the factor of one."""
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from profwidgets.model.units import format_time
+from profwidgets.analysis.prediction import (
+    EvenRanks,
+    Fuse,
+    OverlapCommunication,
+    RemoveLaunchOverhead,
+    Scale,
+    scenarios,
+)
+from profwidgets.analysis.prediction.predict import Change
+from profwidgets.model.prose import rank_words
+from profwidgets.model.units import format_share, format_time
 from profwidgets.views import theme
+
+_CAPTIONS = {
+    RemoveLaunchOverhead: "remove launch overhead",
+    Fuse: "fuse elementwise chains",
+    OverlapCommunication: "overlap communication (upper bound)",
+    EvenRanks: "even out slow ranks",
+}
+
+
+def caption(change: Change) -> str:
+    if isinstance(change, Scale):
+        return f"{scenarios.subject(change)} × {change.factor:g}"
+    if isinstance(change, EvenRanks) and change.ranks:
+        return f"even out {rank_words(list(change.ranks))}"
+    return _CAPTIONS.get(type(change), "kernel times of another profile")
+
+
+def result_sentence(recorded_ns: float, step_ns: float | None) -> str:
+    """`step_ns` is None while nothing is changed."""
+    if step_ns is None:
+        return f"The recorded step takes {format_time(recorded_ns)}. Add a change to see what it would gain."
+    way = "shorter" if step_ns < recorded_ns else "longer"
+    difference = (
+        "the same as" if step_ns == recorded_ns else f"{format_share(abs(step_ns / recorded_ns - 1))} {way} than"
+    )
+    return f"Predicted step: {format_time(step_ns)}, {difference} the recorded {format_time(recorded_ns)}."
 
 
 def factor_curve(curve: pd.DataFrame, subject: str, *, factor: float, step_ns: float, recorded_ns: float) -> go.Figure:

@@ -3,6 +3,7 @@
 Each takes a table of `Spreads`. A click tells its group through `customdata`.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ import plotly.graph_objects as go
 from profwidgets.model.arrays import Floats
 from profwidgets.model.units import format_time, tick_text
 from profwidgets.views import theme
-from profwidgets.views.spreads import LEVELS
+from profwidgets.views.spreads import LEVELS, one_sided
 
+_ROW_FILL = 0.8  # the rest parts one group's boxes from the next's
 _DASHES = ("dot", "solid", "dash", "dashdot")
 _BOX = {"lowerfence": "min_ns", "q1": "q1_ns", "median": "median_ns", "q3": "q3_ns", "upperfence": "max_ns"}
 
@@ -21,39 +23,48 @@ _BOX = {"lowerfence": "min_ns", "q1": "q1_ns", "median": "median_ns", "q3": "q3_
 def boxes(stats: pd.DataFrame, runs: list[str], *, log: bool, selected: str | None) -> go.Figure:
     """Draw the exact quartiles, with whiskers to the shortest and the longest call."""
     groups = stats["group"].unique().tolist()
-    floor, thickness = _floor(stats, log), 0.8 / len(runs)
+    floor, thickness = _floor(stats, log), _ROW_FILL / len(runs)
     traces: list[Any] = []
     for number, run in enumerate(runs):
         rows = stats[stats["run"] == run]
-        y = pd.Index(groups).get_indexer(rows["group"]) - 0.4 + thickness * (number + 0.5)
+        y = _box_height(pd.Index(groups).get_indexer(rows["group"]), number, runs)
         edges = {part: theme.seconds(rows[column].clip(lower=floor)).tolist() for part, column in _BOX.items()}
         colour = theme.SERIES[number % len(theme.SERIES)]
         style = {"name": theme.label(run), "legendgroup": str(number), "y": y.tolist(), "orientation": "h"}
         traces.append(
             go.Box(**edges, **style, width=thickness * 0.8, line={"color": colour, "width": 1.5}, hoverinfo="skip")
         )
-        traces.append(
-            go.Scatter(
-                **style,
-                x=edges["median"],
-                mode="markers",
-                marker={"color": colour, "size": 5},
-                showlegend=False,
-                customdata=rows["group"].tolist(),
-                hovertext=[_box_text(row) for row in rows.to_dict("records")],
-                hoverinfo="text",
-            )
-        )
+    traces.append(_box_targets(stats, groups, runs, floor))
     return theme.figure(
         traces,
         height=90 + len(groups) * (16 + 12 * len(runs)),
         xaxis=_duration_axis("Duration of a call", stats, log),
         yaxis=theme.row_axis(groups),
         shapes=[theme.row_band(groups.index(selected))] if selected in groups else [],
-        hovermode="closest",
+        hovermode="y",
         hoverdistance=-1,
         showlegend=True,
     )
+
+
+def _box_targets(stats: pd.DataFrame, groups: list[str], runs: list[str], floor: float) -> go.Scatter:
+    """Return a point for every line, also one with no box, so that the pointer's height alone picks the right one."""
+    known = {(row["group"], row["run"]): row for row in stats.to_dict("records")}
+    medians = stats.groupby("group")["median_ns"].first()
+    x, y, texts, colours, owners = [], [], [], [], []
+    for (place, group), (number, run) in product(enumerate(groups), enumerate(runs)):
+        row = known.get((group, run))
+        x.append(theme.seconds(max(row["median_ns"] if row else medians[group], floor)))
+        y.append(_box_height(place, number, runs))
+        texts.append(_box_text(row) if row else f"<b>{theme.wrapped(group)}</b><br>{theme.label(run)}: no calls")
+        colours.append(theme.SERIES[number % len(theme.SERIES)] if row else theme.CLEAR)
+        owners.append(group)
+    looks = {"mode": "markers", "marker": {"color": colours, "size": 5}, "showlegend": False}
+    return go.Scatter(x=x, y=y, customdata=owners, hovertext=texts, hoverinfo="text", **looks)
+
+
+def _box_height(place: Any, number: int, runs: list[str]) -> Any:
+    return place + _ROW_FILL * ((number + 0.5) / len(runs) - 0.5)
 
 
 def curves(stats: pd.DataFrame, runs: list[str], *, log: bool, selected: str | None) -> go.Figure:
@@ -77,7 +88,8 @@ def curves(stats: pd.DataFrame, runs: list[str], *, log: bool, selected: str | N
             name=theme.label(run, 30),
             line={"color": theme.GREY, "dash": _DASHES[n % len(_DASHES)]},
         )
-        for n, run in enumerate(runs * (len(runs) > 1))
+        for n, run in enumerate(runs)
+        if len(runs) > 1
     ]
     percentile = {"title": {"text": "Percentile"}, "range": [0, 100.5]}
     return _line_figure(
@@ -89,9 +101,7 @@ def quantile_pairs(stats: pd.DataFrame, runs: list[str], *, log: bool, selected:
     """Draw each later run's quantiles against the first run's: above the diagonal is slower."""
     floor = _floor(stats, log)
     pairs = stats[stats["run"] == runs[0]].merge(stats[stats["run"] != runs[0]], on="group", suffixes=("_base", ""))
-    if pairs.empty:
-        return theme.message("None of these groups is in both runs.")
-    groups, traces = pairs["group"].unique().tolist(), []
+    groups, traces = stats["group"].unique().tolist(), []
     for row in pairs.to_dict("records"):
         x, y = (theme.seconds(np.maximum(row[column], floor)) for column in ("quantiles_ns_base", "quantiles_ns"))
         trace = _group_line(
@@ -108,8 +118,16 @@ def quantile_pairs(stats: pd.DataFrame, runs: list[str], *, log: bool, selected:
                 hovertemplate=hover,
             )
         )
-    shown = stats[stats["group"].isin(groups)]
-    ends = theme.seconds(np.array([max(shown["min_ns"].min(), floor), shown["max_ns"].max()]))
+    ends = theme.seconds(np.array([max(stats["min_ns"].min(), floor), stats["max_ns"].max()]))
+    for row in one_sided(stats, runs).to_dict("records"):
+        own = theme.seconds(np.maximum(row["quantiles_ns"], floor))
+        # On a logarithmic axis, half the shortest call stands in for 0.
+        nothing = np.full(len(own), ends[0] / 2 if log else 0)
+        x, y = (own, nothing) if row["run"] == runs[0] else (nothing, own)
+        title = f"{theme.wrapped(row['group'])}<br>only in {theme.label(row['run'])}: {row['count']:,} calls"
+        trace = _group_line(groups, row["group"], selected, title, x, y)
+        marker = {"size": 9, "symbol": "diamond-open", "color": _colour(groups, row["group"])}
+        traces.append(trace.update(mode="markers", marker=marker, hovertemplate="%{meta}<extra></extra>"))
     diagonal = go.Scatter(
         x=ends,
         y=ends,
@@ -119,7 +137,7 @@ def quantile_pairs(stats: pd.DataFrame, runs: list[str], *, log: bool, selected:
         hoverinfo="skip",
     )
     later = theme.label(runs[1]) if len(runs) == 2 else "Later runs"
-    axes = {"xaxis": _duration_axis(theme.label(runs[0]), shown, log), "yaxis": _duration_axis(later, shown, log)}
+    axes = {"xaxis": _duration_axis(theme.label(runs[0]), stats, log), "yaxis": _duration_axis(later, stats, log)}
     return _line_figure([diagonal, *_legend(groups), *traces], **axes)
 
 
@@ -132,7 +150,7 @@ def _floor(stats: pd.DataFrame, log: bool) -> float:
 def _duration_axis(title: str, stats: pd.DataFrame, log: bool) -> dict[str, Any]:
     axis = theme.time_axis(title, log=log)
     decades = np.log10(max(stats["max_ns"].max(), 1) / max(stats["min_ns"].min(), _floor(stats, log), 1))
-    if not log or decades < 0.7:
+    if not log or decades < 0.7:  # a factor of five, within which there may be no 1, 2 or 5 to label
         return axis | {"dtick": None}
     # plotly leaves the unit off the ticks between decades.
     ticks = [first * 10**power for power in range(14) for first in ((1, 2, 5) if decades < 3 else (1,))]
@@ -147,7 +165,7 @@ def _box_text(row: dict[Any, Any]) -> str:
     time = {name: format_time(row[f"{name}_ns"]) for name in ("min", "q1", "median", "q3", "max", "mean", "sum")}
     return (
         f"<b>{theme.wrapped(row['group'])}</b>"
-        f"<br>{theme.label(row['run'])}: {row['count']:,} calls, {time['sum']} in all"
+        f"<br>{theme.label(row['run'])}: {row['count']:,} calls, {time['sum']} summed over all steps and ranks"
         f"<br>median {time['median']}, mean {time['mean']}<br>quartiles {time['q1']} to {time['q3']}"
         f"<br>range {time['min']} to {time['max']}"
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from profwidgets.model.arrays import Floats, Ints
 
+# A cell is then about ten pixels each way, the least that a pointer can hit.
 _MOST_ROWS = 64
 _MOST_COLUMNS = 64
 
@@ -44,6 +45,13 @@ class Grid:
 
         numbers = cells("rank", -1), cells("step", -1)
         return cls(row_ranks, column_steps, *numbers, cells(column, np.nan), cells("deviation", np.nan))
+
+    @property
+    def thinning(self) -> list[str]:
+        """A sentence on what a cell stands for, if that is more than one value."""
+        counts = {"ranks": len(self.row_ranks[0]), "steps": len(self.column_steps[0])}
+        held = " and ".join(f"{count} {what}" for what, count in counts.items() if count > 1)
+        return [f"A cell holds {held}, and shows the one furthest from the median."] if held else []
 
     def row_of(self, rank: int) -> int | None:
         return next((row for row, ranks in enumerate(self.row_ranks) if rank in ranks), None)

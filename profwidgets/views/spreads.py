@@ -6,15 +6,19 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.stats import Spread
+from profwidgets.model import prose
 from profwidgets.model.profile import Profile
+from profwidgets.model.units import format_time
 
 LEVELS = np.unique(np.r_[np.linspace(0, 1, 51), 0.01, 0.25, 0.75, 0.99, 0.995, 0.999].round(4))
+_NOUNS = {"op_type": "types", "name": "names", "shapes": "shapes", "rank": "ranks", "step": "steps"}
 
 
 class Spreads:
     """The durations of one kind of event in each run, grouped by one column; of one `op_type` if given."""
 
     def __init__(self, profiles: Sequence[Profile], kind: str, by: str, op_type: str | None = None) -> None:
+        self._op_type = op_type
         self._by, self._spreads = by, [Spread.of(profile, kind, by, op_type=op_type) for profile in profiles]
         totals = pd.concat(
             spread.stats.set_index(by)["sum_ns"] / max(len(profile.windows), 1)
@@ -40,7 +44,34 @@ class Spreads:
         )
         return table.iloc[np.argsort(places, kind="stable")].reset_index(drop=True)
 
+    def scope(self, shown: pd.DataFrame, kind_words: str) -> list[str]:
+        """Say what `shown`, a `table`, is of and what it leaves out."""
+        lines = [f"Only the {kind_words} of the type {prose.shorten(self._op_type)}."] if self._op_type else []
+        count, nouns = shown["group"].nunique(), _NOUNS[self._by]
+        if count < len(self.groups):
+            lines.append(f"These are {count:,} of {len(self.groups):,} {nouns}: those with the most time.")
+        elif count > 1:
+            lines.append(f"These are all {count:,} {nouns}.")
+        if self.calls_outside_steps:
+            lines.append(f"Includes {self.calls_outside_steps:,} calls from outside the recorded steps.")
+        return lines
+
     def caption(self, group: object) -> str:
         if self._by in ("rank", "step"):
             return "outside the steps" if group == -1 else f"{self._by} {group}"
         return str(group) or "(not recorded)"
+
+
+def one_sided(shown: pd.DataFrame, runs: Sequence[str]) -> pd.DataFrame:
+    """Return the rows of a `Spreads.table` that a Q-Q plot has nothing to set against."""
+    is_base = shown["run"] == runs[0]
+    return shown[~shown["group"].isin(set(shown["group"][is_base]) & set(shown["group"][~is_base]))]
+
+
+def one_sided_lines(shown: pd.DataFrame, runs: Sequence[str]) -> list[str]:
+    lines = []
+    for run, rows in one_sided(shown, runs).groupby("run", sort=False):
+        names = prose.first_few([prose.shorten(group, 50) for group in rows["group"]])
+        calls, time = rows["count"].sum(), format_time(rows["sum_ns"].sum())
+        lines.append(f"Only in {run}, and so drawn along its axis: {names} ({calls:,} calls, {time} summed).")
+    return lines

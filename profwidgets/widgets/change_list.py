@@ -1,128 +1,90 @@
-"""The changes of a what-if scenario, a line each, and the controls that add one."""
+"""The changes of a what-if scenario, a line each."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 
 import ipywidgets
 
-from profwidgets.analysis.fusion import fuse, infer_graph
-from profwidgets.analysis.prediction import (
-    EvenRanks,
-    Fuse,
-    OverlapCommunication,
-    RemoveLaunchOverhead,
-    Scale,
-    scenarios,
-)
+from profwidgets.analysis.prediction import Scale, scenarios
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.model import prose
-from profwidgets.model.profile import Profile
+from profwidgets.views.prediction import caption
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, show
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import Text, show
+from profwidgets.widgets.state.outcomes import Outcomes
+from profwidgets.widgets.state.scenarios import Changes
 
-_CAPTIONS = {
-    RemoveLaunchOverhead: "remove launch overhead",
-    Fuse: "fuse elementwise chains",
-    OverlapCommunication: "overlap communication (upper bound)",
-    EvenRanks: "even out slow ranks",
-}
-_USUAL_LARGEST_FACTOR = 2.0
+_USUAL_LARGEST_FACTOR = 2.0  # puts "unchanged" in the middle
+_NOTCHES_PER_UNIT = 20  # each notch that a drag passes costs a replay
 
-
-def caption(change: Change) -> str:
-    if isinstance(change, Scale):
-        return f"{scenarios.subject(change)} × {change.factor:g}"
-    return _CAPTIONS.get(type(change), "kernel times of another profile")
+Edit = Callable[[int, Change | None], None]
+"""Takes a place among the changes, and what is to be there."""
 
 
 def largest_factor(scale: Scale) -> float:
-    return max(_USUAL_LARGEST_FACTOR, scale.factor)
+    return max(_USUAL_LARGEST_FACTOR, math.ceil(scale.factor))
 
 
-class ChangeLine(ipywidgets.HBox):  # type: ignore[misc]
-    """One change, with a slider if it has a factor."""
+class ChangeList(ipywidgets.VBox):  # type: ignore[misc]
+    """Lines are reused, and hidden when spare, so a slider outlasts the drag that changes its scenario."""
 
-    def __init__(self, view: View, change: Change, edit: Callable[["ChangeLine", Change | None], None]) -> None:
-        self.change = change
-        remove = controls.button("✕", "Remove this change").add_class("pw-quiet-button")
-        remove.on_click(view.guarded(lambda _: edit(self, None)))
-        text = scenarios.subject(change) if isinstance(change, Scale) else caption(change)
-        name = Text("change", prose.shorten(text, 60))
-        name.layout.width = "17em" if isinstance(change, Scale) else "auto"
-        super().__init__([remove, name])
+    def __init__(self, owner: Panel, edit: Edit) -> None:
+        super().__init__()
+        self._owner, self._edit, self._lines = owner, edit, list[_Line]()
+
+    def show(self, changes: Changes, outcomes: Outcomes) -> None:
+        for place in range(len(self._lines), len(changes)):
+            self._lines.append(_Line(self._owner, partial(self._edit, place)))
+        self.children = self._lines
+        for place, line in enumerate(self._lines):
+            show(line, place < len(changes))
+            if place < len(changes):
+                line.show(changes[place], outcomes.obstacle(changes[place]))
+
+
+class _Line(ipywidgets.HBox):  # type: ignore[misc]
+    def __init__(self, owner: Panel, edit: Callable[[Change | None], None]) -> None:
+        self._edit, self._name, self._obstacle = edit, Text("change"), Text("warning")
+        self._change: Change | None = None
+        self.remove = controls.button("✕", owner.guarded(lambda: edit(None)), "Remove this change")
+        self.slider = ipywidgets.FloatSlider(min=0, step=1 / _NOTCHES_PER_UNIT, readout=False)
+        self.slider.layout.flex, self.slider.layout.max_width = "1 1 8em", "24em"
+        self.factor = controls.text_box("×", width="6.5em")
+        owner.on(self.slider, self._slide)
+        owner.on(self.factor, self._enter)
+        super().__init__(
+            [self.remove.add_class("pw-quiet-button"), self._name, self.slider, self.factor, self._obstacle]
+        )
         self.add_class("pw-row")
+
+    def show(self, change: Change, obstacle: str) -> None:
+        former, self._change = self._change, change
+        self._obstacle.say(f"Left out here. {obstacle}" if obstacle else "")
+        self._name.say(prose.shorten(scenarios.subject(change), 60) if isinstance(change, Scale) else caption(change))
+        self._name.layout.width = "15em" if isinstance(change, Scale) else "auto"
+        show(self.slider, isinstance(change, Scale))
+        show(self.factor, isinstance(change, Scale))
         if isinstance(change, Scale):
-            self.slider = ipywidgets.FloatSlider(
-                change.factor,
-                min=0,
-                max=largest_factor(change),
-                step=0.05,
-                description="factor",
-                style={"description_width": "initial"},
-                layout={"flex": "1 1 14em", "max_width": "32em"},
-            )
-            view.on(self.slider, lambda: self._slide(edit))
-            self.children = [remove, name, self.slider]
+            # A slider whose end came closer during a drag would run away under the pointer.
+            is_same = isinstance(former, Scale) and replace(former, factor=change.factor) == change
+            self.slider.max = max(largest_factor(change), self.slider.max if is_same else 0)
+            self.slider.value, self.factor.value = _notch(change.factor), f"{change.factor:.15g}"
 
-    def _slide(self, edit: Callable[["ChangeLine", Change | None], None]) -> None:
-        if isinstance(self.change, Scale) and self.slider.value != self.change.factor:
-            edit(self, replace(self.change, factor=round(self.slider.value, 6)))
+    def _slide(self) -> None:
+        if isinstance(self._change, Scale) and _notch(self.slider.value) != _notch(self._change.factor):
+            self._edit(replace(self._change, factor=_notch(self.slider.value)))
 
-    def take(self, change: Change) -> bool:
-        """Show `change` here if it differs in no more than its factor."""
-        if isinstance(change, Scale) and isinstance(self.change, Scale):
-            if replace(change, factor=self.change.factor) != self.change:
-                return False
-            self.change = change
-            self.slider.max = max(self.slider.max, change.factor)
-            self.slider.value = change.factor
-        return change is self.change
+    def _enter(self) -> None:
+        try:
+            factor = float(self.factor.value)
+        except ValueError:
+            raise ValueError(f"{self.factor.value!r} is no factor. Write a number, such as 0.33.") from None
+        if isinstance(self._change, Scale):
+            self._edit(replace(self._change, factor=factor))
 
 
-class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
-    """A menu of the changes that suit a profile, and a box for any other name."""
-
-    def __init__(self, view: View, profile: Profile, add: Callable[[Change], None]) -> None:
-        self._profile, self._add = profile, add
-        self.scalable = {scenarios.subject(scale): scale for scale in scenarios.scalable(profile)}
-        has_collectives = "all collectives" in self.scalable
-        offered = {
-            RemoveLaunchOverhead: bool((profile.recording.events["launcher"] >= 0).any()),
-            Fuse: "all kernels" in self.scalable,
-            OverlapCommunication: has_collectives,
-            EvenRanks: has_collectives and len(profile.ranks) > 1,
-        }
-        # With None for its value, the prompt would count as no choice, and the menu would be blank.
-        options: dict[str, object] = {"Add a change…": ""}
-        options |= {_CAPTIONS[kind].capitalize(): kind for kind, suits in offered.items() if suits}
-        options |= {f"Scale {prose.shorten(name, 60)}": scale for name, scale in self.scalable.items()}
-        self._menu = controls.dropdown("", options)
-        self._menu.layout.max_width = "20em"
-        self._name = controls.text_box("or by name", "regular expression", "18em")
-        self._ranks = controls.text_box("on ranks", "all", "11em")
-        show(self._ranks, len(profile.ranks) > 1)
-        view.on(self._menu, self._pick)
-        view.on(self._name, self._search)
-        super().__init__([self._menu, self._name, self._ranks])
-        self.add_class("pw-row")
-
-    @cached_property
-    def _fuse(self) -> Fuse:
-        return Fuse(fuse(infer_graph(self._profile)))
-
-    def _pick(self) -> None:
-        choice, self._menu.value = self._menu.value, ""
-        if isinstance(choice, Scale):
-            self._add_scale(choice)
-        elif choice:
-            self._add(self._fuse if choice is Fuse else choice())
-
-    def _search(self) -> None:
-        if self._name.value:
-            self._add_scale(Scale(1, name=self._name.value))
-            self._name.value = ""
-
-    def _add_scale(self, scale: Scale) -> None:
-        ranks = controls.parse_numbers(self._ranks.value, self._profile.ranks)
-        self._add(replace(scale, factor=0.5, ranks=None if ranks is None else tuple(ranks)))
+def _notch(factor: float) -> float:
+    return round(factor * _NOTCHES_PER_UNIT) / _NOTCHES_PER_UNIT

@@ -1,9 +1,9 @@
 """Two runs side by side: the answer, the waterfall of causes, and a tab per table."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import traitlets
@@ -12,16 +12,31 @@ from profwidgets.analysis.breakdown import has_times, mean_times
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.views import causes as figures
-from profwidgets.views.comparison_layouts import NOTES, layout
-from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, show
+from profwidgets.views import theme
+from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
+from profwidgets.widgets import code, controls
+from profwidgets.widgets.base import View
 from profwidgets.widgets.chart import Chart
-from profwidgets.widgets.code import python_for
 from profwidgets.widgets.data_table import DataTable
 from profwidgets.widgets.drill_down import DrillDown
+from profwidgets.widgets.parts import Text, beside, show
 from profwidgets.widgets.runs_header import RunsHeader
+from profwidgets.widgets.state.runs import Matching, Runs
+from profwidgets.widgets.state.store import Part, State
+from profwidgets.widgets.state.things import UNKNOWN, Thing
+from profwidgets.widgets.table_things import home_of, row_key, things_of
 
-_NAME_COLUMNS = ("task", "op_type", "name", "module", "metric", "candidate_name", "base_name")
+_DIRECTIONS = ("ascending", "descending")
+_NO_TIMES = "Start times were rounded, so there is no such table. The tabs of durations still compare."
+
+
+@dataclass(frozen=True)
+class _Options(Part):
+    """`table` was chosen while `seen` was selected, so only a later selection opens another. `row` is a `row_key`."""
+
+    table: str | None = None
+    seen: Thing | None = None
+    row: tuple[object, ...] = ()
 
 
 class ComparisonTable(View):
@@ -33,13 +48,18 @@ class ComparisonTable(View):
         name_map, match_shapes: As for `compare`, where profiles are given.
 
     Attributes:
+        data: The open table, as it is searched and sorted.
+        figure: The waterfall of causes; on the overview tab, the parts of each run's step.
         selection: The name in the selected row, or None. Setting a name that this tab lacks opens a tab that has it.
         table: The open tab.
+        search, sort: Of the open tab. `sort` is a column and `ascending` or `descending`, or None.
         comparison: The `Comparison` in view, of the chosen ranks and steps.
     """
 
     selection = traitlets.Unicode(None, allow_none=True)
     table = traitlets.Enum(TABLES, "causes")
+    search = traitlets.Unicode()
+    sort = traitlets.Tuple(traitlets.Unicode(), traitlets.Enum(_DIRECTIONS), default_value=None, allow_none=True)
     comparison = traitlets.Instance(Comparison)
 
     def __init__(
@@ -49,155 +69,174 @@ class ComparisonTable(View):
         name_map: Mapping[str, str] | None = None,
         match_shapes: bool = False,
     ) -> None:
-        super().__init__()
-        self.comparison, profiles = _first_comparison(runs, name_map, match_shapes)
-        self._header, self._note, self._is_filling = RunsHeader(self, profiles, self.comparison), Text("note"), False
-        first_tab = "causes" if all(map(has_times, profiles)) else "kernels"
-        tabs = controls.tabs({name.capitalize(): name for name in TABLES}, table or first_tab)
-        self._series, self._chart, self._rows, self._drill_down = Chart(), Chart(), DataTable(self), DrillDown(self)
-        traitlets.link((tabs, "value"), (self, "table"))
-        for details in (self._drill_down.shapes, self._drill_down.calls):
-            traitlets.link((self._rows, "unit"), (details, "unit"))
-        self.on(self, self._show_table, "table")
-        self.on(self, self._follow_selection, "selection")
-        self.on(self._rows, self._follow_row, "selected")
-        self.on(self._header, self._show_comparison, "revision")
-        self._chart.on_click(self.guarded(self._select_bar))
-        self._series.on_click(self.guarded(self._select_run))
-        self._show_comparison()
-        self.arrange(self._header, self._series, tabs, self._note, self._chart, self._rows, self._drill_down)
-
-    @classmethod
-    def _below(cls, header: RunsHeader) -> "ComparisonTable":
-        """Return the tables of what is chosen in another view's header."""
-        table = cls(*header.chosen) if len(header.chosen) > 2 else cls(header.comparison)  # type: ignore[arg-type]
-        table._header.candidate.value = header.candidate.value
-        table._header.candidate.observe(lambda change: setattr(header.candidate, "value", change.new), "value")
-        return table._without_header()
-
-    def _without_header(self) -> "ComparisonTable":
-        show(self._header, False)
-        return self
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """The open table, as it is searched and sorted."""
-        return self._rows.data
-
-    @property
-    def figure(self) -> go.Figure:
-        """The waterfall of causes; on the overview tab, the parts of each run's step."""
-        return self._chart.figure if self.table in ("causes", "overview") else figures.waterfall(self.comparison.causes)
+        if table is not None:
+            controls.require_choice(table, TABLES)
+        super().__init__(State(_compared(runs, Matching(name_map, match_shapes))).having(_Options(table)))
 
     def link(self, view: View) -> None:
-        """Keep `selection` the same here and in another view, such as a `QuantilePlot`."""
-        view.selection = self.selection
-        traitlets.dlink((self, "selection"), (view, "selection"))
-        view.observe(self._adopt_selection, "selection")
+        """Share with another view, such as a `QuantilePlot`, the selection and the ranks and steps of its runs."""
+        self._store.link(view._store)
 
-    def _adopt_selection(self, change: Any) -> None:
-        if not isinstance(change.new, int):  # a rank or a step names no row
-            self.selection = change.new
+    def _build(self) -> None:
+        tabs, self._note = controls.tabs({name.capitalize(): name for name in TABLES}), Text("note")
+        self._series, self._chart = Chart(), Chart()
+        self._rows, self._drill_down = DataTable(self, self._select_row), DrillDown(self)
+        for details in (self._drill_down.shapes, self._drill_down.calls):
+            traitlets.link((self._rows, "unit"), (details, "unit"))
+        self._bind(tabs, self._open_table, self._open)
+        self._bind(self, self._open_table, self._open, "table")
+        self._bind(self, lambda: self._state.selected and self._state.selected.name, self._select_name, "selection")
+        self._bind(
+            self, lambda: self._rows.arrangement.search, lambda text: self._rows.rearrange(search=text), "search"
+        )
+        self._bind(self, self._sort_in_force, self._sort_by, "sort")
+        self._bind(self, lambda: self._comparison, self._show_other, "comparison")
+        self._chart.on_click(self.guarded(self._select_bar))
+        self._series.on_click(self.guarded(self._select_run))
+        parts = [self._series, tabs, beside([self._chart, self._note, self._rows], self._drill_down)]
+        if not self._is_tab:
+            self._header = RunsHeader(self._store)
+            self._header._catch_up()
+            parts.insert(0, self._header)
+        self.arrange(*parts)
 
-    def _select_run(self, point: dict[str, Any]) -> None:
-        self._header.candidate.value = point["customdata"] or self._header.candidate.value
+    @property
+    def _comparison(self) -> Comparison:
+        assert self._state.runs.comparison
+        return self._state.runs.comparison
 
-    def _show_comparison(self) -> None:
-        self.comparison, runs = self._header.comparison or self.comparison, self._header.chosen
-        show(self._series, is_series := len(runs) > 2 and all(map(has_times, runs)))
-        if is_series:
-            means = mean_times(runs, self._header.names)
-            self._series.figure = figures.step_parts(means, selected=self._header.candidate.value)
-        self._show_table()
+    @property
+    def _is_timed(self) -> bool:
+        return all(has_times(run.profile) for run in self._state.runs.pair)
 
-    def _show_table(self) -> None:
-        self._is_filling = True
-        try:
-            show(self._chart, False)
-            self._rows.show(pd.DataFrame(), empty="")
-            table = getattr(self.comparison, self.table)
-            hint = " Click a row for the calls behind it." * (self.table not in ("overview", "memory"))
-            self._note.say(*[NOTES[self.table] + hint] if len(table) else [])
-            self._rows.show(table, **layout(self.table, table))
-            self._rows.selected = _row_named(table, self.selection)
-        finally:
-            self._is_filling = False
-        self._show_details()
+    def _table(self, name: str) -> pd.DataFrame:
+        return getattr(self._comparison, name) if self._is_timed or name not in NEED_TIMES else pd.DataFrame()
 
-    def _follow_row(self) -> None:
-        if not self._is_filling:
-            place = self._rows.selected
-            self.selection = None if place is None else _names_of(self._rows.frame).iloc[place]
-            self._show_details()
+    def _things(self, name: str) -> list[Thing]:
+        if self._is_new("things", self._state.runs):
+            self._things_by_table: dict[str, list[Thing]] = {}
+        if name not in self._things_by_table:
+            self._things_by_table[name] = things_of(name, self._table(name), self._state.runs.types)
+        return self._things_by_table[name]
 
-    def _follow_selection(self) -> None:
-        place, table = self._rows.selected, self._rows.frame
-        if place is not None and _names_of(table).iloc[place] == self.selection:
-            return
-        if self.selection is not None and _row_named(table, self.selection) is None:
-            having = (
-                t
-                for t in ("kernels", "communication", "operators", "runtime")
-                if _row_named(getattr(self.comparison, t), self.selection) is not None
-            )
-            self.table = next(having, self.table)
-        self._is_filling = True
-        self._rows.selected = _row_named(self._rows.frame, self.selection)
-        self._is_filling = False
-        self._show_details()
+    def _open_table(self) -> str:
+        options, selected = self._state.part(_Options), self._state.selected
+        own = options.table or ("causes" if self._is_timed else "kernels")
+        if selected is None or selected == options.seen:
+            return own
+        return next((name for name in (own, home_of(selected)) if selected in self._things(name)), own)
+
+    def _selected_row(self, name: str) -> int | None:
+        places = [place for place, thing in enumerate(self._things(name)) if thing == self._state.selected]
+        clicked = [
+            place for place in places if row_key(name, self._rows.frame, place) == self._state.part(_Options).row
+        ]
+        return next(iter(clicked or places), None)
+
+    def _draw(self) -> None:
+        runs, name = self._state.runs, self._open_table()
+        if self._is_new("series", runs):
+            show(self._series, is_series := len(runs.all) > 2 and all(map(has_times, runs.profiles)))
+            if is_series:
+                self._series.figure = figures.step_parts(mean_times(runs.profiles, runs.names), selected=runs.candidate)
+        if self._is_new("table", runs, name):
+            table = self._table(name)
+            self._note.say(NOTES[name] if len(table) else "")
+            self._rows.show(table, **layout(name, table) if len(table.columns) else {"empty": _NO_TIMES})
+        self._rows.selected = place = self._selected_row(name)
+        if self._is_new("details", runs, name, place):
+            self._draw_chart(name, place)
+            self._drill_down.explain(self._comparison, name, self._rows.frame, place)
+
+    def _draw_chart(self, name: str, place: int | None) -> None:
+        show(self._chart, is_shown := self._is_timed and name in ("causes", "overview"))
+        if is_shown and name == "causes":
+            self._chart.figure = figures.waterfall(self._rows.frame, selected=place)
+        elif is_shown:
+            runs = self._state.runs
+            names = [runs.names[0], runs.names[runs.candidate]]
+            self._chart.figure = figures.step_parts(mean_times(aligned_profiles(self._comparison), names))
+
+    def _open(self, table: str) -> None:
+        self._store.edit(_Options, table=table, seen=self._state.selected)
+
+    def _select_row(self, place: int | None) -> None:
+        name = self._open_table()
+        thing = None if place is None else self._things(name)[place]
+        key = () if place is None else row_key(name, self._rows.frame, place)
+        self._store.change(_Options(name, thing, key), selected=thing)
 
     def _select_bar(self, point: dict[str, Any]) -> None:
-        if self.table == "causes" and point["customdata"] is not None:
-            self._rows.selected = point["customdata"]
+        if self._open_table() == "causes" and (place := point["customdata"]) is not None:
+            self._select_row(None if place == self._rows.selected else place)
 
-    def _show_details(self) -> None:
-        place, table = self._rows.selected, self._rows.frame
-        if self.table == "causes":
-            self._chart.figure = figures.waterfall(table, selected=place)
-        elif self.table == "overview":
-            names = [self._header.names[run] for run in (0, self._header.candidate.value)]
-            self._chart.figure = figures.step_parts(mean_times(aligned_profiles(self.comparison), names))
-        show(self._chart, self.table in ("causes", "overview"))
-        self._drill_down.explain(self.comparison, self.table, None if place is None else table.iloc[place].to_dict())
+    def _select_name(self, name: str | None) -> None:
+        table, thing = self._open_table(), None
+        if name is not None:
+            here = [thing for thing in self._things(table) if thing.name == name]
+            thing = here[0] if here else self._state.runs.types.named(name)
+        if thing and thing.kind == UNKNOWN:
+            others = (other for tab in ("causes", "modules", "overview") for other in self._things(tab))
+            thing = next((other for other in others if other.name == name), thing)
+        self._store.change(_Options(table), selected=thing)
+
+    def _select_run(self, point: dict[str, Any]) -> None:
+        if point["customdata"]:
+            self._store.change(runs=replace(self._state.runs, candidate=point["customdata"]))
+
+    def _show_other(self, comparison: Comparison) -> None:
+        self._store.change(runs=Runs.of_comparison(comparison), focus=1)
+
+    def _sort_in_force(self) -> tuple[str, str] | None:
+        sort = self._rows.arrangement.sort
+        return (sort[0], "descending" if sort[1] else "ascending") if sort else None
+
+    def _sort_by(self, sort: tuple[str, str] | None) -> None:
+        self._rows.rearrange(sort=(sort[0], sort[1] == "descending") if sort else None)
+
+    @traitlets.validate("sort")
+    def _known_column(self, proposal: Any) -> Any:
+        if proposal["value"] is not None:
+            controls.require_choice(proposal["value"][0], self._rows.frame.columns)
+        return proposal["value"]
+
+    def _data(self) -> pd.DataFrame:
+        return self._rows.data
+
+    def _figure(self) -> go.Figure:
+        if not self._is_timed:
+            return theme.message(_NO_TIMES)
+        return (
+            self._chart.figure if self.table in ("causes", "overview") else figures.waterfall(self._comparison.causes)
+        )
 
     def _title(self) -> str:
-        return self.comparison.summary
+        return self._comparison.summary
 
     def _preview(self) -> pd.DataFrame:
-        return self.data[list(layout(self.table, self.data)["columns"])]
+        data = self.data
+        return data[list(layout(self.table, data)["columns"])] if len(data.columns) else data
 
     def _python(self) -> str:
-        options = "".join(
-            f", {key}={value!r}" for key in ("name_map", "match_shapes") if (value := getattr(self.comparison, key))
-        )
-        view = f"table = pw.ComparisonTable(diff, table={self.table!r})\ntable.selection = {self.selection!r}\ntable"
-        return python_for(
-            [self.comparison.base, self.comparison.candidate],
-            lambda runs: f"diff = pw.compare({runs}{options})\n{view}",
+        runs, selected = self._state.runs, self._state.selected
+        # A name that this tab lacks would open another.
+        name = selected.name if selected and self._rows.selected is not None else None
+        return code.script(
+            runs.pair,
+            f"diff = {code.comparing(runs)}",
+            f"table = {code.call('pw.ComparisonTable', 'diff', table=self._open_table())}",
+            *code.settings("table", selection=name, search=self._rows.arrangement.search, sort=self._sort_in_force()),
+            "table",
         )
 
 
-def _first_comparison(
-    runs: tuple[Comparison | Profile, ...], name_map: Mapping[str, str] | None, match_shapes: bool
-) -> tuple[Comparison, list[Profile]]:
+def _compared(runs: tuple[Comparison | Profile, ...], matching: Matching) -> Runs:
     profiles = [run for run in runs if isinstance(run, Profile)]
-    if len(runs) == 1 and isinstance(runs[0], Comparison) and not (name_map or match_shapes):
-        return runs[0], [runs[0].base, runs[0].candidate]
+    if len(runs) == 1 and isinstance(runs[0], Comparison) and not matching.arguments:
+        return Runs.of_comparison(runs[0])
     if len(profiles) == len(runs) > 1:
-        return Comparison(*profiles[:2], name_map=name_map, match_shapes=match_shapes), profiles
+        return Runs.of(profiles, matching)
     for run in runs:
         if not isinstance(run, Comparison):
             require_profile(run, "ComparisonTable")
     raise TypeError("ComparisonTable takes the result of compare alone, or two or more profiles and compare's options.")
-
-
-def _names_of(table: pd.DataFrame) -> pd.Series:
-    names = pd.Series("", index=table.index, dtype="str")
-    for column in reversed([column for column in _NAME_COLUMNS if column in table]):
-        names = table[column].where(table[column] != "", names)
-    return names
-
-
-def _row_named(table: pd.DataFrame, name: str | None) -> int | None:
-    places = np.flatnonzero(_names_of(table) == name)
-    return int(places[0]) if len(places) else None

@@ -1,7 +1,7 @@
 """ipywidgets controls, sized by their content so that a row of them wraps well."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ipywidgets
@@ -23,33 +23,41 @@ def _pairs(options: Options) -> list[Any]:
     return list(options.items() if isinstance(options, Mapping) else options)
 
 
-def _chosen(options: Options, value: Any) -> dict[str, Any]:
+def require_choice(value: Any, options: Options) -> None:
     values = list(options.values() if isinstance(options, Mapping) else options)
-    if value is not None and value not in values:
+    if value not in values:
         raise ValueError(f"{value!r} is not possible here. Choose from: {', '.join(map(repr, values))}.")
-    return {"options": _pairs(options)} | ({} if value is None else {"value": value})
 
 
-def dropdown(label: str, options: Options, value: Any = None) -> ipywidgets.Dropdown:
-    return _fitted(ipywidgets.Dropdown(description=label, **_chosen(options, value), **_FIT))
+def dropdown(label: str, options: Options = ()) -> ipywidgets.Dropdown:
+    return _fitted(ipywidgets.Dropdown(description=label, options=_pairs(options), **_FIT))
 
 
-def switch(options: Options, value: Any = None) -> ipywidgets.ToggleButtons:
+def switch(options: Options = ()) -> ipywidgets.ToggleButtons:
     """A few choices side by side."""
-    return ipywidgets.ToggleButtons(**_chosen(options, value), style={"button_width": "auto"}).add_class("pw-switch")
+    return ipywidgets.ToggleButtons(options=_pairs(options), style={"button_width": "auto"}).add_class("pw-switch")
 
 
-def tabs(options: Options, value: Any = None) -> ipywidgets.ToggleButtons:
-    """Tabs whose content the caller builds when one is opened."""
-    return ipywidgets.ToggleButtons(**_chosen(options, value), style={"button_width": "auto"}).add_class("pw-tabs")
+def tabs(options: Options = ()) -> ipywidgets.ToggleButtons:
+    """Tabs whose content the caller draws when one is opened."""
+    return ipywidgets.ToggleButtons(options=_pairs(options), style={"button_width": "auto"}).add_class("pw-tabs")
 
 
-def checkbox(label: str, value: bool = False) -> ipywidgets.Checkbox:
-    return _fitted(ipywidgets.Checkbox(value, description=label, indent=False))
+def checkbox(label: str) -> ipywidgets.Checkbox:
+    return _fitted(ipywidgets.Checkbox(description=label, indent=False))
 
 
-def button(label: str, tooltip: str = "") -> ipywidgets.Button:
-    return _fitted(ipywidgets.Button(description=label, tooltip=tooltip or label))
+def button(label: str, action: Callable[[], object], tooltip: str = "", *, repeats: bool = False) -> ipywidgets.Button:
+    """A double-click acts once, unless the button `repeats`, as one that steps onwards does."""
+    made = _fitted(ipywidgets.Button(description=label, tooltip=tooltip or label))
+    made.on_click(lambda _: action())
+    return made if repeats else made.add_class("pw-once")
+
+
+def offer(control: ipywidgets.Dropdown | ipywidgets.ToggleButtons, options: Options) -> None:
+    """Give a control other options. Setting the same ones again would reset its choice."""
+    if list(control.options) != _pairs(options):
+        control.options = _pairs(options)
 
 
 def text_box(label: str, placeholder: str = "", width: str = "16em") -> ipywidgets.Text:
@@ -57,13 +65,21 @@ def text_box(label: str, placeholder: str = "", width: str = "16em") -> ipywidge
     return _fitted(ipywidgets.Text(description=label, placeholder=placeholder, continuous_update=False, **_FIT), width)
 
 
-def number_box(label: str, value: int, lowest: int, highest: int) -> ipywidgets.BoundedIntText:
-    return _fitted(
-        ipywidgets.BoundedIntText(value, min=lowest, max=max(highest, value), description=label, **_FIT), "7.5em"
-    )
+def count_box(label: str) -> ipywidgets.IntText:
+    return _fitted(ipywidgets.IntText(description=label, **_FIT), "7.5em")
 
 
-def parse_numbers(text: str, known: list[int]) -> list[int] | None:
+def slider(label: str) -> ipywidgets.IntSlider:
+    """Its value changes when it is let go."""
+    return _fitted(ipywidgets.IntSlider(1, 1, 1, description=label, continuous_update=False, **_FIT), "22em")
+
+
+def numbers_text(numbers: Iterable[int] | None) -> str:
+    """The opposite of `parse_numbers`."""
+    return "" if numbers is None else brief_list(list(numbers), most=None)
+
+
+def parse_numbers(text: str, known: list[int]) -> tuple[int, ...] | None:
     """Read `0-3, 7` as those of `known` that it names; None if `text` is blank."""
     chosen: set[int] = set()
     for part in filter(None, re.split(r"[,\s]+", re.sub(r"\s*[-–]\s*", "-", text))):
@@ -72,4 +88,4 @@ def parse_numbers(text: str, known: list[int]) -> list[int] | None:
         if not found:
             raise ValueError(f"{part!r} names none of {brief_list(known)}. Write numbers and ranges, such as 0-3, 7.")
         chosen.update(found)
-    return sorted(chosen) or None
+    return tuple(sorted(chosen)) or None

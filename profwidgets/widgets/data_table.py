@@ -1,7 +1,8 @@
 """A table that sorts, searches and pages in the kernel, so that only the rows in view travel."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import anywidget
 import numpy as np
@@ -12,15 +13,25 @@ from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.units import TIME_UNITS
 from profwidgets.report.spreadsheet import to_csv
 from profwidgets.views import markup
-from profwidgets.widgets.base import View, static
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import static
 from profwidgets.widgets.table_rows import TableRows
+
+
+class Arrangement(NamedTuple):
+    """`sort` is a column, and whether it descends."""
+
+    search: str = ""
+    sort: tuple[str, bool] | None = None
 
 
 class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
     """Call `show` to fill it. A column's name tells its format: `_ns` is a time, `bytes` a size, `delta` is signed.
 
+    Each `name` keeps its search and its sort, through other tables and through new rows.
+
     Attributes:
-        selected: The position of the selected row in the frame that was given, or None. Set it, or observe it.
+        selected: The position of the marked row in the frame that was given, or None. The owner sets it.
         unit: `auto`, `ns`, `µs`, `ms` or `s`.
     """
 
@@ -30,10 +41,18 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
     selected = traitlets.Int(None, allow_none=True)
     unit = traitlets.Enum(["auto", *TIME_UNITS], "auto")
 
-    def __init__(self, owner: View, *, page_size: int = 12, tools: bool = True) -> None:
-        """`tools` adds the search box, the choice of unit and the CSV download."""
+    def __init__(
+        self,
+        owner: Panel,
+        on_select: Callable[[int | None], object] | None = None,
+        *,
+        page_size: int = 12,
+        tools: bool = True,
+    ) -> None:
+        """`on_select` gets a clicked row, or None if it was the marked one. `tools` adds search, unit and download."""
         super().__init__()
-        self._page_size, self._has_tools = page_size, tools
+        self._on_select, self._page_size, self._has_tools = on_select, page_size, tools
+        self._arrangements: defaultdict[str, Arrangement] = defaultdict(Arrangement)
         self.show(pd.DataFrame())
         self.on_msg(owner.guarded(lambda _, message, __: self._handle(message)))
 
@@ -55,7 +74,7 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         Args:
             columns: The columns in view, or a mapping from each to its heading. The download has them all.
             bar: A column whose cells also show their value as a bar.
-            name: The name of the downloaded file.
+            name: Tells tables apart, and names the downloaded file.
             empty: What to say if there are no rows.
             depth, quiet, opened: How rows fold; see `TableRows`.
             display: Changes the rows of a page for display only.
@@ -64,7 +83,7 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         self._headings = dict(columns) if isinstance(columns, Mapping) else {c: markup.heading(c) for c in shown}
         self._bar, self._name, self._empty, self._display = bar, name, empty, display
         sizes = frame[bar].astype("float64").abs() if bar else pd.Series([0.0])
-        self._bar_scale = float(sizes[np.isfinite(sizes)].max()) or 1.0
+        self._bar_scale = float(sizes[np.isfinite(sizes)].to_numpy().max(initial=0)) or 1.0
         self._has_negatives = bool(bar and (frame[bar] < 0).any())
         self._rows = TableRows(frame, depth, quiet, opened=set(opened))
         self._generation = self._page.get("generation", 0) + 1
@@ -82,13 +101,22 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         """The table as it was given."""
         return self._rows.frame
 
+    @property
+    def arrangement(self) -> Arrangement:
+        search, sort = self._arrangements[self._name]
+        return Arrangement(search, sort if sort and sort[0] in self.frame else None)
+
+    def rearrange(self, **changes: Any) -> None:
+        """Change fields of `arrangement`."""
+        self._arrangements[self._name] = self.arrangement._replace(**changes)
+        self._arrange(0)
+        self._publish()
+
     @traitlets.observe("selected")
     def _follow_selection(self, _: object) -> None:
-        if self.selected is not None and self.selected not in self._page_rows():
+        """A row that the search hides stays hidden: the search is the user's."""
+        if self.selected is not None and self.selected in self._matching and self.selected not in self._page_rows():
             self._rows.reveal(self.selected)
-            if self.selected not in self._matching:
-                self._rows.search = ""
-                self._generation += 1
             self._arrange(0)
             self._first = int(np.argmax(self._visible == self.selected)) // self._page_size * self._page_size
         self._publish()
@@ -104,12 +132,12 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         elif action == "unit":
             self.unit = value
         elif action == "search":
-            rows.search = value.strip()
+            self._arrangements[message["name"]] = self._arrangements[message["name"]]._replace(search=value)
             self._arrange(0)
         elif message["generation"] != self._generation:
             return  # a click on rows that have since been replaced
-        elif action == "select":
-            self.selected = None if value == self.selected else value
+        elif action == "select" and self._on_select:
+            self._on_select(None if value == self.selected else value)
         elif action == "page":
             self._first = min(max(self._first + value * self._page_size, 0), self._last_page())
         elif action == "fold":
@@ -118,11 +146,11 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         elif action == "sort":
             first_way = pd.api.types.is_numeric_dtype(rows.frame[value])
             turns = [(value, first_way), (value, not first_way), None]
-            rows.sort = turns[turns.index(rows.sort) + 1 if rows.sort in turns[:2] else 0]
-            self._arrange(0)
+            self.rearrange(sort=turns[turns.index(rows.sort) + 1] if rows.sort in turns[:2] else turns[0])
         self._publish()
 
     def _arrange(self, first: int) -> None:
+        self._rows.search, self._rows.sort = self.arrangement.search.strip(), self.arrangement.sort
         self._matching = self._rows.matching()
         self._visible, self._folded = self._rows.visible(self._matching)
         self._first = min(first, self._last_page())
@@ -140,6 +168,9 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
         sort = self._rows.sort or ("", False)
         self._page = {
             "generation": self._generation,
+            "name": self._name,
+            "search": self.arrangement.search,
+            "isSelectable": self._on_select is not None,
             "columns": [
                 {
                     "key": column,
@@ -167,7 +198,9 @@ class DataTable(anywidget.AnyWidget):  # type: ignore[misc]
             return "badge"
         values = self._rows.frame[column]
         is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        return "bar" if column == self._bar else "number" if is_number else "text"
+        if column == self._bar:
+            return "bar"
+        return "number" if is_number else "text"
 
     def _row(self, position: int, record: dict[Any, Any], folded: int) -> dict[str, Any]:
         size = record[self._bar] if self._bar else 0

@@ -3,66 +3,89 @@
 from typing import Any
 
 import ipywidgets
+import pandas as pd
 
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.comparison.call_tables import BEHIND_CAUSES, KEYS
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS
 from profwidgets.model import prose
 from profwidgets.model.units import format_time
-from profwidgets.views.comparison_layouts import layout
-from profwidgets.widgets.base import Text, View, show
+from profwidgets.views.comparison_layouts import COUNTED_PARTS, layout
+from profwidgets.views.short_names import without_scope
 from profwidgets.widgets.data_table import DataTable
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import Text, mark, show
+from profwidgets.widgets.state.timeline import showing_call
 
-_CALL_COLUMNS = ["name", "run", "duration_ns", "rank", "step", "shapes", "lane"]
+_CALL_COLUMNS = ["duration_ns", "run", "rank", "step", "name", "shapes", "lane"]
 _SOURCES = {
     "from_calls_ns": "the number of calls",
     "from_shapes_ns": "other shapes",
     "from_speed_ns": "the speed of calls",
+    "from_overlap_ns": "overlap with other work",
 }
+_NO_CALLS = "No recorded call is behind this time. Record with with_stack=True to see what Python was doing."
 
 
 class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
-    def __init__(self, owner: View) -> None:
-        self._title, self._sources, self._calls_title = Text("subheading"), Text("note"), Text("subheading")
-        self.shapes, self.calls = DataTable(owner, page_size=5, tools=False), DataTable(owner, page_size=8)
-        super().__init__([self._title, self._sources, self.shapes, self._calls_title, self.calls])
+    def __init__(self, owner: Panel) -> None:
+        self._store = owner._store
+        self._title, self._facts, self._calls_title = Text("subheading"), Text("note"), Text("subheading")
+        self.shapes = DataTable(owner, self._list_calls, page_size=4, tools=False)
+        self.calls = DataTable(owner, self._show_call if self._store.state.tab else None, page_size=6)
+        super().__init__([self._title, self._facts, self.shapes, self._calls_title, self.calls])
         self.add_class("pw-drill-down")
-        owner.on(self.shapes, self._list_calls, "selected")
-        show(self, False)
 
-    def explain(self, comparison: Comparison, table: str, row: dict[Any, Any] | None) -> None:
-        """Show what is behind `row` of `table`; nothing if it is None or has no calls."""
-        show(self, False)
-        if row is None or table not in (*KEYS, "causes", "sequence"):
+    def explain(self, comparison: Comparison, name: str, table: pd.DataFrame, place: int | None) -> None:
+        """Show what is behind the row at `place` of the table `name`; with None, behind its largest change."""
+        show(self, has_calls := len(table) > 0 and name in (*KEYS, "causes", "sequence"))
+        if not has_calls:
             return
-        if table == "causes":
-            self._table = BEHIND_CAUSES[row["category"]]
-            self._key = dict(zip(KEYS[self._table], (row["name"], ""), strict=False))
-        elif table == "sequence":
-            self._table = "kernels" if comparison.operators.empty else "operators"
-            self._key = {"op_type": row["candidate_name"] or row["base_name"]}
-        else:
-            self._table, self._key = table, {c: row[c] for c in (*KEYS[table], *SHAPE_COLUMNS) if c in row}
-        self._comparison = comparison
+        mark(self, "pw-unasked", place is None)
+        row = table.iloc[int(table["delta_ns"].abs().argmax()) if place is None else place].to_dict()
+        self._comparison, (self._table, self._key) = comparison, _calls_behind(comparison, name, row)
+        title = " · ".join(prose.shorten(value, 200) for value in self._key.values() if value)
+        self._title.say(f"Largest change: {title}" if place is None else title)
+        self._facts.say(_change_in_words(name, row), COUNTED_PARTS.get(row.get("category", ""), ""))
         shapes = comparison.by_shape(self._table, **self._key)
-        self._title.say(" · ".join(prose.plain_name(value) for value in self._key.values() if value))
-        parts = [
-            f"{format_time(row[c], signed=True)} from {words}"
-            for c, words in _SOURCES.items()
-            if abs(row.get(c, 0)) >= 0.5
-        ]
-        self._sources.say(*[f"Change per step: {', '.join(parts)}."] if parts else [])
         self.shapes.show(shapes, **layout("shapes", shapes))
         show(self.shapes, bool((shapes["shapes"] != "").any()))
-        self._list_calls()
-        show(self, True)
+        self._list_calls(None)
 
-    def _list_calls(self) -> None:
-        key = dict(self._key)
-        if self.shapes.selected is not None:
-            key |= self.shapes.frame.iloc[self.shapes.selected][SHAPE_COLUMNS].to_dict()  # type: ignore[arg-type]
+    def _list_calls(self, shape: int | None) -> None:
+        self.shapes.selected, key = shape, dict(self._key)
+        if shape is not None:
+            key |= {column: self.shapes.frame[column].iloc[shape] for column in SHAPE_COLUMNS}
         calls = self._comparison.calls(self._table, **key)
-        narrowed = f" with the shapes {key['shapes']}" if key.get("shapes") else ""
-        self._calls_title.say(f"{len(calls):,} calls{narrowed}, longest first")
-        empty = "No recorded call is behind this time. Record with with_stack=True to see what Python was doing."
-        self.calls.show(calls, columns=_CALL_COLUMNS, bar="duration_ns", name="calls", empty=empty)
+        narrowed = " of this shape" if shape is not None else ""
+        self._calls_title.say(f"{len(calls):,} {prose.plural(len(calls), 'call')}{narrowed} in all steps of both runs")
+        self.calls.show(calls, columns=_CALL_COLUMNS, name="calls", empty=_NO_CALLS, display=_with_short_names)
+
+    def _show_call(self, place: int | None) -> None:
+        if place is not None:
+            self._store.set(showing_call(self._store.state, self.calls.frame.iloc[place]))
+
+
+def _with_short_names(calls: pd.DataFrame) -> pd.DataFrame:
+    return calls.assign(name=calls["name"].map(without_scope))
+
+
+def _calls_behind(comparison: Comparison, name: str, row: dict[Any, Any]) -> tuple[str, dict[str, str]]:
+    """Return the timing table and the key under which the calls of a row are found."""
+    if name == "causes":
+        table = BEHIND_CAUSES[row["category"]]
+        return table, dict(zip(KEYS[table], (row["name"], ""), strict=False))
+    if name == "sequence":
+        table = "kernels" if comparison.operators.empty else "operators"
+        return table, {"op_type": row["candidate_name"] or row["base_name"]}
+    return name, {column: row[column] for column in (*KEYS[name], *SHAPE_COLUMNS) if column in row}
+
+
+def _change_in_words(name: str, row: dict[Any, Any]) -> str:
+    change = format_time(row["delta_ns"], signed=True)
+    if name == "sequence":
+        return f"{change} in this one call. Below are all calls of its type."
+    # Less than half a nanosecond is the rounding of a mean.
+    sources = {words: row[column] for column, words in _SOURCES.items() if abs(row.get(column, 0)) >= 0.5}
+    parts = ", ".join(f"{format_time(time, signed=True)} from {words}" for words, time in sources.items())
+    return f"{change} per step and rank: {parts}." if parts else f"{change} per step and rank."

@@ -1,7 +1,7 @@
-"""All views of one run or several, with one choice of ranks, steps and operator."""
+"""All views of one run or several, on one state."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import ipywidgets
 import pandas as pd
@@ -9,43 +9,38 @@ import plotly.graph_objects as go
 import traitlets
 
 from profwidgets.analysis.breakdown import has_times
-from profwidgets.analysis.comparison import Comparison
-from profwidgets.analysis.fusion import fuse, infer_graph
-from profwidgets.model import labels
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, dispose, row, show
+from profwidgets.widgets.base import View
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
 from profwidgets.widgets.opener import Opener
+from profwidgets.widgets.parts import Text, replace_children, row, show
 from profwidgets.widgets.quantile_plot import QuantilePlot
 from profwidgets.widgets.rank_map import RankMap
-from profwidgets.widgets.runs_header import RunsHeader
+from profwidgets.widgets.runs_header import RunsHeader, headline
+from profwidgets.widgets.state.runs import Matching, Run, Runs
+from profwidgets.widgets.state.store import State
 from profwidgets.widgets.timeline import Timeline
 from profwidgets.widgets.what_if import WhatIf
 
+
+class _Tab(NamedTuple):
+    label: str
+    view: type[View]
+    is_of_one_run: bool = False
+    suits: Callable[[Runs], bool] = lambda runs: True
+
+
 _TABS = {
-    "Findings": "findings",
-    "Comparison": "comparison",
-    "Quantiles": "quantiles",
-    "Ranks": "ranks",
-    "Timeline": "timeline",
-    "Fusion": "fusion",
-    "What if": "what_if",
-}
-_OF_ONE_RUN: dict[str, Callable[[Profile], View]] = {
-    "findings": FindingsView,
-    "ranks": lambda profile: RankMap(profile) if len(profile.ranks) > 1 else RankMap(profile, metric="step_ns"),
-    "fusion": lambda profile: ClusterDag(fuse(infer_graph(profile))),
-    "what_if": WhatIf,
-}
-_OPERATOR_TRAITS = {
-    "comparison": "selection",
-    "quantiles": "selection",
-    "timeline": "search",
-    "fusion": "search",
-    "what_if": "selection",
+    "comparison": _Tab("Comparison", ComparisonTable, suits=lambda runs: len(runs.all) > 1),
+    "findings": _Tab("Findings", FindingsView, is_of_one_run=True),
+    "quantiles": _Tab("Quantiles", QuantilePlot),
+    "ranks": _Tab("Ranks", RankMap, is_of_one_run=True),
+    "timeline": _Tab("Timeline", Timeline),
+    "fusion": _Tab("Fusion", ClusterDag, is_of_one_run=True),
+    "what_if": _Tab("What if", WhatIf, is_of_one_run=True),
 }
 
 
@@ -53,129 +48,111 @@ class Explorer(View):
     """What `explore` returns.
 
     Attributes:
-        tab: `findings`, `comparison` (with two runs or more), `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`.
+        tab: `comparison` (with two runs or more), `findings`, `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`.
         selection: The operator type that all views share, or None.
     """
 
-    tab = traitlets.Enum(list(_TABS.values()), "findings")
+    tab = traitlets.Enum(list(_TABS), "findings")
     selection = traitlets.Unicode(None, allow_none=True)
 
     def __init__(self, *profiles: Profile) -> None:
-        super().__init__()
         for profile in profiles:
             require_profile(profile, "explore")
-        self._views: dict[str, View] = {}
-        self._header: RunsHeader | None = None
-        self._holder, self._is_sharing = ipywidgets.VBox(), False
-        self._body = ipywidgets.VBox([] if profiles else [Opener(self, self._open)])
-        self.on(self, self._show_tab, "tab")
-        self.on(self, self._share_selection, "selection")
-        if profiles:
-            self._open(list(profiles))
-        self.arrange(self._body)
+        super().__init__(_opening(list(map(Run, profiles))))
+        show(self._show_code, False)  # the open tab has its own
 
     @property
     def view(self) -> View | None:
-        """The widget in the open tab."""
-        return self._views.get(self.tab)
+        """The widget in the open tab; None if it cannot show these runs."""
+        view = self._views.get(self._state.tab)
+        return view if view and view._failure is None else None
 
-    @property
-    def data(self) -> pd.DataFrame:
+    def _build(self) -> None:
+        self._views: dict[str, View] = {}
+        self._header, self._holder = RunsHeader(self._store), ipywidgets.VBox().add_class("pw-tab-holder")
+        self._opener = Opener(self, self._open, self.guarded(lambda: self._show_opener(False)))
+        self._other_runs = controls.button("Open other runs…", self.guarded(lambda: self._show_opener(True)))
+        self._header.toolbar.children = [*self._header.toolbar.children, self._other_runs]
+        self._tabs, self._run = controls.tabs().add_class("pw-main-tabs"), controls.dropdown("Of the run")
+        self._chosen = Text("note").add_class("pw-selected")
+        self._clear = controls.button("Clear", self.guarded(lambda: self._select(None)), "Clear the selection")
+        self._bind(self._tabs, lambda: self._state.tab, self._open_tab)
+        self._bind(self, lambda: self._state.tab, self._open_tab, "tab")
+        self._bind(self._run, self._focus_in_force, lambda place: self._store.change(focus=place))
+        self._bind(
+            self, lambda: self._state.selected_type and self._state.selected_type.name, self._select, "selection"
+        )
+        tab_bar = row(self._tabs, self._chosen, self._clear, self._run).add_class("pw-tab-bar")
+        self._workspace = ipywidgets.VBox([self._header, tab_bar, self._holder])
+        self.arrange(self._opener, self._workspace)
+
+    def _draw(self) -> None:
+        state, runs = self._state, self._state.runs
+        self._header._catch_up()
+        if self._is_new("runs", *(run.given for run in runs.all)):
+            self._views = {}
+            replace_children(self._holder, [])
+            controls.offer(self._tabs, {tab.label: name for name, tab in _TABS.items() if tab.suits(runs)})
+            controls.offer(self._run, {name: place for place, name in enumerate(runs.names)})
+            self._show_opener(not runs.all)
+        self._chosen.say(f"Selected: {state.selected.caption}" if state.selected else "")
+        show(self._clear, state.selected is not None)
+        show(self._run, len(runs.all) > 1 and _TABS[state.tab].is_of_one_run)
+        if runs.all:
+            self._show_tab(state.tab)
+
+    def _show_tab(self, opened: str) -> None:
+        """A view is made when its tab is first opened. It then sleeps while another is open, and loses nothing."""
+        if opened not in self._views:
+            self._views[opened] = _TABS[opened].view._within(self._store)
+            show(self._views[opened]._body, False)
+            self._holder.children = list(self._views.values())
+        for name, view in self._views.items():
+            view._is_awake = name == opened
+            show(view, name == opened)
+        self._views[opened]._catch_up()
+
+    def _show_opener(self, is_shown: bool) -> None:
+        self._opener.offer_way_back(bool(self._state.runs.all))
+        show(self._opener, is_shown)
+        show(self._workspace, not is_shown)
+
+    def _open(self, runs: list[Run]) -> None:
+        state = _opening(runs)
+        self._store.set(state.having(tab="comparison") if state.runs.comparison else state)
+        self._show_opener(False)
+
+    def _open_tab(self, name: str) -> None:
+        if not _TABS[name].suits(self._state.runs):
+            raise ValueError(f"These runs have no tab {name!r}. A comparison needs two: pw.explore(base, candidate).")
+        self._store.change(tab=name)
+
+    def _focus_in_force(self) -> int | None:
+        return self._state.focus if self._state.runs.all else None
+
+    def _select(self, name: str | None) -> None:
+        self._store.change(selected=self._state.runs.types.named(name) if name else None)
+
+    def _data(self) -> pd.DataFrame:
         return self.view.data if self.view else pd.DataFrame()
 
-    @property
-    def figure(self) -> go.Figure | None:
+    def _figure(self) -> go.Figure | None:
         return self.view.figure if self.view else None
 
-    def _open(self, profiles: list[Profile]) -> None:
-        self._header = header = RunsHeader(self, profiles, Comparison(*profiles[:2]) if len(profiles) > 1 else None)
-        offered = {label: tab for label, tab in _TABS.items() if header.comparison or tab != "comparison"}
-        self._tabs = controls.tabs(offered).add_class("pw-main-tabs")
-        self._run = controls.dropdown(
-            "Of the run", {name: run for run, name in enumerate(header.names)}, len(profiles) - 1
-        )
-        self._chosen, self._clear = Text("note"), controls.button("Clear")
-        self._clear.on_click(lambda _: setattr(self, "selection", None))
-        self.on(self._tabs, lambda: setattr(self, "tab", self._tabs.value))
-        self.on(header, lambda: self._forget(*self._views), "revision")
-        self.on(self._run, lambda: self._forget(*_OF_ONE_RUN))
-        self._body.children = [header, self._tabs, row(self._run, self._chosen, self._clear), self._holder]
-        if not all(map(has_times, profiles)):
-            self.tab = "quantiles"
-        self.guarded(self._show_tab)()
-
-    def _forget(self, *tabs: str) -> None:
-        self._holder.children = []
-        for tab in self._views.keys() & set(tabs):
-            dispose(self._views.pop(tab))
-        self._show_tab()
-
-    def _show_tab(self) -> None:
-        if self._header is None:
-            return
-        if self.tab == "comparison" and self._header.comparison is None:
-            self.tab = self._tabs.value
-            raise ValueError("A comparison needs two runs: pw.explore(base, candidate).")
-        self._tabs.value = self.tab
-        show(self._run, len(self._header.chosen) > 1 and self.tab in _OF_ONE_RUN)
-        if self.tab not in self._views:
-            self._holder.children = [Text("note", "Working…")]
-            try:
-                self._views[self.tab] = self._linked(self._build(self._header))
-            finally:
-                self._holder.children = []
-        self._holder.children = [self._views[self.tab]]
-        self._share_selection()
-
-    def _build(self, header: RunsHeader) -> View:
-        if self.tab in _OF_ONE_RUN:
-            return _OF_ONE_RUN[self.tab](header.chosen[self._run.value])
-        if self.tab == "timeline":
-            return Timeline(*header.chosen)
-        if self.tab == "quantiles":
-            return (
-                QuantilePlot(header.comparison)
-                if header.comparison and len(header.chosen) == 2
-                else QuantilePlot(*header.chosen)
-            )
-        return ComparisonTable._below(header)
-
-    def _linked(self, view: View) -> View:
-        if view.has_trait(trait := _OPERATOR_TRAITS.get(self.tab, "")):
-            view.observe(self._adopt_selection, trait)
-        return view
-
-    def _adopt_selection(self, change: Any) -> None:
-        if not self._is_sharing and (not change.new or self._is_operator(change.new)):
-            self.selection = change.new or None
-
-    def _is_operator(self, name: object) -> bool:
-        """A view's selection can also be a module, a rank or a part of a step, which mean nothing to the others."""
-        assert self._header
-        known = [labels.split(profile.recording.events["op_type"])[1] for profile in self._header.chosen]
-        if self._header.comparison:
-            known.append(self._header.comparison.kernels["op_type"].tolist())
-        return any(name in names for names in known)
-
-    def _share_selection(self) -> None:
-        if self._header is None:
-            return
-        self._chosen.say(*[f"Selected in all views: {self.selection}"] if self.selection else [])
-        show(self._clear, self.selection is not None)
-        if self.view and self.view.has_trait(trait := _OPERATOR_TRAITS.get(self.tab, "")):
-            held = getattr(self.view, trait)
-            self._is_sharing = True
-            try:
-                if self.selection or self._is_operator(held):
-                    setattr(self.view, trait, self.selection or self.view.trait_defaults(trait))
-            finally:
-                self._is_sharing = False
+    def _python(self) -> str:
+        return self.view._python() if self.view else ""
 
     def _title(self) -> str:
-        return self._header.headline if self._header else "Run this cell to open a profile."
+        return headline(self._state.runs) if self._state.runs.all else "Run this cell to open a profile."
 
     def _preview(self) -> pd.DataFrame:
         return self.view._preview() if self.view else self.data
+
+
+def _opening(given: list[Run]) -> State:
+    runs = Runs(tuple(given), Matching())
+    tab = "findings" if all(map(has_times, runs.profiles)) else "quantiles"
+    return State(runs, focus=len(given) - 1 if runs.comparison else 0, tab=tab)
 
 
 def explore(*profiles: Profile) -> Explorer:

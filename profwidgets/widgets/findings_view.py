@@ -9,37 +9,37 @@ import plotly.graph_objects as go
 
 from profwidgets.analysis.breakdown import mean_times
 from profwidgets.analysis.findings import findings
-from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share, format_time
 from profwidgets.views.causes import step_parts
-from profwidgets.widgets.base import Text, View
+from profwidgets.widgets import code
+from profwidgets.widgets.base import View
 from profwidgets.widgets.chart import Chart
-from profwidgets.widgets.code import python_for
+from profwidgets.widgets.parts import Text
+
+_NOTE = "Each gain is predicted by replaying the run with that one change, so gains do not add up."
 
 
 class FindingsView(View):
-    def __init__(self, profile: Profile) -> None:
-        super().__init__()
-        self._profile, self._findings, self._chart = profile, findings(profile), Chart()
-        self._chart.figure = step_parts(mean_times([profile], [""]))
-        cards = [_card(found) for found in self._findings.to_dict("records")]
-        note = "Each gain is predicted by replaying the run with that one change, so gains do not add up."
-        self.arrange(
-            self._chart,
-            ipywidgets.HTML("".join(cards)),
-            Text("note", note if cards else "No known fault costs 1% of a step or more."),
-        )
+    def _build(self) -> None:
+        self._chart, self._cards, self._note = Chart(), ipywidgets.HTML(), Text("note")
+        self.arrange(self._chart, self._cards, self._note)
 
-    @property
-    def data(self) -> pd.DataFrame:
+    def _draw(self) -> None:
+        profile = self._state.run.profile
+        if self._is_new("findings", profile):
+            self._chart.figure = step_parts(mean_times([profile], [""]))
+            self._findings = findings(profile)
+            self._cards.value = "".join(map(_card, self._findings.to_dict("records")))
+            self._note.say(_NOTE if len(self._findings) else "No known fault costs 1% of a step or more.")
+
+    def _data(self) -> pd.DataFrame:
         return self._findings
 
-    @property
-    def figure(self) -> go.Figure:
+    def _figure(self) -> go.Figure:
         return self._chart.figure
 
     def _python(self) -> str:
-        return python_for([self._profile], "pw.findings({})".format)
+        return code.script([self._state.run], "pw.findings(profile)")
 
 
 def _card(found: dict[Any, Any]) -> str:

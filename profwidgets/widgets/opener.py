@@ -1,4 +1,4 @@
-"""Where the explorer starts when it is given no profile: the samples, a path or an upload."""
+"""Where the explorer gets its runs when it is given none: the samples, a path or an upload."""
 
 import warnings
 from collections.abc import Callable
@@ -8,11 +8,12 @@ from pathlib import Path
 import ipywidgets
 
 from profwidgets.model.errors import ProfileWarning
-from profwidgets.model.profile import Profile
 from profwidgets.readers.load import load
 from profwidgets.samples import sample
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, row
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import Text, row, show
+from profwidgets.widgets.state.runs import Run
 from profwidgets.widgets.upload import Upload
 
 _SAMPLES = {
@@ -20,48 +21,73 @@ _SAMPLES = {
     "A regression on a GPU": ("cuda-before", "cuda-after"),
     "A slow rank": ("slow-rank",),
 }
+_HINTS = ("Base: a file, folder or glob", "Candidate, if you have one")
+_TEMPORARY = "This upload is in a temporary folder, which goes with its kernel. Put the path of your own copy here."
 
 
 class Opener(ipywidgets.VBox):  # type: ignore[misc]
-    def __init__(self, owner: View, on_open: Callable[[list[Profile]], object]) -> None:
-        self._on_open = on_open
-        self._paths = [
-            controls.text_box("", hint, "34em")
-            for hint in ("Base: a file, folder or glob", "Candidate, if you have one")
-        ]
-        self._progress = ipywidgets.Output()
-        samples = [controls.button(label) for label in _SAMPLES]
-        for button in samples:
-            button.on_click(owner.guarded(lambda clicked: on_open(list(map(sample, _SAMPLES[clicked.description])))))
-        start = controls.button("Open")
-        start.on_click(owner.guarded(lambda _: self._open_paths()))
+    def __init__(self, owner: Panel, on_open: Callable[[list[Run]], object], on_back: Callable[[], object]) -> None:
+        self._on_open, self._is_waiting = on_open, False
+        self._boxes = [controls.text_box("", hint, "34em") for hint in _HINTS]
+        self._uploads = [Upload(owner.guarded(partial(self._take_upload, place))) for place in range(len(_HINTS))]
+        self._uploaded: dict[tuple[int, str], Path] = {}
+        self._progress, self._waiting = ipywidgets.Output(), Text("note")
+        self._open = controls.button("Open", owner.guarded(self._open_paths))
+        self._back = controls.button("Back", on_back, "Back to the open runs")
+        self._loss = Text("note", "Opening other runs closes the open ones, with their scenarios and edits.")
+        samples = [controls.button(label, owner.guarded(partial(self._open_sample, label))) for label in _SAMPLES]
         super().__init__(
             [
                 Text("headline", "Open a profile"),
                 Text("note", "Give one run to explore, or two to compare. To upload a folder, zip it first."),
-                *(row(box, Upload(partial(_fill, box))) for box in self._paths),
-                row(start),
+                *map(row, self._boxes, self._uploads),
+                row(self._open, self._back, self._loss, self._waiting),
                 self._progress,
                 Text("subheading", "Or try a sample"),
                 row(*samples),
             ]
         )
 
+    def offer_way_back(self, has_runs: bool) -> None:
+        self._wait(False)
+        show(self._back, has_runs)
+        show(self._loss, has_runs)
+
+    def _open_sample(self, label: str) -> None:
+        self._on_open([Run(sample(name)) for name in _SAMPLES[label]])
+
+    def _wait(self, is_waiting: bool) -> None:
+        self._is_waiting = is_waiting
+        self._waiting.say("This opens once the upload is complete." if is_waiting else "")
+
+    def _take_upload(self, place: int, path: Path | None) -> None:
+        if path is None:
+            self._wait(False)
+            raise ValueError("The upload broke off. Pick the files again.")
+        self._boxes[place].value = f"{path.name} (uploaded)"
+        self._uploaded[place, self._boxes[place].value] = path
+        if self._is_waiting:
+            self._open_paths()
+
     def _open_paths(self) -> None:
-        if not (paths := [box.value.strip().strip("'\"") for box in self._paths if box.value.strip()]):
+        self._wait(any(upload.is_under_way for upload in self._uploads))
+        if self._is_waiting:
+            return
+        if not (entries := [(place, box.value) for place, box in enumerate(self._boxes) if box.value.strip()]):
             raise ValueError("Type a path or upload a file first.")
-        profiles: list[Profile] = []
+        runs: list[Run] = []
         with self._progress, warnings.catch_warnings():
             warnings.simplefilter("ignore", ProfileWarning)  # the explorer shows the problems itself
             try:
-                profiles = [load(path) for path in paths]
+                runs = [self._load(*entry) for entry in entries]
             except Exception as error:  # an Output would swallow it
                 failure = error
         self._progress.clear_output()
-        if not profiles:
+        if not runs:
             raise failure
-        self._on_open(profiles)
+        self._on_open(runs)
 
-
-def _fill(box: ipywidgets.Text, path: Path) -> None:
-    box.value = str(path)
+    def _load(self, place: int, text: str) -> Run:
+        if path := self._uploaded.get((place, text)):
+            return Run(load(path), remark=_TEMPORARY)
+        return Run(load(text.strip().strip("'\"")))

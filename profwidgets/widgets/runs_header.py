@@ -1,93 +1,91 @@
 """The top of a view of whole runs: the answer, the warnings, and the choice of ranks and steps."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import ipywidgets
-import traitlets
 
 from profwidgets.analysis.breakdown import describe_run, has_times
-from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.wording import describe_steps
-from profwidgets.model.profile import Profile
-from profwidgets.model.prose import brief_list, distinct_names
+from profwidgets.model.prose import brief_list
 from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, problem_lines, row, show
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import Text, problem_lines, replace_children, row, show
+from profwidgets.widgets.state.runs import Runs
+
+_BOX_WIDTHS = {"ranks": "13em", "steps": "19em"}
+"""By field of `Narrowing`."""
 
 
-class RunsHeader(ipywidgets.VBox):  # type: ignore[misc]
-    """Observe `revision`, which rises whenever another choice is made.
+def headline(runs: Runs) -> str:
+    return runs.comparison.summary if runs.comparison else describe_run(runs.all[0].profile)
 
-    Attributes:
-        chosen: Each profile with its chosen ranks and steps.
-        comparison: The first of them against the candidate; None if there is only one.
-    """
 
-    revision = traitlets.Int(0)
-
-    def __init__(self, owner: View, profiles: Sequence[Profile], comparison: Comparison | None) -> None:
-        self.chosen, self.comparison, self.names = (
-            list(profiles),
-            comparison,
-            distinct_names([p.name for p in profiles]),
-        )
-        self._profiles, self._is_filling = list(profiles), False
+class RunsHeader(Panel):
+    def _build(self) -> None:
         self._headline, self._detail, self._warnings = Text("headline"), Text("note"), Text("warning")
-        self.candidate = controls.dropdown("Candidate", {name: run for run, name in enumerate(self.names) if run})
-        self._ranks = [controls.text_box("ranks", f"all: {brief_list(p.ranks)}", "13em") for p in profiles]
-        self._steps = [controls.text_box("steps", f"all: {brief_list(p.steps)}", "19em") for p in profiles]
-        self._drop = controls.button("Leave out the outlier steps")
-        choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
-        lines = zip(self._ranks, self._steps, self.names, strict=True)
-        boxes = ipywidgets.VBox([row(ranks, steps, Text("note", name)) for ranks, steps, name in lines])
-        super().__init__([self._headline, self._detail, self._warnings, row(self.candidate, choose, self._drop), boxes])
-        for control in (self.candidate, *self._ranks, *self._steps):
-            owner.on(control, self._choose)
-        owner.on(choose, lambda: show(boxes, choose.value))
-        self._drop.on_click(owner.guarded(lambda _: self._drop_outliers()))
-        show(boxes, False)
-        show(self.candidate, len(profiles) > 2)
-        self._describe()
+        self._candidate = controls.dropdown("Candidate")
+        self._bind(self._candidate, self._candidate_in_force, self._compare_with)
+        self._drop = controls.button("Leave out the outlier steps", self.guarded(self._drop_outliers))
+        self._choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
+        self._choose.add_class("pw-once")
+        self._boxes = ipywidgets.VBox()
+        self.on(self._choose, lambda: show(self._boxes, self._choose.value))
+        show(self._boxes, False)
+        self.toolbar = row(self._detail, self._candidate, self._drop, self._choose).add_class("pw-toolbar")
+        self.arrange(self._headline, self.toolbar, self._boxes, self._warnings)
 
-    @property
-    def headline(self) -> str:
-        return self.comparison.summary if self.comparison else describe_run(self.chosen[0])
+    def _draw(self) -> None:
+        runs = self._state.runs
+        if self._is_new("boxes", *(run.given for run in runs.all)):
+            replace_children(self._boxes, map(self._line_of_boxes, range(len(runs.all))))
+            controls.offer(self._candidate, {name: place for place, name in enumerate(runs.names) if place})
+            show(self._candidate, len(runs.all) > 2)
+        if runs.all and self._is_new("text", runs):
+            self._headline.say(headline(runs))
+            self._warnings.say(*runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles))
+            self._detail.say(" ".join(_details(runs)) or " ")
+            show(self._drop, bool(runs.comparison and len(runs.comparison.outliers)))
 
-    def _choose(self) -> None:
-        if self._is_filling:
-            return
-        self.chosen = [
-            p.select(controls.parse_numbers(ranks.value, p.ranks), controls.parse_numbers(steps.value, p.steps))
-            for p, ranks, steps in zip(self._profiles, self._ranks, self._steps, strict=True)
-        ]
-        if self.comparison:
-            options: dict[str, Any] = {key: getattr(self.comparison, key) for key in ("name_map", "match_shapes")}
-            self.comparison = Comparison(self.chosen[0], self.chosen[self.candidate.value], **options)
-        self._describe()
-        self.revision += 1
+    def _line_of_boxes(self, place: int) -> ipywidgets.HBox:
+        runs, boxes = self._state.runs, []
+        for field, width in _BOX_WIDTHS.items():
+            boxes.append(controls.text_box(field, f"all: {brief_list(getattr(runs.all[place].given, field))}", width))
+            self._bind(boxes[-1], partial(self._box_text, place, field), partial(self._narrow, place, field))
+        return row(*boxes, Text("note", runs.names[place]))
+
+    def _box_text(self, place: int, field: str) -> str:
+        return controls.numbers_text(getattr(self._state.runs.all[place].narrowing, field))
+
+    def _narrow(self, place: int, field: str, text: str) -> None:
+        runs = self._state.runs
+        numbers = controls.parse_numbers(text, getattr(runs.all[place].given, field))
+        self._store.change(runs=runs.narrowed(place, replace(runs.all[place].narrowing, **{field: numbers})))
+
+    def _candidate_in_force(self) -> int | None:
+        return self._state.runs.candidate if len(self._state.runs.all) > 1 else None
+
+    def _compare_with(self, place: int) -> None:
+        self._store.change(runs=replace(self._state.runs, candidate=place))
 
     def _drop_outliers(self) -> None:
-        assert self.comparison
-        outliers, self._is_filling = self.comparison.outliers, True
-        for role, run in zip(RUNS, (0, self.candidate.value), strict=True):
+        runs = self._state.runs
+        assert runs.comparison
+        outliers = runs.comparison.outliers
+        for role, place in zip(RUNS, (0, runs.candidate), strict=True):
             if dropped := set(outliers["step"][outliers["run"] == role]):
-                self._steps[run].value = brief_list(sorted(set(self.chosen[run].steps) - dropped), most=None)
-        self._is_filling = False
-        self._choose()
+                steps = tuple(step for step in runs.all[place].chosen.steps if step not in dropped)
+                runs = runs.narrowed(place, replace(runs.all[place].narrowing, steps=steps))
+        self._store.change(runs=runs)
 
-    def _describe(self) -> None:
-        self._headline.say(self.headline)
-        self._warnings.say(*self.comparison.warnings if self.comparison else problem_lines(self.chosen))
-        show(self._drop, bool(self.comparison and len(self.comparison.outliers)))
-        details = []
-        if self.comparison and all(map(has_times, self.chosen)):
-            details.append(
-                describe_steps(self.comparison.overview.iloc[0], self.names[0], self.names[self.candidate.value])
-            )
-        for name, given, chosen in zip(self.names, self._profiles, self.chosen, strict=True):
-            if chosen is not given:
-                details.append(
-                    f"Of {name}, only ranks {brief_list(chosen.ranks)} and steps {brief_list(chosen.steps)} count."
-                )
-        self._detail.say(*details)
+
+def _details(runs: Runs) -> list[str]:
+    details, names = [], runs.names
+    if runs.comparison and all(has_times(run.profile) for run in runs.pair):
+        details.append(describe_steps(runs.comparison.overview.iloc[0], names[0], names[runs.candidate]))
+    for name, run in zip(names, runs.all, strict=True):
+        if run.narrowing.arguments:
+            ranks, steps = brief_list(run.chosen.ranks), brief_list(run.chosen.steps)
+            details.append(f"Of {name}, only ranks {ranks} and steps {steps} count.")
+    return details

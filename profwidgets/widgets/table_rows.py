@@ -7,8 +7,8 @@ import pandas as pd
 
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick, run_starts
 
-_CONTEXT_ROWS = 1
-_SHORTEST_FOLD = 3
+_CONTEXT_ROWS = 1  # enough to place a change, as in a text diff
+_SHORTEST_FOLD = 3  # a fold takes a line itself, and a click
 
 
 @dataclass

@@ -7,32 +7,50 @@ from typing import Any
 
 import anywidget
 
-from profwidgets.widgets.base import static
+from profwidgets.widgets.parts import static
 
 
 class Upload(anywidget.AnyWidget):  # type: ignore[misc]
-    """`on_done` gets the file, or the folder of the files, that were picked. They last as long as this widget."""
+    """`on_end` gets the file, or the folder of the files, that were picked; or None if they did not all arrive.
+
+    The files last as long as this widget.
+    """
 
     _esm = static("upload.js")
 
-    def __init__(self, on_done: Callable[[Path], object]) -> None:
+    def __init__(self, on_end: Callable[[Path | None], object]) -> None:
         super().__init__()
-        self._on_done, self._folder, self._batch = on_done, TemporaryDirectory(prefix="profwidgets-"), 0
+        self._on_end, self._root, self._batch = on_end, TemporaryDirectory(prefix="profwidgets-"), 0
+        self.is_under_way = False
         self.on_msg(lambda _, message, buffers: self._receive(message, buffers))
 
     def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
-        folder = Path(self._folder.name, str(self._batch), "upload")
-        if message["action"] == "start":
-            self._batch += 1
-        elif message["action"] == "piece":
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                with (folder / PureWindowsPath(message["name"]).name).open("ab") as file:
+        action = message["action"]
+        if action == "abandon":
+            self._end(None)
+            return
+        try:
+            if action == "start":
+                self._start([PureWindowsPath(name).name for name in message["names"]])
+            elif action == "piece":
+                with (self._folder / PureWindowsPath(message["name"]).name).open("ab") as file:
                     file.writelines(buffers)
-            except OSError as error:
-                self.send({"error": error.strerror})
-                return
-        else:
-            found = list(folder.iterdir())
-            self._on_done(found[0] if len(found) == 1 else folder)
+        except OSError as error:
+            self.send({"error": error.strerror})
+            return
         self.send({})
+        if action == "done":
+            found = list(self._folder.iterdir())
+            self._end(found[0] if len(found) == 1 else self._folder)
+
+    def _start(self, names: list[str]) -> None:
+        """A run of several files is called by its folder, so that is called by them."""
+        self._batch, self.is_under_way = self._batch + 1, True
+        first = min(names).partition(".")[0]
+        self._folder = Path(self._root.name, str(self._batch), f"{first} and {len(names) - 1} more")
+        self._folder.mkdir(parents=True)
+
+    def _end(self, path: Path | None) -> None:
+        if self.is_under_way:
+            self.is_under_way = False
+            self._on_end(path)

@@ -1,7 +1,6 @@
 """Changes on sliders, and the step that they would give."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import ipywidgets
 import numpy as np
@@ -9,46 +8,44 @@ import pandas as pd
 import plotly.graph_objects as go
 import traitlets
 
-from profwidgets.analysis.breakdown import has_times, mean_step_ns, mean_times
+from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.comparison.comparison import Comparison, compare
 from profwidgets.analysis.prediction import Scale, scenarios, what_if
-from profwidgets.analysis.prediction.predict import Change
-from profwidgets.model import labels
+from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.model.profile import Profile, require_profile
-from profwidgets.model.units import format_share, format_time
 from profwidgets.views import causes, theme
-from profwidgets.views.prediction import factor_curve
-from profwidgets.widgets import controls
-from profwidgets.widgets.base import Text, View, dispose, problem_lines, row, show
-from profwidgets.widgets.change_list import ChangeLine, ChangePicker, caption, largest_factor
+from profwidgets.views.prediction import factor_curve, result_sentence
+from profwidgets.widgets import code, controls
+from profwidgets.widgets.base import View
+from profwidgets.widgets.change_list import ChangeList, largest_factor
+from profwidgets.widgets.change_picker import ChangePicker
 from profwidgets.widgets.chart import Chart
-from profwidgets.widgets.code import python_for
 from profwidgets.widgets.data_table import DataTable
+from profwidgets.widgets.parts import Text, beside, mark, show
+from profwidgets.widgets.scenario_table import COLUMNS, ScenarioTable, rows_of
+from profwidgets.widgets.state.outcomes import Outcomes
+from profwidgets.widgets.state.runs import Runs
+from profwidgets.widgets.state.scenarios import CURRENT, RECORDED, Changes, Scenarios, scales, scaling, thing_of
+from profwidgets.widgets.state.store import Part, State
+from profwidgets.widgets.state.things import UNKNOWN
 
 _TABS = ("Scenarios", "Against the recording", "Critical path", "Assumptions")
-_CURVE_POINTS = 9
-_COLUMNS = ["scenario", "changes", "step_ns", "delta_ns", "ratio", "bottleneck"]
-_HEADINGS = ["Scenario", "Changes", "Step", "Change", "Ratio", "Bottleneck"]
+_PATH_COLUMNS = {"category": "Category", "op_type": "Type", "on_path_ns": "Per step", "share": "Share"}
+_CURVE_POINTS = 9  # a replay each, and enough to show where the curve bends
 
 
 @dataclass(frozen=True)
-class _Scenario:
-    changes: tuple[Change, ...]
-    profile: Profile
-
-    @cached_property
-    def path(self) -> pd.DataFrame:
-        return scenarios.path_summary(self.profile)
-
-    @cached_property
-    def times(self) -> pd.DataFrame:
-        return mean_times([self.profile], [""])
+class _Options(Part):
+    tab: str = _TABS[0]
 
 
 class WhatIf(View):
     """Add changes to `profile` and move their sliders, to see the step that they would give.
 
     Attributes:
+        data: The recorded run, the kept scenarios and the current one. The columns are `scenario`, `changes`, the mean
+            `step_ns`, its `delta_ns` and `ratio` to the recorded step, and `bottleneck`: what would gain most.
+        figure: The curve of step time against the selected slider's factor.
         changes: The changes in force, as a tuple. Set it to try others.
         selection: What the curve is drawn for: the name beside a slider, or None. Setting an operator type that has
             no slider adds one.
@@ -60,190 +57,172 @@ class WhatIf(View):
     selection = traitlets.Unicode(None, allow_none=True)
 
     def __init__(self, profile: Profile, *changes: Change) -> None:
-        super().__init__()
         require_profile(profile, "WhatIf")
-        self._recorded = self._current = _Scenario((), profile)
-        self._kept: dict[str, _Scenario] = {}
-        self._curve_key: object = None
-        self._headline, self._limit, self._assumptions = Text("headline"), Text("note"), Text("note")
-        self._lines, self._curve, self._chart = ipywidgets.VBox(), Chart(), Chart()
-        self._table, self._tabs = DataTable(self, tools=False, page_size=10), controls.tabs(_TABS)
-        self._warnings = Text("warning", *problem_lines([profile]))
-        self._can_predict = has_times(profile) and mean_step_ns(profile) > 0
-        if self._can_predict:
-            self._start(changes)
-        else:
-            self.arrange(self._warnings, Text("note", "Nothing can be predicted: this profile has no timed step."))
-
-    def _start(self, changes: tuple[Change, ...]) -> None:
-        self._picker = ChangePicker(self, self._recorded.profile, self._add)
-        keep = controls.button("Keep this scenario", "Add it to the table below, to compare others with")
-        keep.on_click(self.guarded(lambda _: self.keep()))
-        self.changes = changes or tuple(self._picker.scalable.values())[:1]
-        self._follow_changes()
-        self.on(self, self._follow_changes, "changes")
-        self.on(self, self._follow_selection, "selection")
-        self.on(self._tabs, self._draw_tab)
-        self.on(self._table, self._restore, "selected")
-        self.arrange(
-            *(self._warnings, self._headline, self._limit, self._lines, row(*self._picker.children, keep)),
-            *(self._curve, self._tabs, self._chart, self._table, self._assumptions),
-        )
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """The recorded run, the kept scenarios and the current one.
-
-        The columns are `scenario`, `changes`, the mean `step_ns`, its `delta_ns` and `ratio` to the recorded step, and
-        `bottleneck`: the category that holds most of the critical path.
-        """
-        recorded, rows = mean_step_ns(self._recorded.profile), []
-        for name, one in self._scenarios().items() if self._can_predict else ():
-            step, described = mean_step_ns(one.profile), "; ".join(map(caption, one.changes))
-            rows.append((name, described, step, step - recorded, step / recorded, scenarios.bottleneck(one.path)))
-        return pd.DataFrame(rows, columns=_COLUMNS)
-
-    @property
-    def figure(self) -> go.Figure:
-        """The curve of step time against the selected slider's factor."""
-        return self._curve.figure
+        super().__init__(State(Runs.of([profile])))
+        self.changes = changes
 
     @property
     def prediction(self) -> Profile:
-        return self._current.profile
+        self._require_drawn()
+        return self._outcomes.prediction(self._possible if self._can_predict else ())
 
     @property
     def comparison(self) -> Comparison:
-        return compare(self._recorded.profile, self.prediction)
+        return compare(self._state.run.profile, self.prediction)
 
     def keep(self, name: str | None = None) -> None:
-        """Keep the current scenario beside the others. A click on its row brings it back."""
-        if name in ("recorded", "current"):
-            raise ValueError(f"The table has a row named {name!r} already. Choose another name.")
-        self._kept[name or f"scenario {len(self._kept) + 1}"] = self._current
-        self._tabs.value = _TABS[0]
-        self._draw_tab()
+        """Keep the current scenario beside the others. A name that is taken gets a number."""
+        self._store.change(self._scenarios.keeping(name), _Options("Scenarios"))
 
-    def _scenarios(self) -> dict[str, _Scenario]:
-        return {"recorded": self._recorded, **self._kept, "current": self._current}
+    def _build(self) -> None:
+        self._warnings, self._headline, self._limit = Text("warning"), Text("headline"), Text("note")
+        self._lines, self._picker = ChangeList(self, self._edit), ChangePicker(self, self._add)
+        self._keep = controls.button("Keep this scenario", self.guarded(self.keep), "Add it to the table below")
+        self._picker.children = [*self._picker.children[:-1], self._keep, self._picker.children[-1]]
+        self._curve, self._chart, self._tabs = Chart(), Chart(), controls.tabs(_TABS)
+        self._table, self._path = ScenarioTable(self), DataTable(self, tools=False, page_size=10)
+        self._assumptions, self._curve_hint = Text("note"), Text("note")
+        self._bind_field(self._tabs, _Options, "tab")
+        self._bind(
+            self, lambda: self._scenarios.changes, lambda new: self._store.edit(Scenarios, changes=new), "changes"
+        )
+        self._bind(self, lambda: self._state.selected and self._state.selected.name, self._select, "selection")
+        self._curve.on_click(self.guarded(self._take_factor))
+        self._side = ipywidgets.VBox([self._curve, self._curve_hint])
+        mark(self._side, "pw-unasked", True)
+        tabs = self._tabs, self._table, self._chart, self._path, self._assumptions
+        self._stage = ipywidgets.VBox([self._limit, self._picker, beside([self._lines, *tabs], self._side)])
+        self.arrange(self._warnings, self._headline, self._stage)
+
+    @property
+    def _scenarios(self) -> Scenarios:
+        return self._state.part(Scenarios)
+
+    @property
+    def _possible(self) -> Changes:
+        return self._outcomes.possible(self._scenarios.changes)
+
+    @property
+    def _varied(self) -> Scale | None:
+        """The change whose curve is drawn: the selected one, or else the last."""
+        sliders, selected = [change for change in self._possible if isinstance(change, Scale)], self._state.selected
+        chosen = [scale for scale in sliders if selected and scales(scale, selected)] or sliders
+        return chosen[-1] if chosen else None
+
+    def _draw(self) -> None:
+        profile = self._state.run.profile
+        if self._is_new("profile", profile):
+            self._outcomes, self._can_predict = Outcomes(profile), has_times(profile) and mean_step_ns(profile) > 0
+            self._warnings.say(*self._problems(profile))
+            show(self._stage, self._can_predict)
+        if not self._can_predict:
+            self._headline.say("Nothing can be predicted: this profile has no timed step.")
+            return
+        self._picker.show(self._outcomes)
+        self._lines.show(self._scenarios.changes, self._outcomes)
+        self._table.show(self._outcomes)
+        self._keep.disabled = not self._scenarios.changes
+        recorded, current = self._outcomes.of(()), self._outcomes.of(self._possible)
+        self._headline.say(result_sentence(recorded.step_ns, current.step_ns if self._possible else None))
+        self._limit.say(f"Bottleneck: {current.bottleneck}.")
+        self._draw_curve(recorded.step_ns, current.step_ns)
+        self._draw_tab(self._state.part(_Options).tab)
+
+    def _draw_curve(self, recorded_ns: float, step_ns: float) -> None:
+        varied, changes = self._varied, self._possible
+        show(self._curve, varied is not None)
+        self._curve_hint.say("Click the curve to take its factor." if varied else "A scaling draws its curve here.")
+        if varied is None:
+            self._curve.figure = theme.message("Add a change with a factor to see its curve.")
+            return
+        # The curve does not depend on where its own slider stands, so dragging that costs one replay.
+        others = [replace(varied, factor=largest_factor(varied)) if one is varied else one for one in changes]
+        if self._is_new("curve", self._outcomes, others, replace(varied, factor=1)):
+            factors = np.linspace(0, largest_factor(varied), _CURVE_POINTS).tolist()
+            self._points = scenarios.curve(self._outcomes.profile, changes, varied, factors)
+        self._curve.figure = factor_curve(
+            self._points, scenarios.subject(varied), factor=varied.factor, step_ns=step_ns, recorded_ns=recorded_ns
+        )
+
+    def _draw_tab(self, tab: str) -> None:
+        rows = rows_of(self._scenarios, self._outcomes)
+        if not self._is_new("tab", self._outcomes, tab, list(rows.items())):
+            return
+        if tab == "Scenarios":
+            times = pd.concat([self._outcomes.of(changes).times for changes in rows.values()])
+            self._chart.figure = causes.step_parts(times.assign(run=list(rows)))
+        elif tab == "Against the recording":
+            comparison = compare(self._outcomes.profile, self._outcomes.prediction(rows[CURRENT]))
+            self._chart.figure = causes.waterfall(comparison.causes, ends=("Recorded", "Predicted"))
+        elif tab == "Critical path":
+            self._path.show(self._outcomes.of(rows[CURRENT]).path, columns=_PATH_COLUMNS, bar="on_path_ns")
+        else:
+            self._assumptions.say(*self._outcomes.prediction(rows[CURRENT]).assumptions or ["Nothing is changed yet."])
+        show(self._table, tab == "Scenarios")
+        show(self._chart, tab in ("Scenarios", "Against the recording"))
+        show(self._path, tab == "Critical path")
+        show(self._assumptions, tab == "Assumptions")
 
     @traitlets.validate("changes")
-    def _predict(self, proposal: dict[str, tuple[Change, ...]]) -> tuple[Change, ...]:
-        """Changes that cannot be made raise here, so the view keeps those that it had."""
-        self._current = _Scenario(proposal["value"], what_if(self._recorded.profile, *proposal["value"]))
+    def _can_be_made(self, proposal: dict[str, Changes]) -> Changes:
+        """New changes that cannot be made raise here, so the view keeps those that it had."""
+        if proposal["value"] != self._scenarios.changes and self._can_predict:
+            what_if(self._state.run.profile, *proposal["value"])
         return proposal["value"]
 
     def _add(self, change: Change) -> None:
-        others = [old for old in self.changes if _identity(old) != _identity(change)]
-        self._change_and_select((*others, change), change)
+        if obstacle := self._outcomes.obstacle(change):
+            raise NoMatchError(obstacle)
+        self._change_and_select(self._scenarios.adding(change), change)
 
-    def _edit(self, line: ChangeLine, change: Change | None) -> None:
-        edited = [change if own is line else own.change for own in self._lines.children]
-        self._change_and_select(tuple(filter(None, edited)), change)
+    def _edit(self, place: int, change: Change | None) -> None:
+        changes = list(self._scenarios.changes)
+        changes[place : place + 1] = [change] if change else []
+        self._change_and_select(replace(self._scenarios, changes=tuple(changes)), change)
 
-    def _change_and_select(self, changes: tuple[Change, ...], touched: Change | None) -> None:
-        self.changes = changes
+    def _change_and_select(self, edited: Scenarios, touched: Change | None) -> None:
+        selected = self._state.selected
         if isinstance(touched, Scale):
-            self.selection = scenarios.subject(touched)
+            selected = thing_of(touched, self._state.runs.types)
+        elif selected and selected.kind == "change" and not any(scales(one, selected) for one in edited.changes):
+            selected = None
+        self._store.change(edited, selected=selected)
 
-    def _restore(self) -> None:
-        if self._tabs.value == _TABS[0] and self._table.selected is not None:
-            self.changes = list(self._scenarios().values())[self._table.selected].changes
+    def _take_factor(self, point: dict[str, float]) -> None:
+        if varied := self._varied:
+            self._edit(self._scenarios.changes.index(varied), replace(varied, factor=point["x"]))
 
-    def _scales(self) -> dict[str, Scale]:
-        return {scenarios.subject(change): change for change in self.changes if isinstance(change, Scale)}
-
-    def _follow_selection(self) -> None:
-        name, recording = self.selection, self._recorded.profile.recording.events
-        if name and name not in self._scales():
-            scale = self._picker.scalable.get(name, Scale(1, op_type=name))
-            if name in self._picker.scalable or labels.among(recording["op_type"], name).any():
-                # Sliders that were never moved make way, so that looking around does not pile them up.
-                moved = [old for old in self.changes if not (isinstance(old, Scale) and old.factor == 1)]
-                self.changes = (*moved, scale)
-        self._draw_curve()
-
-    def _follow_changes(self) -> None:
-        self._say_result()
-        unused, lines = list(self._lines.children), []
-        for change in self.changes:
-            lines.append(
-                next((line for line in unused if line.take(change)), None) or ChangeLine(self, change, self._edit)
-            )
-            unused = [line for line in unused if line is not lines[-1]]
-        self._lines.children = lines
-        for line in unused:
-            dispose(line)
-        self._draw_curve()
-        self._draw_tab()
-
-    def _say_result(self) -> None:
-        recorded, step = mean_step_ns(self._recorded.profile), mean_step_ns(self.prediction)
-        difference = f"{format_share(abs(step / recorded - 1))} {'shorter' if step < recorded else 'longer'} than"
-        self._headline.say(
-            f"Predicted step: {format_time(step)}, {'the same as' if step == recorded else difference} "
-            f"the recorded {format_time(recorded)}."
-        )
-        path = self._current.path
-        leading = path[path["category"] == path.groupby("category")["share"].sum().idxmax()] if len(path) else path
-        mostly = "".join(f", led by {name}" for name in leading["op_type"][:1])
-        now, before = scenarios.bottleneck(path), scenarios.bottleneck(self._recorded.path)
-        self._limit.say(
-            f"Bottleneck, by share of the critical path: {now}{mostly}." + f" As recorded: {before}." * (now != before)
-        )
-
-    def _draw_curve(self) -> None:
-        scales, profile = self._scales(), self._recorded.profile
-        show(self._curve, bool(scales))
-        if not scales:
-            self._curve.figure = theme.message("Add a change with a factor to see its curve.")
+    def _select(self, name: str | None) -> None:
+        if name is None or not self._can_predict:
+            self._store.change(selected=None)
             return
-        name = self.selection if self.selection in scales else list(scales)[-1]
-        varied = scales[name]
-        # The curve does not depend on where its own slider stands, so dragging that costs one replay.
-        key = [replace(varied, factor=largest_factor(varied)) if one is varied else one for one in self.changes], name
-        if key != self._curve_key:
-            factors = np.linspace(0, largest_factor(varied), _CURVE_POINTS).tolist()
-            self._curve_key, self._points = key, scenarios.curve(profile, self.changes, varied, factors)
-        self._curve.figure = factor_curve(
-            self._points,
-            name,
-            factor=varied.factor,
-            step_ns=mean_step_ns(self.prediction),
-            recorded_ns=mean_step_ns(profile),
-        )
+        types, changes = self._state.runs.types, self._scenarios.changes
+        offered = [*(one for one in changes if isinstance(one, Scale)), *scenarios.scalable(self._outcomes.profile)]
+        scale = next((one for one in offered if scenarios.subject(one) == name), scaling(types.named(name)))
+        thing = thing_of(scale, types)
+        if scale not in changes and thing.kind != UNKNOWN and not self._outcomes.obstacle(scale):
+            # Sliders that were never moved make way, so that looking around does not pile them up.
+            changes = (*(old for old in changes if not (isinstance(old, Scale) and old.factor == 1)), scale)
+        self._store.change(replace(self._scenarios, changes=changes), selected=thing)
 
-    def _draw_tab(self) -> None:
-        tab = _TABS.index(self._tabs.value)
-        if tab == 0:
-            runs = self._scenarios()
-            self._chart.figure = causes.step_parts(pd.concat([one.times for one in runs.values()]).assign(run=[*runs]))
-            self._table.show(self.data, columns=dict(zip(_COLUMNS, _HEADINGS, strict=True)))
-        elif tab == 1:
-            self._chart.figure = causes.waterfall(self.comparison.causes, ends=("Recorded", "Predicted"))
-        elif tab == 2:
-            self._table.show(
-                self._current.path,
-                columns={"category": "Category", "op_type": "Type", "on_path_ns": "Per step", "share": "Share"},
-                bar="on_path_ns",
-            )
-        self._assumptions.say(*self.prediction.assumptions if tab == 3 else ())
-        show(self._chart, tab < 2)
-        show(self._table, tab in (0, 2))
+    def _data(self) -> pd.DataFrame:
+        return self._table.rows.frame.copy() if self._can_predict else pd.DataFrame(columns=list(COLUMNS))
+
+    def _figure(self) -> go.Figure:
+        return self._curve.figure
 
     def _title(self) -> str:
-        return f"What-if scenarios of {self._recorded.profile.name}"
+        return f"What-if scenarios of {self._state.run.profile.name}"
 
     def _python(self) -> str:
-        changes = "".join(f"    {change._code()},\n" for change in self.changes)
-        return python_for(
-            [self._recorded.profile],
-            lambda name: (
-                f"changes = [\n{changes}]\npredicted = pw.what_if({name}, *changes)\npw.WhatIf({name}, *changes)"
-            ),
-        )
+        rows = rows_of(self._scenarios, self._outcomes) if self._can_predict else {CURRENT: ()}
+        lines = [f"changes = {_listed(rows[CURRENT])}", "predicted = pw.what_if(profile, *changes)"]
+        lines.append("view = pw.WhatIf(profile)")
+        for name, changes in rows.items():
+            if name not in (RECORDED, CURRENT):
+                lines += [f"view.changes = {_listed(changes)}", f"view.keep({name!r})"]
+        return code.script([self._state.run], *lines, "view.changes = changes", "view")
 
 
-def _identity(change: Change) -> object:
-    """Adding a change replaces one that is the same but for its factor."""
-    return replace(change, factor=1) if isinstance(change, Scale) else type(change)
+def _listed(changes: Changes) -> str:
+    return f"[{', '.join(change._code() for change in changes)}]"

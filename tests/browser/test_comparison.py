@@ -58,8 +58,11 @@ def test_from_the_waterfalls_largest_bar_to_its_calls(open_notebook):
     )
     page = notebook.page
     page.locator(".bars .point path").first.click(force=True)
-    expect(page.locator(".pw-drill-down")).to_contain_text("24 calls, longest first")
-    expect(names_in(page.locator(".pw-drill-down .pw-table").last).first).to_contain_text("enumerate(DataLoader)")
+    expect(page.locator(".pw-drill-down")).not_to_contain_text("Largest change")
+    expect(page.locator(".pw-drill-down")).to_contain_text("24 calls in all steps")
+    expect(page.locator(".pw-drill-down .pw-table").last.locator("tbody tr").first).to_contain_text(
+        "DataLoaderIter.__next__"
+    )
 
     page.get_by_role("button", name="Leave out the outlier steps").click()
     expect(page.locator(".pw-view")).to_contain_text("steps 6–8, 10, 17–20 count")

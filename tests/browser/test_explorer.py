@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import profwidgets as pw
 
-TABS = ["Comparison", "Quantiles", "Ranks", "Timeline", "Fusion", "What if"]
+TABS = ["Findings", "Comparison", "Quantiles", "Ranks", "Timeline", "Fusion", "What if"]
 
 
 def open_tab(page, name):
@@ -19,17 +19,16 @@ def test_every_tab_shares_the_selection_and_outlasts_a_reload(open_notebook, app
     )
     notebook = open_notebook(code, app=app)
     page = notebook.page
-    expect(page.locator(".pw-headline").first).to_contain_text("slower per step")
-    expect(page.locator(".pw-finding").first).to_be_visible()
+    expect(page.locator(".pw-headline:visible").first).to_contain_text("slower per step")
     for name in TABS:
         open_tab(page, name)
         expect(page.locator(".pw-main-tabs .mod-active")).to_have_text(name)
-        expect(page.locator(".pw-view.pw-busy")).to_have_count(0)
-        assert notebook.python("len(explorer.data) > 0, explorer._error.value") == "(True, '')"
+        expect(page.locator(".pw-busy")).to_have_count(0)
+        assert notebook.python("len(explorer.data) > 0, explorer.view._error.value") == "(True, '')"
         expect(page.locator(".pw-view .pw-view .main-svg:visible").first).to_be_visible()
         if name == "Comparison":
             page.locator(".pw-table td").filter(has_text="aten::bmm").first.click()
-            expect(page.get_by_text("Selected in all views: aten::bmm")).to_be_visible()
+            expect(page.get_by_text("Selected: kernel aten::bmm")).to_be_visible()
         elif name in ("Quantiles", "Timeline"):
             assert notebook.python("getattr(explorer.view, 'search', explorer.view.selection)") == "'aten::bmm'"
 
@@ -50,6 +49,6 @@ def test_a_visitor_uploads_a_file_larger_than_a_message(open_notebook, tmp_path)
     page.get_by_role("button", name="Open", exact=True).click()
     expect(page.locator(".pw-error:visible")).to_contain_text("does not exist")
     page.locator(".pw-view input[type=file]").first.set_input_files(tmp_path / "my run.json")
-    page.wait_for_function("document.querySelector('[placeholder^=Base]').value.endsWith('my run.json')")
+    page.wait_for_function("document.querySelector('[placeholder^=Base]').value === 'my run.json (uploaded)'")
     page.get_by_role("button", name="Open", exact=True).click()
-    expect(page.locator(".pw-headline")).to_contain_text("A step of my run takes")
+    expect(page.locator(".pw-headline:visible")).to_contain_text("A step of my run takes")

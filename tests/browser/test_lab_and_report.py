@@ -15,7 +15,6 @@ def test_lab_opens_with_the_comparison_already_running(page, tmp_path):
     with served([sys.executable, "-m", "profwidgets", "lab", *paths], tmp_path) as (_, token):
         page.goto(re.search(r"http://127\S+token=", (tmp_path / "server.log").read_text())[0] + token)
         view = page.locator(".pw-view").first
-        view.get_by_role("button", name="Comparison").click()
         view.get_by_role("button", name="Communication").click()
         rows = view.locator(".pw-table").first.locator("tbody tr")
         expect(rows).to_have_count(1)

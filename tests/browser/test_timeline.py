@@ -24,7 +24,8 @@ def click(page, chart, x, y, hover):
 
 def test_zoom_align_and_follow_a_cell(open_notebook):
     notebook = open_notebook(
-        OPENING + "timeline = pw.Timeline(job, detail='work')\ntimeline", "ranks = pw.RankMap(job)\nranks"
+        OPENING + "timeline = pw.Timeline(job, detail='work')\ntimeline.show_step(None)\ntimeline",
+        "ranks = pw.RankMap(job)\nranks",
     )
     page, views = notebook.page, notebook.page.locator(".pw-view:not(.pw-view .pw-view)")
     timeline, chart = views.first, views.first.locator(".pw-chart")
@@ -49,5 +50,5 @@ def test_zoom_align_and_follow_a_cell(open_notebook):
     heat_map = views.nth(1).locator(".pw-chart").first
     heat_map.scroll_into_view_if_needed()
     click(page, heat_map, 1, 2, "rank 2, step 21")
-    expect(views.nth(1).locator(".pw-view")).to_contain_text("DataLoader")
+    expect(views.nth(1).locator(".pw-details")).to_contain_text("DataLoader")
     assert notebook.python("ranks.selection") == "(2, 21)"

@@ -6,6 +6,7 @@ import pytest
 from analysis.fusion.synthetic import graph_of, groups, node
 from hypothesis import given
 from hypothesis import strategies as st
+from widgets.driving import act, control, press, texts
 
 import profwidgets as pw
 from profwidgets.views import layers
@@ -49,10 +50,10 @@ def test_edits_and_limits_are_undone_in_turn(dag):
     namespace = {"graph": first.graph}
     exec(code, namespace)
     assert groups(namespace["dag"].fusion) == ["a b", "c d"]
-    dag._max_instructions.value = 1
+    dag._limits["max_instructions"].value = 1
     assert groups(dag.fusion) == []
     dag.undo()
-    assert (groups(dag.fusion), dag._max_instructions.value) == (["a b", "c d"], 30)
+    assert (groups(dag.fusion), dag._limits["max_instructions"].value) == (["a b", "c d"], 30)
     for _ in range(3):
         dag.undo()
     assert dag.fusion is first
@@ -60,7 +61,7 @@ def test_edits_and_limits_are_undone_in_turn(dag):
 
 def test_the_table_the_search_and_the_arrows_move_the_focus(dag):
     dag.selection = 6
-    dag._patterns.selected = 1
+    act(dag._patterns, "select", 1)
     assert dag.selection == 2
     dag._next.click()
     assert (dag.selection, dag._patterns.selected) == (6, 0)
@@ -84,8 +85,8 @@ def test_colour_follows_the_saving_or_the_time(dag):
 def test_names_stay_text():
     dag = pw.ClusterDag(pw.fuse(graph_of(**{"<b>x": node("<img src=x>"), "y": node("Relu", "<b>x")})))
     for dag.selection in (None, 0):
-        texts = [*trace(dag, "labels").text, *trace(dag, "boxes").hovertext, *trace(dag, "edges").hovertext]
-        assert not any("<img" in text or "<b>x" in text for text in [*texts, dag._details._title.value])
+        shown = [*trace(dag, "labels").text, *trace(dag, "boxes").hovertext, *trace(dag, "edges").hovertext]
+        assert not any("<img" in text or "<b>x" in text for text in [*shown, dag._details._title.value])
 
 
 def test_a_dense_graph_is_never_a_hairball_and_all_of_it_can_be_reached():
@@ -119,3 +120,26 @@ def test_the_python_of_a_loaded_graph_runs_on_its_own():
     view = pw.WhatIf(graph.profile, pw.Fuse(fusion))
     exec(view._python(), names := {})
     assert names["predicted"].events.equals(view.prediction.events)
+
+
+def test_a_limit_keeps_the_edits_and_says_which_it_forbids(dag):
+    dag.split(6)
+    dag.merge(4, 5)
+    control(dag, "max instructions").value = 29
+    assert (groups(dag.fusion), texts(dag, "warning")) == (["a b", "c d"], "")
+    control(dag, "max instructions").value = 1
+    assert "do not allow your merge of #4 with #5" in texts(dag, "warning")
+    control(dag, "max instructions").value = 30
+    assert (groups(dag.fusion), texts(dag, "warning")) == (["a b", "c d"], "")
+    press(dag, "Undo")
+    assert dag.fusion.max_instructions == 1
+
+
+def test_a_cluster_lists_all_its_reasons_and_the_end_of_its_chain(dag):
+    dag.selection = 6
+    assert "no operator in the graph reads its result" in texts(dag)
+    readers = {f"m{n}": node(f"Op{n}", "a") for n in range(7)}
+    dag = pw.ClusterDag(pw.fuse(graph_of(x=node("Data"), a=node("Relu", "x"), **readers)))
+    dag.selection = 1
+    assert [f"Op{n} has no vector form" in texts(dag) for n in range(7)] == [True] * 7
+    assert "chain ends" not in texts(dag)

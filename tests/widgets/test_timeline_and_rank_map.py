@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 from analysis.ranks.jobs import SyntheticJob, shifted
 from support import Trace, of_kind, real, sample
+from widgets.driving import assert_python_agrees, click_row, control, press, texts
 
 import profwidgets as pw
 from profwidgets.views.timeline.picture import STYLES
 
 ANCHOR = "hcom_allReduce__865_0_1"
-
-
-def texts(view):
-    return " ".join(part.value for part in view.children if "pw-text" in part._dom_classes)
 
 
 def singles(timeline, name):
@@ -45,6 +42,7 @@ def test_zooming_in_gives_each_event_to_the_nanosecond():
 
 def test_the_ranks_are_on_one_clock():
     timeline = pw.Timeline(shifted(real("kineto/dlrm-8-ranks"), np.arange(8) * 10**9))
+    timeline.show_step(None)
     last_ends = timeline.data.query("kind == 'collective'").eval("end = start_ns + duration_ns").groupby("rank")["end"]
     assert len(last_ends) == 8
     assert np.ptp(last_ends.max()) < 10_000
@@ -90,7 +88,7 @@ def test_search_and_the_launch_link():
     timeline._select_next()
     assert timeline.selection == row_of(profile, "<b>gemm")
     assert "Launched by cudaLaunchKernel in aten::mm, 20.0 µs earlier" in texts(timeline)
-    assert "<b>gemm" not in texts(timeline) + str(timeline.figure.data)
+    assert "<b>gemm" not in timeline._name.value + str(timeline.figure.data)
     assert [(arrow.ax, arrow.x) for arrow in timeline.figure.layout.annotations] == [(0.01, 0.03)]
 
 
@@ -169,7 +167,7 @@ def test_a_pixel_takes_the_colour_of_what_fills_it():
     trace = Trace().step(1, 1, 100_000)
     for start in range(1, 100_000, 50):
         trace.copy(start, 1).kernel("k", start + 1, 49)
-    styles = pw.Timeline(trace.load(), detail="work")._picture.styles[1]
+    styles = pw.Timeline(trace.load(), detail="work")._shot.picture.styles[1]
     assert (styles == STYLES.index("kernel")).mean() > 0.95
 
 
@@ -177,5 +175,58 @@ def test_a_rank_is_set_against_a_peer_that_is_no_straggler():
     view = pw.RankMap(real("kineto/dlrm-8-ranks"))
     view.selection = 7
     times = pw.breakdown(real("kineto/dlrm-8-ranks")).set_index("rank")["exposed_communication_ns"]
-    assert view._finding.value.count("Against rank 0, its median peer, rank 7") == 1
-    assert f"{(times[0] - times[7]) / 1e6:.2f} ms less in exposed communication" in view._finding.value
+    assert "Against rank 0, its median peer, rank 7" in texts(view)
+    assert f"{(times[0] - times[7]) / 1e6:.2f} ms less in exposed communication" in texts(view)
+
+
+def test_the_timeline_opens_on_a_step_and_its_labels_tell_events_apart():
+    profile = real("kineto/resnet50-workers0")
+    timeline = pw.Timeline(profile)
+    lengths = pw.breakdown(profile)["step_ns"]
+    assert lengths.min() < timeline.window[1] - timeline.window[0] < 1.5 * lengths.max()
+    timeline.search = "aten::conv2d"
+    press(timeline, "Next match")
+    press(timeline, "−")
+    labels = [text for trace in timeline.figure.data[1:] for text in trace.text if text]
+    assert any(label.startswith("conv") for label in labels)
+    assert not any(label.startswith("aten:") and label.endswith("…") for label in labels)
+
+
+def test_the_path_paints_a_collective_only_once_it_has_stopped_waiting():
+    profile = sample("slow-rank")
+    timeline = pw.Timeline(profile, detail="work")
+    timeline.show_step(24)
+    timeline.critical_path = True
+    [bars] = timeline.figure.select_traces({"name": "critical path"})
+    painted = {row: length for (_, row), length in zip(bars.customdata, bars.x, strict=True)}
+    path = pw.critical_path(profile).query("kind == 'collective' and row in @painted and on_path_ns < duration_ns / 2")
+    assert len(path)
+    assert [painted[row] * 1e6 for row in path["row"]] == pytest.approx(path["on_path_ns"].tolist(), abs=1)
+
+
+def test_nobody_comes_last_among_ranks_of_which_some_are_unrecorded():
+    for name, is_said in (("kineto/two-ranks", False), ("kineto/dlrm-8-ranks", True)):
+        profile = real(name)
+        call = pw.collectives(profile).query("members_seen > 1 and rank == late_rank").iloc[0]
+        timeline = pw.Timeline(profile)
+        rows = of_kind(profile, "collective").query(f"rank == {call['rank']} and start_ns == {call['start_ns']}")
+        timeline.selection = int(rows.index[0])
+        assert ("Comes last" in texts(timeline)) == is_said
+
+
+def test_the_python_has_the_alignment_and_the_ranks():
+    timeline = pw.Timeline(sample("slow-rank"))
+    timeline.selection = int(of_kind(sample("slow-rank"), "collective").index[3])
+    timeline.align("start")
+    timeline.selection = None
+    assert_python_agrees(timeline)
+    view = pw.RankMap(sample("slow-rank"))
+    control(view, "Ranks").value = "1-2"
+    assert sorted(set(view.data["rank"])) == [1, 2]
+    assert_python_agrees(view)
+
+
+def test_a_clicked_straggler_stays_in_its_table():
+    view = pw.RankMap(sample("slow-rank"))
+    click_row(view._rows, rank=2)
+    assert (view.selection, view._tabs.value, view._rows.selected) == ((2, None), "Stragglers", 0)

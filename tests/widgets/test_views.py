@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import Trace, real, sample
+from support import Trace, data, load_quietly, real, sample
+from widgets.driving import act, assert_python_agrees, click_point, click_row, control, narrow, press, texts
 
 import profwidgets as pw
 from profwidgets.analysis.comparison.comparison import TABLES
@@ -10,7 +11,7 @@ ODD_RUNS = ["ascend/op-summary", "kineto/merged-ranks", "kineto/cpu-only", "kine
 
 
 def error_of(view):
-    return view._error.value
+    return texts(view, "error")
 
 
 @pytest.mark.parametrize("name", ["ascend/text-level2", *ODD_RUNS])
@@ -19,7 +20,9 @@ def test_every_tab_opens_and_every_first_row_drills_down(name):
     for table in TABLES:
         view.table = table
         pd.testing.assert_frame_equal(view.data, getattr(view.comparison, table))
-        view._rows.selected = 0 if len(view.data) else None
+        if len(view.data):
+            act(view._rows, "select", 0)
+            assert (view.table, view._rows.selected) == (table, 0)
         assert error_of(view) == ""
 
 
@@ -43,15 +46,17 @@ def test_a_series_is_followed_against_one_base():
     runs = [Trace().step(1, 0, time).kernel("k", 5, 5, launched=1).load() for time in (100, 120, 150)]
     view = pw.ComparisonTable(*runs)
     assert view.comparison.step_delta_ns == 20_000
-    view._header.candidate.value = 2
+    control(view, "Candidate").value = 2
     assert view.comparison.step_delta_ns == 50_000
 
 
 def test_a_wrong_choice_of_steps_shows_in_the_view():
     view = pw.ComparisonTable(sample("before"), sample("after"))
-    view._header._steps[0].value = "99"
-    assert "names none of 20–25" in error_of(view)
-    view._header._steps[0].value = "20-21, 24"
+    narrow(view, steps="21")
+    narrow(view, steps="99")
+    assert "'99' names none of 20–25" in texts(view, "error")
+    assert (control(view, "steps").value, view.comparison.base.steps) == ("21", [21])
+    narrow(view, steps="20-21, 24")
     assert (error_of(view), view.comparison.base.steps) == ("", [20, 21, 24])
 
 
@@ -81,19 +86,17 @@ def test_a_curve_runs_through_numpys_quantiles():
 
 @pytest.mark.parametrize("name", [*ODD_RUNS, "awkward/spreadsheet-rounded", "ascend/msprof-db"])
 def test_the_explorer_opens_every_tab_or_says_why_not(name):
-    explorer = pw.explore(real(name))
+    explorer = pw.explore(real(name), real(name)) if "rounded" in name else pw.explore(real(name))
     for tab in ("findings", "quantiles", "ranks", "timeline", "fusion", "what_if"):
         explorer.tab = tab
-        assert explorer.view is not None or "rounded" in error_of(explorer), error_of(explorer)
+        assert (explorer.view is None) == ("rounded" in error_of(explorer)) == bool(error_of(explorer))
 
 
 def test_the_explorer_builds_tabs_when_opened_and_shares_its_choices():
     explorer = pw.explore(sample("before"), sample("after"))
     assert list(explorer._views) == ["findings"]
     explorer.selection, explorer.tab = "aten::linear", "quantiles"
-    former = explorer.view
-    explorer._header._steps[0].value = "21"
-    assert former._chart.comm is None
+    narrow(explorer, steps="21")
     assert explorer.view.selection == "aten::linear"
     assert explorer.data.query("op_type == 'aten::linear'")["count"].tolist() == [9, 54]
 
@@ -102,11 +105,7 @@ def test_the_explorer_builds_tabs_when_opened_and_shares_its_choices():
 def test_the_python_that_a_view_shows_reproduces_it(tab):
     explorer = pw.explore(sample("graph"), sample("slow-rank").select(steps=[21, 22]))
     explorer.tab = tab
-    *lines, last = explorer.view._python().splitlines()
-    names = {}
-    exec("\n".join(lines), names)
-    again = eval(last, names)
-    pd.testing.assert_frame_equal(again if tab == "findings" else again.data, explorer.data)
+    assert_python_agrees(explorer.view)
 
 
 def test_a_saved_view_is_a_script_free_table():
@@ -127,3 +126,93 @@ def test_a_table_that_fails_says_so_in_its_view():
     rows = view._rows
     rows._handle_custom_msg({"action": "sort", "value": "no such column", "generation": rows._generation}, [])
     assert "no such column" in view._error.value
+
+
+def test_a_linked_plot_follows_the_steps():
+    diff = pw.compare(real("kineto/resnet50-workers4"), real("kineto/resnet50-workers0"))
+    table, plot = pw.ComparisonTable(diff), pw.QuantilePlot(diff, by="step", top=100)
+    alone = pw.QuantilePlot(diff.base, by="step", top=100)
+    table.link(plot)
+    table.link(alone)
+    press(table, "Leave out the outlier steps")
+    assert sorted(alone.data["step"]) == table.comparison.base.steps == [6, 7, 8, 10, 17, 18, 19, 20]
+    narrow(table, steps="7-8")
+    assert plot.data.query("run == @diff.base.name")["step"].tolist() == [7, 8]
+    assert_python_agrees(plot)
+
+
+def test_a_selection_has_its_kind():
+    diff = pw.compare(real("kineto/resnet50-workers0"), real("kineto/resnet50-workers4"))
+    table, plot = pw.ComparisonTable(diff, table="operators"), pw.QuantilePlot(diff)
+    table.link(plot)
+    click_row(table._rows, op_type="aten::conv2d")
+    for name, column in (("kernels", "kernel"), ("operators", "operator")):
+        table.table = name
+        click_row(table._rows, op_type="aten::add_")
+        shown = plot.data.query("op_type == 'aten::add_'")["mean_ns"].iloc[0]
+        assert plot._kind.value == column
+        assert shown == pytest.approx(table.data.query("op_type == 'aten::add_'")["base_mean_ns"].item(), rel=0.05)
+
+
+def test_a_click_on_a_shape_keeps_the_type():
+    plot = pw.QuantilePlot(sample("cuda-before"), by="shapes")
+    plot.selection = "aten::mul"
+    before = plot.data
+    for expected in (before["shapes"][0], "aten::mul"):
+        click_point(plot._chart, before["shapes"][0])
+        assert plot.selection == expected
+        pd.testing.assert_frame_equal(plot.data, before)
+        assert_python_agrees(plot)
+
+
+def test_a_plot_says_what_it_leaves_out():
+    plot = pw.QuantilePlot(real("kineto/resnet50-workers0"), by="step")
+    assert "8 of 12 steps" in texts(plot)
+    press(plot, "Show all")
+    assert (plot.data["step"].nunique(), "all 12 steps" in texts(plot)) == (12, True)
+
+
+def test_a_q_q_plot_draws_what_only_one_run_has():
+    plot = pw.QuantilePlot(sample("cuda-before"), sample("cuda-after"), view="qq")
+    assert "Only in cuda-after, and so drawn along its axis: aten::bmm" in texts(plot, "warning")
+    assert {trace.customdata[0] for trace in plot.figure.data if trace.customdata} == set(plot.data["op_type"])
+
+
+def test_rounded_times_still_compare():
+    run = load_quietly(data("awkward/spreadsheet-rounded"))
+    view = pw.ComparisonTable(run, run)
+    assert "Step times are unknown" in view._repr_mimebundle_()["text/html"]
+    for view.table in TABLES:
+        assert (error_of(view), view.data.empty) == ("", view.table not in ("kernels", "communication"))
+        assert "<b>" in view._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("view", [pw.ComparisonTable, pw.QuantilePlot, pw.Timeline])
+def test_the_python_has_the_name_map(view):
+    shown = view(pw.compare(sample("cuda-before"), sample("cuda-after"), name_map={"aten::mm": "product"}))
+    assert "name_map={'aten::mm': 'product'}" in shown._python()
+    assert_python_agrees(shown)
+
+
+def test_a_search_and_a_sort_outlast_other_steps_tabs_and_selections():
+    view = pw.ComparisonTable(sample("before"), sample("after"), table="operators")
+    act(view._rows, "search", "mm")
+    act(view._rows, "sort", "base_calls")
+    view.table = "kernels"
+    assert (view.search, view.sort) == ("", None)
+    narrow(view, steps="21")
+    view.table, view.selection = "operators", "aten::add"
+    assert (view.search, view.sort, view._rows._page["search"]) == ("mm", ("base_calls", "descending"), "mm")
+    assert view.data["op_type"].str.contains("mm").all()
+    assert_python_agrees(view)
+
+
+def test_an_idle_row_says_what_counts_and_a_call_leads_to_the_timeline():
+    explorer = pw.explore(real("kineto/resnet50-workers4"), real("kineto/resnet50-workers0"))
+    explorer.tab = "comparison"
+    details = explorer.view._drill_down
+    assert "Only the part of these calls in which the device is idle counts" in texts(details)
+    call = details.calls.frame.iloc[3]
+    act(details.calls, "select", 3)
+    assert (explorer.tab, explorer.view.event["start_ns"]) == ("timeline", call["start_ns"])
+    assert call["duration_ns"] in explorer.data["duration_ns"].tolist()

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from analysis.prediction.laws import step_ms
 from support import Trace, data, load_quietly, real, sample
+from widgets.driving import assert_python_agrees, click_row, control, press, texts
 
 import profwidgets as pw
 
@@ -63,5 +64,58 @@ def test_a_profile_with_no_work_or_no_times_still_shows():
 
 def test_the_menu_shows_its_prompt_again_after_a_choice():
     view = pw.WhatIf(sample("cuda-before"))
-    view._picker._menu.label = "Remove launch overhead"
+    view._picker._menu.value = "Remove launch overhead"
     assert (view.changes[-1], view._picker._menu.label) == (pw.RemoveLaunchOverhead(), "Add a change…")
+
+
+def test_it_starts_empty_and_offers_only_what_can_be_made():
+    for name in ("kineto/gpu-only", "kineto/merged-ranks", "ascend/op-summary"):
+        view = pw.WhatIf(real(name))
+        assert view.changes == ()
+        for label in view._picker._menu.options[1:]:
+            view._picker._menu.value = label
+            assert (len(view.changes), texts(view, "error")) == (1, ""), (name, label)
+            view.changes = ()
+
+
+def test_on_ranks_holds_for_evening_out(view):
+    control(view, "On ranks").value = "1"
+    view._picker._menu.value = "Even out rank 1"
+    assert view.changes[-1] == pw.EvenRanks(ranks=1)
+    assert "Overlap communication (upper bound), on all ranks" in view._picker._menu.options
+
+
+@pytest.mark.parametrize(("typed", "factor"), [("0.33", 0.33), ("4", 4), ("-1", 0.5), ("half", 0.5)])
+def test_a_typed_factor_is_taken_as_it_is_or_refused(view, typed, factor):
+    control(view, "×").value = typed
+    assert (view.changes[0].factor, control(view, "×").value) == (factor, f"{factor:g}")
+    assert bool(texts(view, "error")) == (factor == 0.5)
+
+
+def test_no_scenario_is_lost_unasked(view):
+    loader, even = view.changes, (pw.EvenRanks(),)
+    view.keep("scenario 2")
+    view.changes = even
+    view.keep()
+    view.keep()
+    view.keep("scenario 2")
+    view.changes = [pw.Scale(0.1, kind="kernel")]
+    click_row(view._table.rows, scenario="scenario 2")
+    assert view.changes[0].factor == 0.1
+    press(view, "Bring it back")
+    assert view.changes == loader
+    assert view.data["scenario"].tolist()[1:-1] == ["scenario 2", "scenario 3", "scenario 2 (2)", "scenario 4"]
+    assert view.data["changes"].tolist()[-2] == "all kernels × 0.1"
+    assert_python_agrees(view)
+
+
+def test_a_scenario_is_renamed_and_removed(view):
+    view.keep("a")
+    view.keep("b")
+    click_row(view._table.rows, scenario="a")
+    control(view, "Name").value = "b"
+    assert ("named 'b' already" in texts(view, "error"), control(view, "Name").value) == (True, "a")
+    control(view, "Name").value = "c"
+    assert view.data["scenario"].tolist() == ["recorded", "c", "b", "current"]
+    press(view, "Remove it")
+    assert view.data["scenario"].tolist() == ["recorded", "b", "current"]

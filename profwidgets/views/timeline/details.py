@@ -5,7 +5,7 @@ import pandas as pd
 
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints
-from profwidgets.model.prose import shorten
+from profwidgets.model.prose import plural, shorten
 from profwidgets.model.units import format_bytes, format_time
 from profwidgets.views.timeline.shown_run import ShownRun
 
@@ -40,13 +40,26 @@ def describe(shown_run: ShownRun, row: int, calls: pd.DataFrame | None) -> list[
     return [shorten(event["name"], 300), *(shorten(line, 400) for line in lines if line)]
 
 
+def matches_in_words(shown_runs: list[ShownRun], rows_by_run: list[Ints]) -> str:
+    """Each kind is summed on its own: a kernel's time and that of its operator are not one total."""
+    sentences = []
+    for shown_run, rows in zip(shown_runs, rows_by_run, strict=False):
+        kinds = shown_run.events[["kind", "duration_ns"]].iloc[rows].groupby("kind")["duration_ns"].agg(["size", "sum"])
+        amounts = [f"{n:,} {kind} {plural(n, 'event')}, {format_time(time)}" for kind, n, time in kinds.itertuples()]
+        where = f" in {shown_run.name}" if len(shown_runs) > 1 else ""
+        sentences.append(f"Matches{where}: {'; '.join(amounts) or 'none'}.")
+    if any(map(len, rows_by_run)):
+        sentences.append("Times are summed over all steps and the ranks in view.")
+    return " ".join(sentences)
+
+
 def _launch_line(shown_run: ShownRun, row: int) -> str:
     events, (launching, launched) = shown_run.events, launches(shown_run, row)
     if not len(launched):
         return ""
     if launched[0] != row:
         time = format_time(int(events["duration_ns"].to_numpy()[launched].sum()))
-        return f"Launches {len(launched):,} device event{'s' * (len(launched) > 1)}, of {time} in all."
+        return f"Launches {len(launched):,} device {plural(len(launched), 'event')}, of {time} in all."
     call, operator = labels.at(events["name"], np.append(launching, links.launching_operators(events, launched)))
     delay = int(schema.starts(events)[row] - schema.starts(events)[launching[0]])
     within = f" in {operator}" if operator and operator != call else ""
@@ -61,5 +74,9 @@ def _waiting_line(event: pd.Series, calls: pd.DataFrame) -> str:
     members = f"{call['members_seen']} of {call['group_size']} members recorded"
     if call["members_seen"] == 1:
         return f"No other rank has this call ({members})."
-    waited = f"Waits {format_time(call['wait_ns'])} for rank {call['late_rank']}" if call["wait_ns"] else "Comes last"
+    is_whole = call["members_seen"] >= call["group_size"] and call["size_known"]
+    if call["wait_ns"]:
+        waited = f"Waits {'' if is_whole else 'at least '}{format_time(call['wait_ns'])} for rank {call['late_rank']}"
+    else:
+        waited = "Comes last" if is_whole else "Waits for no recorded rank, but may for another"
     return f"{waited}; the shortest member takes {format_time(call['transfer_ns'])} ({members})."

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from profwidgets.model.prose import cut, plain_name
 from profwidgets.model.units import format_time
 from profwidgets.views import theme
+from profwidgets.views.short_names import telling_part
 from profwidgets.views.timeline.picture import MATCH, ON_PATH, PIXELS, STYLES, Picture
 from profwidgets.views.timeline.tracks import HEADER
 
@@ -34,6 +34,7 @@ _COLOURS = {
 }
 _TRACK_HEIGHT = 20
 _PIXELS_PER_LETTER = 7
+_FEWEST_LETTERS = 4  # fewer tell no name from another
 _FAINT, _SPARSE = 0.35, 0.5
 
 
@@ -93,9 +94,10 @@ def _bars(picture: Picture, style: str, opacity: float) -> go.Bar:
     events = picture.events[picture.events["style"] == STYLES.index(style)]
     first, last = picture.window
     # Bars are cut at the window, so that labels stay in view and the browser is given no vast rectangle.
-    starts, ends = events["start_ns"].clip(first, last), (events["start_ns"] + events["duration_ns"]).clip(first, last)
+    starts = (events["start_ns"] + events["unpainted_ns"]).clip(first, last)
+    ends = (events["start_ns"] + events["duration_ns"]).clip(first, last)
     pixels = (ends - starts) * PIXELS / (last - first)
-    times = [format_time(duration) for duration in events["duration_ns"].tolist()]
+    times = list(map(_time_text, events["duration_ns"].tolist(), events["unpainted_ns"].tolist()))
     return go.Bar(
         name=style.replace("_", " "),
         orientation="h",
@@ -105,7 +107,7 @@ def _bars(picture: Picture, style: str, opacity: float) -> go.Bar:
         width=1 - 2 / _TRACK_HEIGHT,
         marker={
             "color": theme.tint(_COLOURS[style], opacity),
-            "line": {"color": "rgba(0, 0, 0, 0.35)", "width": (0.5 * (pixels > 3)).tolist() or 0},
+            "line": {"color": "rgba(0, 0, 0, 0.35)", "width": np.where(pixels > 3, 0.5, 0).tolist() or 0},
         },
         text=_labels(events, pixels),
         textposition="inside",
@@ -118,12 +120,18 @@ def _bars(picture: Picture, style: str, opacity: float) -> go.Bar:
     )
 
 
+def _time_text(duration: int, unpainted: int) -> str:
+    if unpainted:
+        return f"{format_time(duration - unpainted)} of its {format_time(duration)} are on the path"
+    return format_time(duration)
+
+
 def _labels(events: pd.DataFrame, pixels: pd.Series) -> list[str]:
     """Device work goes by its type, since its names are long and begin alike."""
     names = events["op_type"].where(events["kind"].isin(["kernel", "collective"]), events["name"])
     room = (pixels // _PIXELS_PER_LETTER - 1).clip(upper=80).astype(int)
     return [
-        theme.label(cut(plain_name(name), letters), 80) if letters > 4 else ""
+        theme.label(telling_part(name, letters), 80) if letters >= _FEWEST_LETTERS else ""
         for name, letters in zip(names, room, strict=True)
     ]
 

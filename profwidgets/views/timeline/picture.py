@@ -12,13 +12,13 @@ from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.views.timeline.shown_run import ShownRun
 from profwidgets.views.timeline.tracks import HEADER, Track
 
-PIXELS = 900
-MOST_TRACKS = 240
+PIXELS = 900  # about the plot's width in a notebook on a laptop
+MOST_TRACKS = 240  # six screens
 MATCH, ON_PATH = "search match", "critical path"
 STYLES = ("step", *schema.KINDS, ON_PATH, MATCH)
 
-_MOST_EVENTS = 1200
-_LEAST_PIXELS = 2
+_MOST_EVENTS = 1200  # plotly draws so many bars without a pause
+_LEAST_PIXELS = 2  # a narrower bar looks no different from the summary
 _EVENT_COLUMNS = ["rank", "step", "side", "lane", "kind", "name", "op_type", "duration_ns"]
 
 Overlays = Mapping[tuple[int, int, str], Mapping[int, Track]]
@@ -31,7 +31,8 @@ class Picture:
 
     Attributes:
         tracks: From the top: `run`, `rank`, `place` within the rank, and `caption`.
-        events: Those drawn one by one: `run`, `row`, `track`, `style`, `start_ns` and their own columns.
+        events: Those drawn one by one: `run`, `row`, `track`, `style`, `start_ns` and their own columns; and
+            `unpainted_ns`, the time at their start that a highlight leaves out.
         styles, counts: By track and pixel, the place in `STYLES` (or -1) and the number of starts of the other events.
         is_dense: Whether they fill half of the pixel.
     """
@@ -145,14 +146,16 @@ def _event_table(shown_runs: Sequence[ShownRun], cuts: list[_Cut], drawn: list[I
     tables = []
     for run, shown_run in enumerate(shown_runs):
         own = [(cut, places) for cut, places in zip(cuts, drawn, strict=True) if cut.run == run]
-        rows, lines, styles = (
+        rows, lines, styles, painted_from = (
             np.concatenate([np.zeros(0, dtype=np.int64), *pieces])
             for pieces in (
                 [cut.track.rows[places] for cut, places in own],
                 [np.full(len(places), cut.line) for cut, places in own],
                 [_styles(shown_run, cut, places) for cut, places in own],
+                [cut.track.starts[places] for cut, places in own],
             )
         )
         table = plain(pd.DataFrame({column: shown_run.events[column].array.take(rows) for column in _EVENT_COLUMNS}))
+        table["unpainted_ns"] = painted_from - schema.starts(shown_run.events)[rows]
         tables.append(table.assign(run=run, row=rows, track=lines, style=styles, start_ns=shown_run.shown_starts(rows)))
     return pd.concat(tables, ignore_index=True)

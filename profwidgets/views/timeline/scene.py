@@ -22,8 +22,8 @@ from profwidgets.views.timeline.picture import MATCH, ON_PATH, Picture, picture
 from profwidgets.views.timeline.shown_run import ShownRun
 from profwidgets.views.timeline.tracks import Track
 
-_MOST_ARROWS = 24
-_MARGIN = 0.005
+_MOST_ARROWS = 24  # more hide the events that they join
+_MARGIN = 0.005  # of the window, so that a step's first and last events do not touch its frame
 
 
 @dataclass(frozen=True)
@@ -34,45 +34,89 @@ class Event:
     row: int
 
 
+@dataclass(frozen=True)
+class EventKey:
+    """An event by its `place` among its rank's rows. A survey's rows change with the ranks that are loaded."""
+
+    run: int
+    rank: int
+    place: int
+
+
+@dataclass(frozen=True)
+class Anchor:
+    event: EventKey
+    edge: str
+    both_sides: bool
+
+
 class TimelineScene:
-    def __init__(self, sources: Sequence[RankSource], ranks: list[int], detail: str) -> None:
-        self.sources, self.shown_runs = sources, list[ShownRun]()
+    """`types` has, for each run, other names of its events' types that a search also finds."""
+
+    def __init__(
+        self, sources: Sequence[RankSource], ranks: list[int], detail: str, types: Sequence[pd.Series] | None = None
+    ) -> None:
+        self.sources, self.shown_runs, self._types = sources, list[ShownRun](), types
         for source, name in zip(sources, prose.distinct_names([one.run.name for one in sources]), strict=True):
             own = [rank for rank in ranks if rank in source.ranks] or source.ranks[: len(ranks)]
             self.shown_runs.append(ShownRun(name, source.load(own), source.job, detail))
         self._overlays: dict[tuple[int, int, str], dict[int, Track]] = {}
         self._matches: list[Ints] = []
-        self.reset_clocks()
+        self._searched, self._shown_path = ("", ""), (False, "")
+        self._clocks_set: object = None
 
-    def go_to(self, step: int | None = None) -> tuple[int, int]:
-        """Return a window that holds all steps, or one. Later runs move to open it with the first, unless anchored."""
+    @cached_property
+    def typical_step(self) -> int | None:
+        windows = self.shown_runs[0].profile.windows
+        lengths = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean().sort_values(kind="stable")
+        return int(lengths.index[(len(lengths) - 1) // 2]) if len(lengths) else None
+
+    def set_clocks(self, step: int | None, anchors: list[tuple[Event, Anchor]]) -> None:
+        """Fit the ranks' clocks, move later runs to open `step` with the first, and then align on each anchor."""
+        if self._clocks_set == (step, anchors):
+            return
+        self._reset_clocks()
         base = self.shown_runs[0]
-        first, last = base.step_span(step) or (0, 10**6)
         for shown_run in self.shown_runs[1:]:
-            if span := shown_run.step_span(twin := None if step is None else shown_run.twin(base, step)):
-                late = 0 if self.anchors else shown_run.opening(twin) - base.opening(step)
-                shown_run.move(late)
-                first, last = min(first, span[0] - late), max(last, span[1] - late)
-        margin = int(_MARGIN * (last - first)) + 1
-        return int(first - margin), int(last + margin)
+            shown_run.move(shown_run.opening(self._twin(shown_run, step)) - base.opening(step))
+        for event, anchor in anchors:
+            self._align(event, anchor.edge, both_sides=anchor.both_sides)
+        self._clocks_set = step, anchors
+
+    def window_of(self, step: int | None) -> tuple[int, int]:
+        """Return a window that holds one step of every run, or all."""
+        spans = [span for run in self.shown_runs if (span := run.step_span(self._twin(run, step)))] or [(0, 10**6)]
+        first, last = min(span[0] for span in spans), max(span[1] for span in spans)
+        margin = int(_MARGIN * (last - first)) + 10
+        return first - margin, last + margin
+
+    def _twin(self, shown_run: ShownRun, step: int | None) -> int | None:
+        return step if step is None or shown_run is self.shown_runs[0] else shown_run.twin(self.shown_runs[0], step)
 
     def picture(self, window: tuple[int, int]) -> Picture:
         return picture(self.shown_runs, window, self._overlays)
 
+    @property
+    def has_matches(self) -> bool:
+        return any(map(len, self._matches))
+
+    @property
+    def has_highlights(self) -> bool:
+        return self.has_matches or self._shown_path[0]
+
     def search(self, text: str) -> str:
         """Highlight what `text` finds, and say how much that is."""
-        self._matches = [shown_run.search(text) for shown_run in self.shown_runs] if text else []
-        self._highlight(MATCH, self._matches)
-        found = [
-            f"{len(rows):,} matches, {format_time(int(shown_run.events['duration_ns'].to_numpy()[rows].sum()))} in all"
-            + f" in {shown_run.name}" * (len(self.shown_runs) > 1)
-            for shown_run, rows in zip(self.shown_runs, self._matches, strict=False)
-        ]
-        return "; ".join(found)
+        if text != self._searched[0]:
+            types: Sequence[pd.Series | None] = self._types or [None for _ in self.shown_runs]
+            found = [run.search(text, own) for run, own in zip(self.shown_runs, types, strict=True)] if text else []
+            self._matches = found
+            self._highlight(MATCH, [(rows, np.zeros_like(rows)) for rows in found])
+            self._searched = text, details.matches_in_words(self.shown_runs, found)
+        return self._searched[1]
 
     def next_match(self, after: Event | None, time: int) -> Event | None:
         """Return the match that follows `after` in time, or else `time`; after the last comes the first."""
-        if not sum(map(len, self._matches)):
+        if not self.has_matches:
             return None
         runs = np.repeat(np.arange(len(self._matches)), [len(rows) for rows in self._matches])
         starts = np.concatenate(
@@ -86,39 +130,43 @@ class TimelineScene:
 
     def show_path(self, is_shown: bool) -> str:
         """Highlight the critical path, and say where it leaves the ranks in view."""
-        paths = self._path_rows if is_shown else []
-        self._highlight(ON_PATH, paths)
-        elsewhere = {
-            rank
-            for shown_run, rows in zip(self.shown_runs, paths, strict=False)
-            for rank in np.unique(shown_run.events["rank"].to_numpy()[rows]).tolist()
-            if rank not in shown_run.ranks
-        }
-        return f"The path also runs through {prose.rank_words(sorted(elsewhere))}." if elsewhere else ""
+        if is_shown != self._shown_path[0]:
+            paths = self._paths if is_shown else []
+            self._highlight(ON_PATH, paths)
+            elsewhere = {
+                rank
+                for shown_run, (rows, _) in zip(self.shown_runs, paths, strict=False)
+                for rank in np.unique(shown_run.events["rank"].to_numpy()[rows]).tolist()
+                if rank not in shown_run.ranks
+            }
+            note = f"The path also runs through {prose.rank_words(sorted(elsewhere))}." if elsewhere else ""
+            self._shown_path = is_shown, note
+        return self._shown_path[1]
 
     @cached_property
-    def _path_rows(self) -> list[Ints]:
-        """A host event that is on the path only for a moment, between those that it holds, would hide them."""
+    def _paths(self) -> list[tuple[Ints, Ints]]:
+        """For each run, the rows on the path, and the time at the start of each that is not on it."""
         found = []
         for source, shown_run in zip(self.sources, self.shown_runs, strict=True):
             path = critical_path(source.run if isinstance(source.run, Profile) else shown_run.profile)
-            on_path = path[path["row"] >= 0].groupby("row")["on_path_ns"].sum()
-            events = shown_run.events.iloc[on_path.index]
-            is_work = labels.among(events["kind"], *WORK_KINDS)
-            found.append(
-                on_path.index.to_numpy()[is_work | (2 * on_path.to_numpy() >= events["duration_ns"].to_numpy())]
-            )
+            totals = path[path["row"] >= 0].groupby("row")["on_path_ns"].sum()
+            events, on_path = shown_run.events.iloc[totals.index], totals.to_numpy()
+            durations = events["duration_ns"].to_numpy()
+            # A host event that is on the path only for a moment, between those that it holds, would hide them.
+            is_shown = labels.among(events["kind"], *WORK_KINDS) | (2 * on_path >= durations)
+            # While a collective waits for a later rank, the path runs through that rank.
+            waiting = np.where(labels.among(events["kind"], "collective"), np.maximum(durations - on_path, 0), 0)
+            found.append((totals.index.to_numpy()[is_shown], waiting[is_shown]))
         return found
 
-    def _highlight(self, style: str, rows_by_run: list[Ints]) -> None:
+    def _highlight(self, style: str, by_run: list[tuple[Ints, Ints]]) -> None:
+        """Each run has its rows, and the time to leave off their starts."""
         self._overlays = {key: tracks for key, tracks in self._overlays.items() if key[2] != style}
-        for run, (shown_run, rows) in enumerate(zip(self.shown_runs, rows_by_run, strict=False)):
-            self._overlays |= {
-                (run, rank, style): own.overlay(shown_run.events, rows) for rank, own in shown_run.ranks.items()
-            }
+        for run, (shown_run, (rows, skipped)) in enumerate(zip(self.shown_runs, by_run, strict=False)):
+            for rank, own in shown_run.ranks.items():
+                self._overlays[run, rank, style] = own.overlay(shown_run.events, rows, skipped)
 
-    def reset_clocks(self) -> None:
-        self.anchors: list[tuple[Event, str, bool]] = []
+    def _reset_clocks(self) -> None:
         self.clock_note, self.clock_warnings = "", list[str]()
         errors = []
         for source, shown_run in zip(self.sources, self.shown_runs, strict=True):
@@ -129,25 +177,30 @@ class TimelineScene:
         if any(errors):
             self.clock_note = f"Clocks are fitted to the ends of collectives, ±{format_time(max(errors))}."
 
-    def align(self, event: Event, edge: str, *, both_sides: bool) -> None:
+    def _align(self, event: Event, edge: str, *, both_sides: bool) -> None:
         own = self.shown_runs[event.run]
-        moment, picked = own.span(event.row)[edge == "end"], own.events.iloc[event.row]
-        self.anchors, self.clock_warnings = [*self.anchors, (event, edge, both_sides)], []
+        (start, end), picked = own.span(event.row), own.events.iloc[event.row]
+        moment, self.clock_warnings = end if edge == "end" else start, []
         for shown_run in self.shown_runs:
             lacking = shown_run.align(shown_run.counterparts(own, event.row), edge, moment, both_sides=both_sides)
             self._warn(shown_run, lacking, "lacks the event")
         lanes = "All" if both_sides else picked["side"].capitalize()
         self.clock_note = f"{lanes} lanes are aligned on the {edge} of {prose.shorten(picked['name'], 60)}."
 
-    def still_holds(self, event: Event, former: "TimelineScene") -> bool:
-        """Tell whether an event of the scene before is in this one. A survey's rows change with its ranks."""
-        shown_run, before = self.shown_runs[event.run], former.shown_runs[event.run]
-        is_same = shown_run.events is before.events or shown_run.ranks.keys() == before.ranks.keys()
-        return is_same and shown_run.events["rank"].iloc[event.row] in shown_run.ranks
+    def key_of(self, event: Event) -> EventKey:
+        ranks = self.shown_runs[event.run].events["rank"].to_numpy()
+        rank = int(ranks[event.row])
+        return EventKey(event.run, rank, event.row - int(np.searchsorted(ranks, rank)))
+
+    def find(self, key: EventKey) -> Event | None:
+        """Return the event, if it is among the ranks in view and the chosen steps."""
+        own = self.shown_runs[key.run].ranks.get(key.rank)
+        event = own and Event(key.run, own.first_row + key.place)
+        return event if event and self.selection_of(event) is not None else None
 
     def _warn(self, shown_run: ShownRun, ranks: list[int], reason: str) -> None:
         if ranks:
-            run = f" of {shown_run.name}" * (len(self.shown_runs) > 1)
+            run = f" of {shown_run.name}" if len(self.shown_runs) > 1 else ""
             self.clock_warnings.append(f"Rank {prose.brief_list(ranks)}{run} {reason}, and was not moved.")
 
     def event_of(self, selection: int | tuple[int, int]) -> Event:
@@ -213,7 +266,7 @@ class TimelineScene:
             events=shown.counts[track, pixel],
         )
         pixels = pixels.assign(**dict.fromkeys(("side", "lane", "name", "op_type"), ""), kind="summary", step=-1)
-        table = pd.concat([singles.assign(events=1).drop(columns=["row", "style"]), pixels])
+        table = pd.concat([singles.assign(events=1).drop(columns=["row", "style", "unpainted_ns"]), pixels])
         table = table.sort_values(["track", "start_ns"], ignore_index=True)
         table["run"] = pd.array([self.shown_runs[run].name for run in table["run"]], dtype="str")
         return table["run rank track side lane kind name op_type step start_ns duration_ns events".split()]

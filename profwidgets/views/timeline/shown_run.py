@@ -119,9 +119,14 @@ class ShownRun:
             return step
         return steps[min(int(np.searchsorted(other.profile.steps, step)), len(steps) - 1)]
 
-    def search(self, text: str) -> Ints:
-        """Return the rows of the events of that type, or else of those whose name or type holds `text` in any case."""
+    def search(self, text: str, types: pd.Series | None = None) -> Ints:
+        """Return the rows of the events of that type, or else of those whose name or type holds `text` in any case.
+
+        `types` are other names for the events' types, which count too.
+        """
         found = labels.among(self.events["op_type"], text)
+        if types is not None:
+            found = found | labels.among(types, text)
         if not found.any():
             for column in ("name", "op_type"):
                 found |= labels.matches(self.events[column], lambda name: text.lower() in name.lower())

@@ -19,7 +19,7 @@ HEADER = 0
 """The track that names the rank and holds its step marks."""
 
 _OUTLINE = {"annotation": "ranges", "operator": "operators", "runtime": "calls"}
-_LONGEST_LANE = 20
+_LONGEST_LANE = 20  # letters: a longer caption takes its room from the events
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,11 @@ class Track:
     busy: Ints
 
     @classmethod
-    def of(cls, events: pd.DataFrame, rows: Ints) -> Track:
-        rows = rows[np.argsort(schema.starts(events)[rows], kind="stable")]
-        starts, durations = schema.starts(events)[rows], events["duration_ns"].to_numpy()[rows]
+    def of(cls, events: pd.DataFrame, rows: Ints, skipped: Ints | int = 0) -> Track:
+        """`skipped` is the time to leave off the start of each."""
+        starts, durations = schema.starts(events)[rows] + skipped, events["duration_ns"].to_numpy()[rows] - skipped
+        order = np.argsort(starts, kind="stable")
+        rows, starts, durations = rows[order], starts[order], durations[order]
         return cls(rows, starts, np.maximum.accumulate(starts + durations), np.append(0, np.cumsum(durations)))
 
     def holding(self, times: Ints) -> Ints:
@@ -97,12 +99,13 @@ class RankTracks:
             places,
         )
 
-    def overlay(self, events: pd.DataFrame, rows: Ints) -> dict[int, Track]:
+    def overlay(self, events: pd.DataFrame, rows: Ints, skipped: Ints) -> dict[int, Track]:
         """Return those of `rows` that are this rank's, each on its own track or on that of the event around it."""
-        rows = rows[(rows >= self.first_row) & (rows < self.first_row + len(self.places))]
+        is_own = (rows >= self.first_row) & (rows < self.first_row + len(self.places))
+        rows, skipped = rows[is_own], skipped[is_own]
         places = self.places[rows - self.first_row]
-        found = {int(places[own[0]]): rows[own] for own in rows_by(places)}
-        return {place: Track.of(events, own) for place, own in found.items() if place >= 0}
+        found = {int(places[own[0]]): own for own in rows_by(places)}
+        return {place: Track.of(events, rows[own], skipped[own]) for place, own in found.items() if place >= 0}
 
 
 def _selected(profile: Profile, rows: slice) -> Mask:

@@ -1,32 +1,69 @@
 
 const THEME_CHECK_MS = 400;
+const DOUBLE_CLICK_MS = 300; // plotly's own
+const ASK_AGAIN_MS = 5000; // long enough for the library to come over a slow link
+const HALF_A_BOX = 18;
+const FOCUS_INSET = 90; // shows the row that feeds the focus
 
-async function loadPlotly(model) {
-  const library = await model.widget_manager.get_model(model.get("_library"));
-  if (!library.plotly) {
-    // With `module` given and `define` hidden, the bundle neither sets a global nor registers with RequireJS.
-    const module = { exports: {} };
-    new Function("module", "exports", "define", library.get("source"))(module, module.exports, undefined);
-    library.plotly = module.exports;
-  }
-  return library.plotly;
+async function unpacked(bytes) {
+  const source = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  // With `module` given and `define` hidden, the bundle neither sets a global nor registers with RequireJS.
+  const module = { exports: {} };
+  new Function("module", "exports", "define", source)(module, module.exports, undefined);
+  return module.exports;
 }
 
-async function render({ model, el }) {
-  const plot = document.createElement("div");
-  plot.className = "pw-chart";
-  el.append(plot);
-  const Plotly = await loadPlotly(model);
+// All charts of a page share one copy. The chart that asked may be closed before its answer comes, or be another
+// kernel's, so each of the others asks too once it has waited a while.
+function loadPlotly(model) {
+  const libraries = (globalThis[Symbol.for("profwidgets plotly")] ??= {});
+  const library = (libraries[model.get("_library_version")] ??= { askedAt: -Infinity });
+  library.ready ??= new Promise((resolve) => (library.resolve = resolve));
+  const ask = () => {
+    if (library.hasCome) return;
+    library.askedAt = performance.now();
+    model.on("msg:custom", (message, buffers) => {
+      if (message.type !== "library" || library.hasCome) return;
+      library.resolve(unpacked(buffers[0]));
+      library.hasCome = true;
+    });
+    model.send({ type: "library" });
+  };
+  if (performance.now() - library.askedAt > ASK_AGAIN_MS) ask();
+  else setTimeout(ask, ASK_AGAIN_MS);
+  return library.ready;
+}
+
+function render({ model, el }) {
+  const plot = Object.assign(document.createElement("div"), { className: "pw-chart" });
+  const waiting = Object.assign(document.createElement("div"), { className: "pw-waiting" });
+  waiting.textContent = "This chart is drawn once a kernel answers.";
+  waiting.style.height = `${JSON.parse(model.get("_spec")).layout?.height ?? 0}px`;
+  el.append(waiting, plot);
+  // Not awaited: the rest of the view would wait with it.
+  const stopping = loadPlotly(model).then((Plotly) => (waiting.remove(), keepDrawn(Plotly, model, plot)));
+  return () => stopping.then((stop) => stop());
+}
+
+function keepDrawn(Plotly, model, plot) {
+  let clickTimer, clickedY;
   let isListening = false;
   let drawnWidth = 0;
   let drawnColour;
 
   function listen() {
     isListening = true;
-    plot.on("plotly_click", ({ points: [point] }) => {
+    plot.on("plotly_click", ({ points: [point], event }) => {
+      clearTimeout(clickTimer);
+      if (event.detail > 1) return;
+      clickedY = event.clientY;
       const customdata = point.customdata ?? (point.data.customdata?.length === 1 ? point.data.customdata[0] : null);
-      model.send({ type: "click", point: { customdata, x: point.x, y: point.y, trace: point.curveNumber } });
+      const send = () => model.send({ type: "click", point: { customdata, x: point.x, y: point.y, trace: point.curveNumber } });
+      // Where a double-click zooms out, its first half must not select.
+      if (model.get("_config").doubleClick === false) send();
+      else clickTimer = setTimeout(send, DOUBLE_CLICK_MS);
     });
+    plot.on("plotly_doubleclick", () => clearTimeout(clickTimer));
     plot.on("plotly_relayout", (changes) => model.send({ type: "relayout", changes }));
   }
 
@@ -35,8 +72,20 @@ async function render({ model, el }) {
     drawnWidth = plot.clientWidth;
     if (!drawnWidth) return;
     drawnColour = getComputedStyle(plot).color;
-    drawThemed(Plotly, plot, JSON.parse(model.get("_spec")), model.get("_config"));
+    const figure = JSON.parse(model.get("_spec"));
+    const config = model.get("_config");
+    if (config.doubleClick === false) figure.layout = { ...figure.layout, dragmode: false };
+    drawThemed(Plotly, plot, figure, config);
     if (!isListening) listen();
+    if (figure.layout?.meta?.focusTop !== undefined) showFocus(figure.layout.meta.focusTop);
+  }
+
+  // A picture that is laid out anew scrolls in its frame, so that what was clicked stays under the pointer.
+  function showFocus(top) {
+    const frame = plot.closest(".pw-picture");
+    if (!frame) return;
+    frame.scrollTop = top - (clickedY ? clickedY - frame.getBoundingClientRect().top - HALF_A_BOX : FOCUS_INSET);
+    clickedY = undefined;
   }
 
   const resizes = new ResizeObserver(() => plot.clientWidth !== drawnWidth && requestAnimationFrame(draw));
@@ -44,10 +93,13 @@ async function render({ model, el }) {
   // No event tells when another theme's style sheet has taken effect.
   const themeCheck = setInterval(() => drawnWidth && getComputedStyle(plot).color !== drawnColour && draw(), THEME_CHECK_MS);
   model.on("change:_spec", draw);
+  model.on("msg:custom", draw);
+  draw();
   return () => {
     resizes.disconnect();
     clearInterval(themeCheck);
     model.off("change:_spec", draw);
+    model.off("msg:custom", draw);
     Plotly.purge(plot);
   };
 }

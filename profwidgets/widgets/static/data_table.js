@@ -37,11 +37,12 @@ function render({ model, el }) {
   const send = (action, value) => model.send({ action, value, generation: model.get("_page").generation });
   const button = (text, ariaLabel, onclick) => make("button", { type: "button", ariaLabel, onclick }, text);
 
-  let searchTimer, generation;
+  let searchTimer, name;
   const search = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search the table" });
   search.oninput = () => {
     clearTimeout(searchTimer);
-    searchTimer = setTimeout(() => send("search", search.value), SEARCH_DELAY_MS);
+    const message = { action: "search", value: search.value, name };
+    searchTimer = setTimeout(() => model.send(message), SEARCH_DELAY_MS);
   };
   const unit = make("select", { ariaLabel: "Unit of time", onchange: () => send("unit", unit.value) });
   unit.append(...UNITS.map((value) => make("option", { value }, value === "auto" ? "Unit: auto" : value)));
@@ -85,7 +86,7 @@ function render({ model, el }) {
   function line(row, index, page) {
     const tr = make("tr", { tabIndex: index === 0 ? 0 : -1, ariaSelected: String(row.isSelected) });
     tr.dataset.focus = `row ${row.id}`;
-    tr.onclick = () => send(row.folded ? "fold" : "select", row.id);
+    tr.onclick = (event) => event.detail < 2 && send(row.folded ? "fold" : "select", row.id);
     tr.onkeydown = (event) => onRowKey(event, row, tr);
     if (row.folded) {
       tr.append(make("td", { className: "pw-folded", colSpan: page.columns.length }, `⋯ ${row.folded.toLocaleString("en")} matched rows with no large change`));
@@ -97,7 +98,7 @@ function render({ model, el }) {
       twisty.style.marginLeft = `${row.depth * 14}px`;
       if (row.isOpen !== null) {
         tr.ariaExpanded = String(row.isOpen);
-        twisty.onclick = (event) => (event.stopPropagation(), send("fold", row.id));
+        twisty.onclick = (event) => (event.stopPropagation(), event.detail < 2 && send("fold", row.id));
       }
       tr.firstChild.firstChild.prepend(twisty);
     }
@@ -107,8 +108,10 @@ function render({ model, el }) {
   function draw() {
     const page = model.get("_page");
     const focus = table.contains(document.activeElement) ? document.activeElement.dataset.focus : null;
-    if (generation !== page.generation) search.value = "";
-    generation = page.generation;
+    // While someone types, the kernel's text is some letters behind.
+    if (name !== page.name || document.activeElement !== search) search.value = page.search;
+    name = page.name;
+    root.classList.toggle("pw-selectable", page.isSelectable);
     table.replaceChildren(
       make("thead", {}, make("tr", {}, ...page.columns.map(heading))),
       make("tbody", {}, ...page.rows.map((row, index) => line(row, index, page))),

@@ -1,4 +1,4 @@
-const PIECE_BYTES = 2 << 20;
+const PIECE_BYTES = 2 << 20; // well below the 10 MB at which Jupyter drops a message
 
 function render({ model, el }) {
   const picker = Object.assign(document.createElement("input"), { type: "file", multiple: true, hidden: true });
@@ -17,7 +17,7 @@ function render({ model, el }) {
   async function upload(files) {
     const total = files.reduce((sum, file) => sum + file.size, 0);
     let sent = 0;
-    await ask({ action: "start" });
+    await ask({ action: "start", names: files.map((file) => file.name) });
     for (const file of files) {
       for (let start = 0; start === 0 || start < file.size; start += PIECE_BYTES) {
         const piece = await file.slice(start, start + PIECE_BYTES).arrayBuffer();
@@ -32,10 +32,16 @@ function render({ model, el }) {
   picker.onchange = async () => {
     if (!picker.files.length) return;
     button.disabled = true;
-    button.textContent = await upload([...picker.files]).then(() => "Upload…", (error) => `Failed: ${error.message}`);
+    const fail = (error) => (model.send({ action: "abandon" }), `Failed: ${error.message}`);
+    button.textContent = await upload([...picker.files]).then(() => "Upload…", fail);
     button.disabled = false;
     picker.value = "";
   };
 }
 
-export default { render };
+// A reload ends an upload without a word, and Open would wait for it for ever.
+function initialize({ model }) {
+  model.send({ action: "abandon" });
+}
+
+export default { initialize, render };

@@ -1,0 +1,89 @@
+"""The controls that add a change. They offer only what can be made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import ipywidgets
+
+from profwidgets.analysis.prediction import (
+    EvenRanks,
+    Fuse,
+    OverlapCommunication,
+    RemoveLaunchOverhead,
+    Scale,
+    scenarios,
+)
+from profwidgets.analysis.prediction.predict import Change
+from profwidgets.model import prose
+from profwidgets.views.prediction import caption
+from profwidgets.widgets import controls
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import show
+from profwidgets.widgets.state.fusion_edits import current_version
+from profwidgets.widgets.state.outcomes import Outcomes
+from profwidgets.widgets.state.scenarios import Scenarios, scales, scaling
+from profwidgets.widgets.state.store import Part
+
+_PROMPT = "Add a change…"
+_FIRST_FACTOR = 0.5  # shows at once which way the step moves
+
+
+@dataclass(frozen=True)
+class _OnRanks(Part):
+    ranks: tuple[int, ...] | None = None
+
+
+class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
+    def __init__(self, owner: Panel, add: Callable[[Change], None]) -> None:
+        self._owner, self._add = owner, add
+        self._ranks, self._menu = controls.text_box("On ranks", "all", "10em"), controls.dropdown("", [_PROMPT])
+        self._menu.layout.max_width = "16em"
+        self._name = controls.text_box("or by name", "regular expression", "16em")
+        self._selected = controls.button("", owner.guarded(lambda: add(self._of_selection)))
+        self._selected.layout.max_width = "22em"
+        owner._bind(self._ranks, lambda: controls.numbers_text(self._on_ranks), self._enter_ranks)
+        owner._bind(self._menu, lambda: _PROMPT, lambda label: add(self._offers[label]))
+        owner._bind(self._name, lambda: "", lambda name: add(Scale(_FIRST_FACTOR, name=name, ranks=self._on_ranks)))
+        super().__init__([self._ranks, self._menu, self._name, self._selected])
+        self.add_class("pw-row")
+
+    def show(self, outcomes: Outcomes) -> None:
+        state = self._owner._state
+        fusion = current_version(state).fusion
+        if self._owner._is_new("offers", outcomes, self._on_ranks, fusion):
+            self._offers = _offers(outcomes, self._on_ranks, Fuse(fusion))
+            controls.offer(self._menu, [_PROMPT, *self._offers])
+        show(self._ranks, len(outcomes.profile.ranks) > 1)
+        thing = state.selected_type
+        is_offered = False
+        if thing and not any(scales(change, thing) for change in state.part(Scenarios).changes):
+            self._of_selection = replace(scaling(thing), factor=_FIRST_FACTOR, ranks=self._on_ranks)
+            self._selected.description = f"Scale {thing.caption}"
+            is_offered = not outcomes.obstacle(self._of_selection)
+        show(self._selected, is_offered)
+
+    @property
+    def _on_ranks(self) -> tuple[int, ...] | None:
+        state = self._owner._state
+        return tuple(rank for rank in state.part(_OnRanks).ranks or () if rank in state.run.chosen.ranks) or None
+
+    def _enter_ranks(self, text: str) -> None:
+        self._owner._store.change(_OnRanks(controls.parse_numbers(text, self._owner._state.run.chosen.ranks)))
+
+
+def _offers(outcomes: Outcomes, ranks: tuple[int, ...] | None, fuse: Fuse) -> dict[str, Change]:
+    offers: dict[str, Change] = {}
+    for change in outcomes.possible((RemoveLaunchOverhead(), fuse, OverlapCommunication())):
+        offers[_capitalised(caption(change)) + (", on all ranks" if ranks else "")] = change
+    if len(outcomes.profile.ranks) > 1:
+        for change in outcomes.possible((EvenRanks(ranks=ranks),)):
+            offers[_capitalised(caption(change))] = change
+    for scale in scenarios.scalable(outcomes.profile):
+        scale = replace(scale, factor=_FIRST_FACTOR, ranks=ranks)
+        if ranks is None or not outcomes.obstacle(scale):
+            offers[f"Scale {prose.shorten(scenarios.subject(scale), 60)}"] = scale
+    return offers
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

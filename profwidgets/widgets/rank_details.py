@@ -1,0 +1,81 @@
+"""The panel beside a rank map: one rank against its median peer."""
+
+from dataclasses import replace
+
+import ipywidgets
+
+from profwidgets.analysis.comparison import Comparison
+from profwidgets.surveying.rank_source import RankSource
+from profwidgets.views.rank_sentences import against_peer
+from profwidgets.widgets import controls
+from profwidgets.widgets.comparison_table import ComparisonTable
+from profwidgets.widgets.data_table import DataTable
+from profwidgets.widgets.panel import Panel
+from profwidgets.widgets.parts import Text, mark, row, show
+from profwidgets.widgets.state.runs import Runs
+from profwidgets.widgets.state.store import State, Store
+from profwidgets.widgets.state.timeline import showing_ranks
+
+Cell = tuple[int, int | None]
+"""A rank and a step, or None for all steps."""
+
+_COLUMNS = {"name": "Cause", "category": "Category", "delta_ns": "Against the peer"}
+_HINT = "Click a cell or a row to compare that rank with its median peer. Drag over the map to zoom."
+
+
+class RankDetails(ipywidgets.VBox):  # type: ignore[misc]
+    """`tables` is the box for the whole comparison, which the owner places."""
+
+    def __init__(self, owner: Panel) -> None:
+        self._store, self.tables = owner._store, ipywidgets.VBox()
+        self._described: tuple[RankSource, Cell | None] | None = None
+        self._comparison: Comparison | None = None
+        self._title, self._finding = Text("subheading"), Text("")
+        self._causes = DataTable(owner, page_size=6, tools=False)
+        self._to_timeline = controls.button("Show both in the timeline", owner.guarded(self._show_in_timeline))
+        super().__init__([self._title, self._finding, self._causes, row(self._to_timeline)])
+
+    def describe(self, source: RankSource, cell: Cell | None, *, shows_tables: bool) -> None:
+        if self._described != (source, cell):
+            self._compare(source, cell)
+            self._described = source, cell
+        show(self.tables, shows_tables and self.comparison_table() is not None)
+
+    def comparison_table(self) -> ComparisonTable | None:
+        """One table serves every rank in turn, so that its tab, search and sort stay."""
+        if self._comparison is None:
+            return None
+        runs = Runs.of_comparison(self._comparison)
+        if not self.tables.children:
+            self.tables.children = [ComparisonTable._within(Store(State(runs)))]
+        table: ComparisonTable = self.tables.children[0]
+        if table._state.runs.comparison is not self._comparison:
+            table._store.change(runs=runs)
+        table._catch_up()
+        return table
+
+    def _compare(self, source: RankSource, cell: Cell | None) -> None:
+        peer = source.job.median_peer(*cell) if cell else None
+        self._comparison = None
+        mark(self, "pw-unasked", cell is None)
+        show(self._causes, peer is not None)
+        show(self._to_timeline, peer is not None and bool(self._store.state.tab))
+        if cell is None:
+            self._title.say()
+            self._finding.say(_HINT)
+            return
+        rank, step = cell
+        self._title.say(f"Rank {rank}, {'mean of all steps' if step is None else f'step {step}'}")
+        if peer is None:
+            self._finding.say("No other rank has this step to compare it with.")
+            return
+        both, self._pair, self._step = source.load(sorted([peer, rank])), sorted([peer, rank]), step
+        runs = (replace(both.select(ranks=one, steps=step), name=f"rank {one}") for one in (peer, rank))
+        self._comparison = Comparison(*runs)
+        causes = self._comparison.causes
+        self._finding.say(against_peer(rank, peer, causes))
+        largest = causes.sort_values("delta_ns", key=abs, ascending=False, ignore_index=True)
+        self._causes.show(largest, columns=_COLUMNS)
+
+    def _show_in_timeline(self) -> None:
+        self._store.set(showing_ranks(self._store.state, self._pair, self._step))

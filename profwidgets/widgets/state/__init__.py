@@ -1,0 +1,1 @@
+"""What views share and what users build in them, as immutable values with no widget inside."""

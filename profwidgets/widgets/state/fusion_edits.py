@@ -1,0 +1,117 @@
+"""Merges, splits and limits that were set by hand, in a form that outlasts other limits and other steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+from profwidgets.analysis.fusion import Fusion, MergeError
+from profwidgets.model import prose
+from profwidgets.model.graph import Graph
+from profwidgets.widgets.state.store import Part, State
+
+Edit = tuple[int, ...]
+"""Two nodes whose clusters are merged, or one whose cluster is split."""
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """`origin`, fused again within the limits if they are not its own, and then edited.
+
+    Attributes:
+        left_out: The edits that these limits do not allow. They come back with limits that do.
+    """
+
+    origin: Fusion
+    fusion: Fusion
+    edits: tuple[Edit, ...] = ()
+    left_out: tuple[Edit, ...] = ()
+
+    def edited(self, edit: Edit) -> Version:
+        fusion = self.fusion.merge(*edit) if len(edit) == 2 else self.fusion.split(*edit)
+        return replace(self, fusion=fusion, edits=(*self.edits, edit))
+
+    def within(self, max_instructions: int, max_io: int) -> Version:
+        fusion, left_out = self.origin, []
+        if (max_instructions, max_io) != (fusion.max_instructions, fusion.max_io):
+            fusion = fusion.with_limits(max_instructions=max_instructions, max_io=max_io)
+        for edit in self.edits:
+            first, *others = (cluster_of(fusion, node) for node in edit)
+            try:
+                if not others:
+                    fusion = fusion.split(first)
+                elif first != others[0]:
+                    fusion = fusion.merge(first, others[0])
+            except MergeError:
+                left_out.append(edit)
+        return replace(self, fusion=fusion, left_out=tuple(left_out))
+
+    def carried_to(self, origin: Fusion) -> Version:
+        """Return the same edits on the graph of another step, or this version if that has other operators."""
+        if origin is self.origin:
+            return self
+        if origin not in self._carried:
+            self._carried.clear()
+            self._carried[origin] = self
+            if _is_alike(origin.graph, self.origin.graph):
+                limits = self.fusion.max_instructions, self.fusion.max_io
+                self._carried[origin] = replace(self, origin=origin).within(*limits)
+        return self._carried[origin]
+
+    @cached_property
+    def _carried(self) -> dict[Fusion, Version]:
+        return {}
+
+
+@dataclass(frozen=True)
+class FusionEdits(Part):
+    """Attributes:
+    given: The user's own fusion; with none, it is inferred from the run's chosen steps.
+    history: A version for each edit that can be undone, the latest last.
+    """
+
+    is_per_run: ClassVar[bool] = True
+
+    given: Fusion | None = None
+    history: tuple[Version, ...] = ()
+
+
+@dataclass(frozen=True)
+class ClusterFocus(Part):
+    """The cluster that holds `node` is in the middle. It was chosen under `search`, so only another one moves on."""
+
+    is_per_run: ClassVar[bool] = True
+
+    node: int | None = None
+    is_open: bool = False
+    search: str = ""
+
+
+def unedited(state: State) -> Version:
+    origin = state.part(FusionEdits).given or state.run.fusion
+    return Version(origin, origin)
+
+
+def current_version(state: State) -> Version:
+    fresh, history = unedited(state), state.part(FusionEdits).history
+    return history[-1].carried_to(fresh.origin) if history else fresh
+
+
+def edit_warnings(state: State) -> list[str]:
+    version, lines = current_version(state), []
+    if version.origin is not unedited(state).origin:
+        lines.append("The chosen steps have another graph. This is still the one that you edited.")
+    if version.left_out:
+        merges = prose.first_few([f"#{a} with #{b}" for a, b in version.left_out])
+        lines.append(f"These limits do not allow your merge of {merges}. It comes back with limits that do.")
+    return lines
+
+
+def cluster_of(fusion: Fusion, node: int) -> int:
+    return int(fusion.nodes["cluster"][fusion.nodes["id"] == node].item())
+
+
+def _is_alike(a: Graph, b: Graph) -> bool:
+    nodes, edges = ["id", "op_type", "shape"], ["source", "target"]
+    return a.nodes[nodes].equals(b.nodes[nodes]) and a.edges[edges].equals(b.edges[edges])
