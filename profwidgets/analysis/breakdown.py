@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis import trust
 from profwidgets.model import schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
+from profwidgets.model.flaws import CUT_SHORT, UNTIMED
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import CUT_SHORT, UNTIMED, Profile, require_profile
-from profwidgets.model.prose import brief_list
+from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.prose import brief_list, step_words
 from profwidgets.model.units import format_time
 
 PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")
@@ -68,20 +70,21 @@ def cut_short_steps(profile: Profile) -> list[int]:
 
 
 def mean_step_ns(profile: Profile) -> float:
-    """Return the mean over the selected ranks and steps; NaN if there are none."""
-    return float((profile.windows["end_ns"] - profile.windows["start_ns"]).mean())
+    """Return the mean over the selected ranks and steps that can be trusted; NaN if there are none."""
+    windows = trust.trusted(profile).windows
+    return float((windows["end_ns"] - windows["start_ns"]).mean())
 
 
 def typical_step_rows(profile: Profile) -> Ints:
     """Return, in order of time, the recording's rows in the step of median duration.
 
-    It is the first selected rank's, since the ranks of a pipeline run different layers. A step that was cut short or
+    It is the first selected rank's, since the ranks of a pipeline run different layers. A step that is flawed or
     has no kernel, as the last one often is, counts only if there is no other.
     """
     windows, events = profile.windows, profile.recording.events
     has_kernels = marked(window_of(events, windows, profile.is_kind("kernel", events)), len(windows))
-    merit = 2 * has_kernels + (windows["flaw"] != CUT_SHORT)
-    windows = windows[merit == merit.max()]
+    is_sound = ~trust.is_flawed(windows)
+    windows = windows[next((best for best in (has_kernels & is_sound, has_kernels, is_sound) if best.any()), ~is_sound)]
     if (windows := windows[windows["rank"] == windows["rank"].min()]).empty:
         return np.empty(0, dtype=np.int64)
     middle = np.argsort((windows["end_ns"] - windows["start_ns"]).to_numpy(), kind="stable")[(len(windows) - 1) // 2]
@@ -109,36 +112,43 @@ def breakdown(profile: Profile) -> pd.DataFrame:
 
     `step_ns` is exactly `compute_ns` + `exposed_communication_ns` + `exposed_copy_ns` + `idle_ns`.
     `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
-    of the step's kernels and collectives. Warns if a step is in a file that was cut short.
+    of the step's kernels and collectives. Warns of the steps that cannot be trusted.
     """
     require_profile(profile, "breakdown")
     if cut := cut_short_steps(profile):
         message = f"The file was cut short, so step {brief_list(cut)} may lack work, which then counts as idle."
         warnings.warn(message, ProfileWarning, stacklevel=2)
+    others = profile.windows[trust.is_flawed(profile.windows) & (profile.windows["flaw"] != CUT_SHORT)]
+    for flaw, steps in others.groupby("flaw")["step"]:
+        message = f"The times of {step_words(sorted(set(steps)))} cannot be trusted: {flaw}. Leave them out of means."
+        warnings.warn(message, ProfileWarning, stacklevel=2)
     return step_times(profile)
 
 
 def step_times(profile: Profile) -> pd.DataFrame:
-    """`breakdown` for callers that tell of cut-short steps in their own way."""
+    """`breakdown` for callers that tell of untrusted steps in their own way."""
     tables = [_rank_times(work) for work in work_by_rank(profile)]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS, dtype=np.int64)
 
 
 def mean_times(profiles: Sequence[Profile], names: Sequence[str]) -> pd.DataFrame:
     """Return a row per `run`, with the means of its breakdown."""
-    return pd.DataFrame([step_times(profile)[_COLUMNS[2:]].mean() for profile in profiles]).assign(run=list(names))
+    return pd.DataFrame([step_times(trust.trusted(profile))[_COLUMNS[2:]].mean() for profile in profiles]).assign(
+        run=list(names)
+    )
 
 
 def describe_run(profile: Profile) -> str:
-    """Say in one sentence where a step's time goes."""
-    if not has_times(profile) or not (means := step_times(profile).mean())["step_ns"] > 0:
+    """Say where a step's time goes."""
+    if not has_times(profile) or not (means := step_times(trust.trusted(profile)).mean())["step_ns"] > 0:
         return f"The step times of {profile.name} are unknown."
     parts = means[list(PARTS)].sort_values(ascending=False) / means["step_ns"]
     shares = [
         f"{share:.0%} {str(part).removesuffix('_ns').replace('_', ' ')}"
         for part, share in parts[parts >= 0.005].items()
     ]
-    return f"A step of {profile.name} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
+    answer = f"A step of {profile.name} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
+    return f"{answer} {trust.caveat(profile)}".strip()
 
 
 def _rank_times(work: RankWork) -> pd.DataFrame:

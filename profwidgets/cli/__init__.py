@@ -1,11 +1,26 @@
 """The `profwidgets` command."""
 
 import argparse
+import codecs
+import io
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import takewhile
 
-_UNUSABLE_INPUT = 2
+_NO_ANSWER = 2  # whatever went wrong: a pipeline takes 1 for "slower"
+_SPELL_OUT = "profwidgets.spell_out"
+_IN_ASCII = {"µ": "u", "−": "-", "–": "-", "—": "-", "×": "x", "…": "...", "›": ">", "→": "->", "∞": "inf"}
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_IN_ASCII.get(letter) or ascii(letter)[1:-1] for letter in lacking), error.end
+
+
+codecs.register_error(_SPELL_OUT, _spell_out)
 
 
 def _percentage(text: str) -> float:
@@ -18,17 +33,42 @@ def _percentage(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is no percentage; write it as in 5%")
 
 
+def _kind(text: str) -> tuple[str, str]:
+    pattern, equals, kind = text.rpartition("=")
+    if not (pattern and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} names no kind; write it as in my_dispatch=collective")
+    return pattern, kind
+
+
+def _load_options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="profwidgets", add_help=False, allow_abbrev=False)
+    parser.add_argument("--step-marks", metavar="PATTERN", help="take the ranges that match as the steps")
+    parser.add_argument(
+        "--kinds",
+        "--kind",
+        metavar="PATTERN=KIND",
+        type=_kind,
+        action="append",
+        help="count the device events that match as kernel, collective, copy or other; may be repeated",
+    )
+    return parser
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="profwidgets", description="Say why a run is slow, from its profile.")
     parser.add_argument("--version", action="version", version=version("profwidgets"))
     commands = parser.add_subparsers(dest="command", required=True)
     path_help = "a profile's file or folder, or sample:NAME"
     lab = commands.add_parser(
-        "lab", help="open JupyterLab on one or two runs", epilog="Other options go to JupyterLab.", allow_abbrev=False
+        "lab",
+        help="open JupyterLab on one or two runs",
+        epilog="Other options go to JupyterLab.",
+        allow_abbrev=False,
+        parents=[_load_options()],
     )
     lab.add_argument("base", metavar="BASE", nargs="?", help=f"{path_help}; without it, the bundled pair")
     lab.add_argument("candidate", metavar="CANDIDATE", nargs="?")
-    report = commands.add_parser("report", help="write a report on one or two runs")
+    report = commands.add_parser("report", help="write a report on one or two runs", parents=[_load_options()])
     report.add_argument("base", metavar="BASE", help=path_help)
     report.add_argument("candidate", metavar="CANDIDATE", nargs="?")
     report.add_argument(
@@ -40,27 +80,41 @@ def _parser() -> argparse.ArgumentParser:
         type=_percentage,
         help="exit 1 if a step is slower by more than this, beyond noise",
     )
-    report.add_argument("--step-marks", metavar="PATTERN", help="take the ranges that match as the steps")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser, given = _parser(), list(sys.argv[1:] if arguments is None else arguments)
-    # JupyterLab's options may have values, which must not be taken for paths; so they come last.
-    first_option = next(
-        (n for n, word in enumerate(given) if word.startswith("-") and word not in ("-h", "--help")), len(given)
-    )
-    own = first_option if given[:1] == ["lab"] else len(given)
-    options = parser.parse_args(given[:own])
-    paths = [path for path in (options.base, options.candidate) if path is not None]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # an encoding such as GBK or cp1252 lacks µ or −
+            stream.reconfigure(errors=_SPELL_OUT)
     try:
-        if options.command == "lab":
-            from profwidgets.cli.lab import open_lab
-
-            return open_lab(paths, given[own:])
-        from profwidgets.cli.report import run_report
-
-        return run_report(paths, options.output, options.fail_slower, options.step_marks)
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
     except (ValueError, OSError) as error:
         print("profwidgets:", *str(error).splitlines(), file=sys.stderr)
-        return _UNUSABLE_INPUT
+    except Exception:
+        traceback.print_exc()
+        print("profwidgets: this is a fault of ours, and says nothing about your runs.", file=sys.stderr)
+    return _NO_ANSWER
+
+
+def _run(given: list[str]) -> int:
+    jupyter_options: list[str] = []
+    if given[:1] == ["lab"]:
+        said_first, others = _load_options().parse_known_args(given)
+        # JupyterLab's options may have values, which must not be taken for paths; so they come last.
+        own = list(takewhile(lambda word: not word.startswith("-") or word in ("-h", "--help"), others))
+        options, jupyter_options = _parser().parse_args(own), others[len(own) :]
+        vars(options).update(vars(said_first))
+    else:
+        options = _parser().parse_args(given)
+    paths = [path for path in (options.base, options.candidate) if path is not None]
+    said = {"step_marks": options.step_marks, "kinds": dict(options.kinds or ())}
+    load_options = {name: value for name, value in said.items() if value}
+    if options.command == "report":
+        from profwidgets.cli.report import run_report
+
+        return run_report(paths, options.output, options.fail_slower, load_options)
+    from profwidgets.cli.lab import open_lab
+
+    status = open_lab(paths, jupyter_options, load_options)
+    return _NO_ANSWER if status == 1 else status

@@ -3,24 +3,28 @@
 import math
 import sys
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from profwidgets.analysis.breakdown import describe_run
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.cli.paths import sample_name
 from profwidgets.model.errors import ProfileWarning
+from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share
 from profwidgets.readers.load import load
-from profwidgets.report.write import checked_target, write_report
-from profwidgets.samples import sample
+from profwidgets.report.write import report_target, write_report
+from profwidgets.samples import sample_path
 
 
-def run_report(paths: list[str], output: str | None, allowed: float | None, step_marks: str | None) -> int:
+def run_report(paths: list[str], output: str | None, allowed: float | None, load_options: Mapping[str, Any]) -> int:
     if allowed is not None and len(paths) < 2:
         raise ValueError("--fail-slower compares two runs. Give a BASE and a CANDIDATE.")
-    target = output and checked_target(output)
+    target = output and report_target(output)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfileWarning)  # they are printed below, as plain lines
-        runs = [sample(name) if (name := sample_name(path)) else load(path, step_marks=step_marks) for path in paths]
+        runs = [_opened(path, load_options) for path in paths]
         comparison = Comparison(*runs) if len(runs) > 1 else None
         if target:
             write_report(target, comparison or runs[0])
@@ -29,6 +33,12 @@ def run_report(paths: list[str], output: str | None, allowed: float | None, step
         print(f"warning: {warning}", file=sys.stderr)
     print(*filter(None, [comparison.summary if comparison else describe_run(runs[0]), outcome]), sep="\n")
     return 0 if passes else 1
+
+
+def _opened(path: str, load_options: Mapping[str, Any]) -> Profile:
+    if name := sample_name(path):
+        return replace(load(sample_path(name), cache=False, **load_options), name=name)
+    return load(path, **load_options)
 
 
 def _gate(comparison: Comparison, allowed: float) -> tuple[bool, str]:

@@ -3,8 +3,15 @@
 import re
 from functools import lru_cache
 
-from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.meaning.kernel_names import function_name
 
+EXPERT_EXCHANGE = re.compile(
+    r"(deep_ep|hybrid_ep|in(tra|ter)node(_ll)?)::(\w+::)*\w*(dispatch|combine|notify|barrier|clean_low_latency)"
+    r"|(^|::)(Ep|MoeDistribute|moeA2A)(Dispatch|Combine)|(^|::|_)a2a_(dispatch|combine)|pplx\w*::(dispatch|combine)"
+)
+"""The kernels that send tokens to their experts and back. Forks of DeepEP rename its outer namespace."""
+
+_ABBREVIATED = re.compile(r"userbuffers_\w*?sum_inplace\w*?(?:_(ag|rs)(?:_\w*)?)?$")
 _COLLECTIVES = {
     "allreduce": "all_reduce",
     "crossdevicereduce": "all_reduce",
@@ -35,7 +42,12 @@ _NUMBERED_CALL = re.compile(r"__(?P<digits>\d{3})_(?P<serial>-?\d{1,15})")
 
 def collective_type(name: str) -> str:
     """Return `all_reduce`, `all_gather`… for any backend's spelling, or the empty text."""
-    letters = re.sub(r"[^a-z\d]", "", bare_kernel_name(name).lower())
+    function = function_name(name)
+    if EXPERT_EXCHANGE.search(function):
+        return "all_to_all"
+    if abbreviated := _ABBREVIATED.search(function):
+        return {"ag": "all_gather", "rs": "reduce_scatter"}.get(abbreviated[1], "all_reduce")
+    letters = re.sub(r"[^a-z\d]", "", function.lower())
     return next((op_type for spelling, op_type in _COLLECTIVES.items() if spelling in letters), "")
 
 

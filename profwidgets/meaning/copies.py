@@ -8,7 +8,7 @@ _DIRECTIONS = {
     "peer_to_peer": "ptop|p2p",
     "device_to_device": "dtod|dtoa|atod|d2d|devicetodevice",
     "host_to_host": "htoh|h2h|hosttohost",
-    "memset": "memset|fillbuffer",
+    "memset": "memset|fillbuffer|fillimage",
 }
 
 

@@ -18,9 +18,6 @@ from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.prose import brief_list
 from profwidgets.model.recording import Recording, Setup
 
-CUT_SHORT = "cut short"
-UNTIMED = "start times rounded"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile(Displayed):

@@ -54,3 +54,8 @@ def first_few(items: Sequence[object], most: int | None = 3) -> str:
     """Return `a, b, c, …`."""
     listed = ", ".join(map(str, items[:most]))
     return f"{listed}, …" if most is not None and len(items) > most else listed
+
+
+def step_words(steps: list[int]) -> str:
+    """Return `step 7` or `steps 0–3, 7`."""
+    return f"{plural(len(steps), 'step')} {brief_list(steps)}"

@@ -18,10 +18,11 @@ Derived = TypeVar("Derived")
 
 @dataclass(frozen=True)
 class Group:
-    """A process group: its role (`dp`, `tp`, `default_pg`…) and its members, where the file tells them."""
+    """A process group: its role (`dp`, `tp`, `default_pg`…), its members and their number, where known."""
 
     role: str = ""
     ranks: tuple[int, ...] = ()
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class Recording:
     Attributes:
         events: A table of `schema.EVENTS`, grouped by part and sorted by start within a part.
         windows: A row per rank and step: `rank`, `step`, `start_ns`, `end_ns`, and `flaw`, which is empty unless
-            the step's times cannot be trusted.
+            the step's times cannot be trusted. `held_ns` is how long a step waited for work that is not in `events`.
         parts: A row per rank and file: `rank`, and the `first_row` and `stop_row` of its events.
         tables: The tables of `schema.SIDE_TABLES`.
         has_device_work: Whether any rank of the run has. If none has, operators stand in for kernels.
+        counters: The hardware's counters, with a column for each, and the kernel's row of `events` as the index.
+        files: What it was read from.
     """
 
     events: pd.DataFrame
@@ -55,6 +58,8 @@ class Recording:
     setups: Mapping[int, Setup]
     has_device_work: bool
     problems: tuple[Problem, ...] = ()
+    counters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    files: tuple[str, ...] = ()
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -86,23 +91,28 @@ class Recording:
             for rank, first, stop in self.parts.itertuples(index=False)
         ]
         windows = self.windows.drop(columns=["start_ns", "end_ns"]).merge(pd.concat(found), on=["rank", "step"])
+        windows["start_ns"] = np.minimum(windows["start_ns"] + windows["held_ns"], windows["end_ns"])
         return replace(self, events=events, windows=windows[self.windows.columns], tables=tables)
 
     def of_rank(self, rank: int) -> Recording:
-        """Return one rank of a recording that has a part for each."""
-        if len(self.parts) == 1:
+        if len(self.setups) == 1:
             return self
-        first, stop = self.parts.loc[self.parts["rank"] == rank, ["first_row", "stop_row"]].iloc[0].tolist()
-        events = schema.section(self.events, slice(first, stop))
-        tables = {name: table[table["rank"] == rank].reset_index(drop=True) for name, table in self.tables.items()}
-        return Recording(
-            events,
-            self.windows[self.windows["rank"] == rank].reset_index(drop=True),
-            single_part(rank, len(events)),
-            tables,
-            {rank: self.setups[rank]},
-            has_device_work=bool(schema.is_device_work(events).any()),
+        parts = _rows_of(rank, self.parts)
+        first, stop = int(parts["first_row"].iloc[0]), int(parts["stop_row"].iloc[-1])
+        counters = self.counters[(self.counters.index >= first) & (self.counters.index < stop)]
+        return replace(
+            self,
+            events=schema.section(self.events, slice(first, stop)),
+            windows=_rows_of(rank, self.windows),
+            parts=parts - np.array([0, first, first]),
+            tables={name: _rows_of(rank, table) for name, table in self.tables.items()},
+            setups={rank: self.setups[rank]},
+            counters=counters.set_axis(counters.index - first),
         )
+
+
+def _rows_of(rank: int, table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["rank"] == rank].reset_index(drop=True)
 
 
 def combine(recordings: Sequence[Recording]) -> Recording:
@@ -110,7 +120,9 @@ def combine(recordings: Sequence[Recording]) -> Recording:
     if len(recordings) == 1:
         return recordings[0]
     offsets = np.cumsum([0] + [len(one.events) for one in recordings[:-1]])
-    parts = [one.parts + np.array([0, offset, offset]) for one, offset in zip(recordings, offsets, strict=True)]
+    placed = list(zip(recordings, offsets, strict=True))
+    parts = [one.parts + np.array([0, offset, offset]) for one, offset in placed]
+    counters = [one.counters.set_axis(one.counters.index + offset) for one, offset in placed if len(one.counters)]
     return Recording(
         events=schema.concat([one.events for one in recordings]),
         windows=pd.concat([one.windows for one in recordings]).sort_values(["rank", "step"], ignore_index=True),
@@ -119,6 +131,7 @@ def combine(recordings: Sequence[Recording]) -> Recording:
         setups={rank: setup for one in recordings for rank, setup in one.setups.items()},
         has_device_work=any(one.has_device_work for one in recordings),
         problems=tuple(problem for one in recordings for problem in one.problems),
+        counters=pd.concat(counters) if counters else pd.DataFrame(),
     )
 
 

@@ -39,11 +39,13 @@ EVENTS = {
     "bytes": "Int64",
     "family": "category",
     "roles": "category",
+    "arguments": "category",
 }
 PUBLIC_COLUMNS = list(EVENTS)[: list(EVENTS).index("roles")]
 
 SIDE_TABLES = {
-    # One row per allocation (positive `bytes`) or release. `allocated_bytes` is the allocator's total after it.
+    # One row per allocation (positive `bytes`) or release. `allocated_bytes` and `reserved_bytes` are the
+    # allocator's totals after it. A file tells what was released either by `address` or by an allocation's lifetime.
     "memory": {
         "rank": "int32",
         "step": "int64",
@@ -52,6 +54,9 @@ SIDE_TABLES = {
         "device": "category",
         "bytes": "int64",
         "allocated_bytes": "Int64",
+        "reserved_bytes": "Int64",
+        "address": "Int64",
+        "lifetime_ns": "Int64",
     },
     # Ascend's own account of how long each collective, by event name, really moved data.
     "transits": {"rank": "int32", "step": "int64", "name": "category", "group_hash": "category", "transit_ns": "int64"},

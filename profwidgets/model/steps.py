@@ -55,7 +55,7 @@ def assign(events: pd.DataFrame, numbers: Ints) -> Ints:
     on_device = labels.among(events["side"], "device")
     on_device[marks] = False
     backlog = on_device.copy()
-    backlog[on_device] = _precedes_launched_work(events, np.flatnonzero(on_device))
+    backlog[on_device] = is_backlog(events, np.flatnonzero(on_device))
     step[backlog] = NO_STEP
     # The device runs on after a mark has ended; what starts then without a launcher is still that step's.
     stray = on_device & ~launched & ~backlog & (step == NO_STEP)
@@ -69,7 +69,7 @@ def assign(events: pd.DataFrame, numbers: Ints) -> Ints:
     return step
 
 
-def _precedes_launched_work(events: pd.DataFrame, rows: Ints) -> Mask:
+def is_backlog(events: pd.DataFrame, rows: Ints) -> Mask:
     """Mark those of `rows` that have no launcher, and start before the first work among them on their lane that has."""
     lanes, lane_names = labels.split(events["lane"])
     lanes, starts, unlaunched = lanes[rows], schema.starts(events)[rows], events["launcher"].to_numpy()[rows] < 0
@@ -95,7 +95,7 @@ def windows(events: pd.DataFrame) -> pd.DataFrame:
     spans, step = Intervals.of(events, rows), events["step"].to_numpy()[rows]
     launcher = events["launcher"].to_numpy()[rows]
     launched_at = np.where(launcher >= 0, schema.starts(events)[launcher], spans.starts)
-    launched_at[_precedes_launched_work(events, rows)] = LONG_AGO
+    launched_at[is_backlog(events, rows)] = LONG_AGO
     order = np.argsort(launched_at, kind="stable")
     earlier = np.searchsorted(launched_at[order], found["start_ns"].to_numpy()) - 1
     opens = np.maximum(found["start_ns"].to_numpy(), pick(np.maximum.accumulate(spans.ends[order]), earlier, LONG_AGO))

@@ -23,7 +23,7 @@ def is_archive(path: Path) -> bool:
 
 def unpack(archive: Path, target: Path) -> list[Problem]:
     """Write the regular files of `archive` below `target`. Links are not made, so nothing can lead out of it."""
-    escaping, written, packed = [], 0, archive.stat().st_size
+    escaping, repeated, written, packed = [], [], 0, archive.stat().st_size
     try:
         for number, (name, content) in enumerate(_members(archive)):
             if number >= MAX_MEMBERS:
@@ -35,6 +35,8 @@ def unpack(archive: Path, target: Path) -> list[Problem]:
                 escaping.append(name)
                 continue
             path = target.joinpath(*place.parts[bool(place.anchor) :])
+            if path.is_file():
+                repeated.append(name)
             path.parent.mkdir(parents=True, exist_ok=True)
             with content, path.open("wb") as file:
                 while block := content.read(files.BLOCK_BYTES):
@@ -42,8 +44,11 @@ def unpack(archive: Path, target: Path) -> list[Problem]:
                     files.check_expansion(archive, packed, written)
     except (*_DAMAGE, OSError) as error:
         raise ProfileError(f"{archive} cannot be unpacked ({error}). Copy it again, or unpack it yourself.") from None
-    what = "left out a member whose path leads out of the archive"
-    return [Problem(str(archive), what, len(escaping), repr(escaping[0]))] if escaping else []
+    faults = {
+        "left out a member whose path leads out of the archive": escaping,
+        "a member is in the archive twice, and only the last one was read": repeated,
+    }
+    return [Problem(str(archive), what, len(names), repr(names[0])) for what, names in faults.items() if names]
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:

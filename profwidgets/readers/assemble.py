@@ -1,73 +1,38 @@
-"""From what a reader found in one file to a profile of each rank in it."""
+"""From what a reader found in one file to a recording of each rank in it."""
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
-from profwidgets.model.arrays import Ints, Mask, pick, rows_by, run_starts
+from profwidgets.model.arrays import Ints, pick, renumbering, run_starts
 from profwidgets.model.errors import Problem
+from profwidgets.model.flaws import CUT_SHORT, UNTIMED
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.profile import CUT_SHORT, UNTIMED
-from profwidgets.model.recording import Recording, Setup, single_part
-from profwidgets.readers.settle import op_types, roles
+from profwidgets.model.prose import rank_words
+from profwidgets.model.recording import Recording, single_part
+from profwidgets.readers import rank_split
+from profwidgets.readers.checks import durations, launches, marks, totals
+from profwidgets.readers.checks.doubt import Doubt
+from profwidgets.readers.options import Options
+from profwidgets.readers.rank_split import Share
+from profwidgets.readers.reading import NO_DEVICE, Owners, Reading
+from profwidgets.readers.settle import groups, kinds, op_types, roles
 
 
-@dataclass
-class Reading:
-    """What a reader hands over.
-
-    Attributes:
-        events: A table of `schema.EVENTS`, in any order. The reader sets what its format records, and leaves
-            the rest unknown: host parents, steps and most operator types are worked out here.
-        rank: The rank, if the file names one for all events. If `has_ranks`, the `rank` column holds instead.
-        call_order: Settles which of two events with equal times is the outer one: the lower number.
-        doubtful: Operators that may really be users' ranges, in formats that do not tell them apart.
-        tables: Side tables. Memory rows that name no operator have a `lane` column to find it by.
-        flaw: `CUT_SHORT` or `UNTIMED`, if the file is so.
-    """
-
-    events: pd.DataFrame
-    rank: int | None = None
-    has_ranks: bool = False
-    setup: Setup = field(default_factory=Setup)
-    call_order: Ints | None = None
-    doubtful: Mask | None = None
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-    flaw: str = ""
-
-
-def assemble(reading: Reading, *, default_rank: int = 0, step_marks: re.Pattern[str] | None = None) -> list[Recording]:
-    """Return a profile per rank. The reading's events are used up, so that a large table is not held twice."""
+def assemble(reading: Reading, file: str, options: Options) -> list[Recording]:
+    """Return a recording per rank. The reading's events are used up, so that a large table is not held twice."""
     order = _time_order(reading)
-    if reading.has_ranks:
-        ranks = reading.events["rank"].to_numpy()[order]
-        shares = {int(ranks[places[0]]): order[places] for places in rows_by(ranks)}
+    if reading.owners is None:
+        ranks = [_with_rows(reading, order, rank=reading.rank or 0)]
     else:
-        shares = {default_rank if reading.rank is None else reading.rank: order}
-    tables = [schema.take(reading.events, rows) for rows in shares.values()]
+        ranks = _by_rank(reading, reading.owners, order, file, options)
     reading.events = pd.DataFrame()
-    profiles: list[Recording] = []
-    for rank, rows in shares.items():
-        doubtful = None if reading.doubtful is None else reading.doubtful[rows]
-        events = _complete(tables.pop(0), rank, doubtful, step_marks)
-        windows = _windows(events, rank, reading.flaw)
-        profiles.append(
-            Recording(
-                events=events,
-                windows=windows,
-                parts=single_part(rank, len(events)),
-                tables={name: _side_table(name, reading, events, rank) for name in schema.SIDE_TABLES},
-                setups={rank: reading.setup},
-                has_device_work=bool(schema.is_device_work(events).any()),
-                problems=() if profiles else tuple(reading.problems),
-            )
-        )
-    return profiles
+    recordings = [_complete(one, f"{file}, rank {one.rank}" if ranks[1:] else file, options) for one in ranks]
+    return [replace(recordings[0], problems=(*reading.problems, *recordings[0].problems)), *recordings[1:]]
 
 
 def _time_order(reading: Reading) -> Ints:
@@ -85,36 +50,132 @@ def _time_order(reading: Reading) -> Ints:
     return order
 
 
-def _complete(events: pd.DataFrame, rank: int, doubtful: Mask | None, marks: re.Pattern[str] | None) -> pd.DataFrame:
-    events = events.assign(rank=np.int32(rank), parent=links.nest(events))
-    if doubtful is not None and doubtful.any():
-        events = events.assign(kind=op_types.settle_annotations(events, doubtful))
-    events = roles.of_work(op_types.describe(roles.by_name(events)))
-    if marks:
-        events = steps.remark(events, marks)
-    if len(numbers := steps.mark_numbers(events, may_repeat=marks is None)):
-        events = events.assign(step=steps.assign(events, numbers))
-    return events
+def _with_rows(reading: Reading, rows: Ints, *, rank: int) -> Reading:
+    counters = reading.counters
+    if len(counters):
+        counters = counters.set_axis(renumbering(rows, len(reading.events))[counters.index])
+        counters = counters[counters.index >= 0].sort_index()
+    doubtful = None if reading.doubtful is None else reading.doubtful[rows]
+    return replace(reading, events=schema.take(reading.events, rows), rank=rank, doubtful=doubtful, counters=counters)
 
 
-def _windows(events: pd.DataFrame, rank: int, flaw: str) -> pd.DataFrame:
-    found = steps.windows(events)
-    flawed = np.full(len(found), flaw in (CUT_SHORT, UNTIMED))
-    if flaw == CUT_SHORT:
+def _by_rank(reading: Reading, owners: Owners, order: Ints, file: str, options: Options) -> list[Reading]:
+    events, world = schema.take(reading.events, order), reading.setup.world_size or 0
+    owners = owners._replace(process=owners.process[order], device=owners.device[order])
+    is_mark = labels.matches(events["name"], options.step_marks.search) if options.step_marks else steps.is_mark(events)
+    shares = rank_split.shares_of(events, owners, is_mark, names_ranks=owners.processes_are_ranks or world > 1)
+    numbers = rank_split.rank_numbers(shares, owners, reading.rank)
+    setup, processes = reading.setup, len({share.process for share in shares})
+    if len(shares) > processes and world and not owners.device_ranks:
+        # The job's groups list processes, which are now no ranks.
+        setup = replace(setup, world_size=world * len(shares) // processes, groups={})
+        if world > 1:
+            what = f"a process of the job drives several devices, which are counted as {rank_words(sorted(numbers))}"
+            reading.problems.append(Problem(file, what))
+    found = []
+    for rank, share in sorted(zip(numbers, shares, strict=True), key=lambda pair: pair[0]):
+        own = _with_rows(reading, order[share.rows], rank=rank)
+        own.events["lane"] = _with_guests_named(own.events["lane"], owners.device[share.rows], share)
+        own_totals = [total for total in reading.totals if total.device == share.device or len(shares) == 1]
+        tables = {name: _rows_of(share, table, shares) for name, table in reading.tables.items()}
+        found.append(replace(own, setup=setup, totals=own_totals, tables=tables))
+    return found
+
+
+def _with_guests_named(lane: pd.Series, device: Ints, share: Share) -> pd.Categorical:
+    named = pd.Categorical(lane)
+    for guest in share.guests:
+        rows = np.flatnonzero(device == guest)
+        named = labels.overlay(named, rows, labels.relabel(labels.at(lane, rows), f"device {guest} {{}}".format))
+    return named
+
+
+def _rows_of(share: Share, table: pd.DataFrame, shares: list[Share]) -> pd.DataFrame:
+    if "process" in table:
+        table = table[table["process"] == share.process]
+    if "device_number" in table and sum(other.process == share.process for other in shares) > 1:
+        table = table[table["device_number"].isin([share.device, NO_DEVICE, *share.guests])]
+    return table
+
+
+def _complete(reading: Reading, file: str, options: Options) -> Recording:
+    """`reading` has the events of one rank, in order."""
+    rank, filed_kind = reading.rank or 0, reading.events["kind"]
+    events = _settled(reading.events.assign(rank=np.int32(rank)), reading, options)
+    events, false_rows, claimed = durations.repaired(events, has_times=reading.flaw != UNTIMED)
+    events = _with_steps(events, reading, options)
+    windows = _windows(events, reading, options)
+    tables = {name: _side_table(name, reading, events) for name in schema.SIDE_TABLES}
+    doubts = [durations.doubt_of(events, false_rows, claimed)] if len(false_rows) else []
+    if not reading.is_settled and not reading.flaw:
+        doubts += _doubts(events, windows, tables["memory"], reading, options)
+        doubts += totals.other_totals(events, filed_kind, reading.totals)
+    for doubt in doubts:
+        windows["flaw"] = windows["flaw"].mask(windows["step"].isin(doubt.steps) & (windows["flaw"] == ""), doubt.flaw)
+    return Recording(
+        events,
+        windows,
+        single_part(rank, len(events)),
+        tables,
+        {rank: reading.setup},
+        has_device_work=bool(schema.is_device_work(events).any()),
+        problems=tuple(Problem(file, doubt.what, doubt.count, doubt.where) for doubt in doubts if doubt.what),
+        counters=reading.counters,
+    )
+
+
+def _settled(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:
+    events = events.assign(parent=links.nest(events))
+    if reading.doubtful is not None and reading.doubtful.any():
+        events = events.assign(kind=op_types.settle_annotations(events, reading.doubtful))
+    if not reading.is_settled:
+        events = kinds.by_evidence(events)
+    events = roles.by_name(kinds.by_user(events, options.kinds))
+    return roles.of_work(groups.fill_groups(op_types.describe(events), reading.setup))
+
+
+def _with_steps(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:
+    if options.step_marks:
+        events = steps.remark(events, options.step_marks)
+    elif reading.is_settled:
+        return events
+    numbers = steps.mark_numbers(events, may_repeat=options.step_marks is None)
+    return events.assign(step=steps.assign(events, numbers)) if len(numbers) else events
+
+
+def _doubts(
+    events: pd.DataFrame, windows: pd.DataFrame, memory: pd.DataFrame, reading: Reading, options: Options
+) -> Iterator[Doubt]:
+    if labels.among(events["side"], "device").any():
+        left_out = sum(
+            problem.count for problem in reading.problems if problem.what.startswith(("left out", "skipped"))
+        )
+        yield from launches.lost_records(events, left_out)
+    else:
+        yield from launches.no_device_work(events, windows, memory, reading.setup)
+    yield from marks.little_covered(events, are_chosen=options.step_marks is not None)
+    yield from marks.stubs(events, windows)
+
+
+def _windows(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:
+    found = steps.windows(events).assign(flaw=reading.flaw, held_ns=0)
+    if reading.flaw == CUT_SHORT:
         # Device work is written last and in time order, so a step is whole if a later one has some.
-        work = schema.is_device_work(events)
-        flawed = found["step"].to_numpy() >= events["step"].to_numpy()[work].max(initial=schema.NO_STEP)
-    found.insert(0, "rank", np.int32(rank))
-    return found.assign(flaw=pd.array(np.where(flawed, flaw, ""), dtype="str"))
+        last = events["step"].to_numpy()[schema.is_device_work(events)].max(initial=schema.NO_STEP)
+        found.loc[found["step"] < last, "flaw"] = ""
+    if reading.windows is not None and not options.step_marks:
+        stored = found[["step"]].merge(reading.windows, how="left").set_axis(found.index)
+        if len(stored.dropna()) == len(found):
+            found = stored.assign(held_ns=stored["start_ns"] - found["start_ns"])
+    found.insert(0, "rank", np.int32(reading.rank or 0))
+    return found.astype({"flaw": "str"})
 
 
-def _side_table(name: str, reading: Reading, events: pd.DataFrame, rank: int) -> pd.DataFrame:
+def _side_table(name: str, reading: Reading, events: pd.DataFrame) -> pd.DataFrame:
     found = reading.tables.get(name, pd.DataFrame())
-    if reading.has_ranks and "rank" in found:
-        found = found[found["rank"] == rank]
     if name == "memory" and len(found):
         found = _place_allocations(found.sort_values("time_ns", kind="stable"), events)
-    return schema.table(schema.SIDE_TABLES[name], found.assign(rank=rank))
+    return schema.table(schema.SIDE_TABLES[name], found.assign(rank=reading.rank))
 
 
 def _place_allocations(memory: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:

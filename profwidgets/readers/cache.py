@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -18,6 +17,7 @@ from isal import isal_zlib
 from profwidgets.model import labels
 from profwidgets.model.errors import Problem
 from profwidgets.model.recording import Recording, Setup
+from profwidgets.readers.options import Options
 from profwidgets.readers.source import Source
 
 SMALLEST_TEXT_BYTES = 512 << 10
@@ -37,7 +37,7 @@ class _Index(msgspec.Struct):
 
 
 def folder() -> Path:
-    return Path(os.environ.get("PROFWIDGETS_CACHE") or platformdirs.user_cache_dir("profwidgets"))
+    return Path(os.path.expanduser(os.environ.get("PROFWIDGETS_CACHE") or platformdirs.user_cache_dir("profwidgets")))
 
 
 @cache
@@ -52,23 +52,24 @@ def _reader_version() -> bytes:
     return hashlib.sha256(b"".join(code)).digest()
 
 
-def entry_for(source: Source, step_marks: re.Pattern[str] | None) -> Path | None:
+def entry_for(source: Source, options: Options) -> Path | None:
     """Return where `source` is cached as its files are now; None if it is not worth caching."""
     try:
-        if source.text_bytes < SMALLEST_TEXT_BYTES:
+        if not options.cache or source.text_bytes < SMALLEST_TEXT_BYTES:
             return None
         stats = [(str(path), path.resolve(), path.stat()) for path in source.files]
     except OSError:
         return None
     identity = [(name, str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, path, s in stats]
-    marks = step_marks and (step_marks.pattern, step_marks.flags)
-    key = ascii((identity, source.rank, source.default_rank, marks)).encode()
+    patterns = [(options.step_marks, "steps"), *options.kinds]
+    said = [(pattern.pattern, pattern.flags, what) for pattern, what in patterns if pattern]
+    key = ascii((identity, source.rank, source.named_rank, said)).encode()
     return folder() / f"{hashlib.sha256(_reader_version() + key).hexdigest()[:32]}.profile.arrow"
 
 
 def fetch(entry: Path) -> Recording | None:
     try:
-        with pa.memory_map(str(entry)) as file:
+        with pa.memory_map(os.fsencode(entry)) as file:
             content = file.read_buffer()
         body = memoryview(content)[:-_CHECKSUM_BYTES]
         if isal_zlib.crc32(body).to_bytes(_CHECKSUM_BYTES) != content[len(body) :].to_pybytes():
@@ -80,8 +81,9 @@ def fetch(entry: Path) -> Recording | None:
         return None
     with suppress(OSError):
         entry.touch()
+    counters = tables.pop("counters").set_index("row").rename_axis(None)
     events, windows, parts = (tables.pop(name) for name in ("events", "windows", "parts"))
-    return Recording(events, windows, parts, tables, index.setups, index.has_device_work, index.problems)
+    return Recording(events, windows, parts, tables, index.setups, index.has_device_work, index.problems, counters)
 
 
 def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
@@ -93,6 +95,7 @@ def _read_table(stream: pa.BufferReader) -> pd.DataFrame:
 
 def store(entry: Path, recording: Recording) -> None:
     tables = {"events": recording.events, "windows": recording.windows, "parts": recording.parts, **recording.tables}
+    tables["counters"] = recording.counters.reset_index(names="row")
     with suppress(OSError, ValueError, pa.ArrowException):
         index = msgspec.json.encode(
             _Index(list(tables), dict(recording.setups), recording.has_device_work, recording.problems)

@@ -11,13 +11,13 @@ from typing import Self
 
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.readers import archives, files
-from profwidgets.readers.ascend import folders
-from profwidgets.readers.sniff import NotAProfileError, nothing_found, rank_in_name, sniff
-from profwidgets.readers.source import Source
+from profwidgets.readers.formats import EXPECTED, LAYOUTS, recognise
+from profwidgets.readers.source import NotAProfileError, Source
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
+_RANK_IN_NAME = re.compile(r"rank[-_]?(\d{1,6})(?!\d)", re.IGNORECASE)
 _MEANT_AS_PROFILE = re.compile(
     r"(trace|rank|worker|prof|kernel_details|op_summary).*\.(json|json\.gz|csv|db)$|\.json\.gz$"
 )
@@ -65,19 +65,19 @@ class Discovery:
                 else:
                     self._add_file(path, is_named=len(found) == 1, may_unpack=True)
             if len(self.sources) + len(self._errors) == before:
-                raise nothing_found(Path(pattern))
+                raise ProfileError(f"{Path(pattern)} holds no profile. {EXPECTED}")
         if not self.sources:
             raise next(iter(self._errors.values()))
         for path, error in self._errors.items():
             self.note_unreadable(path, error)
-        self.sources = _with_default_ranks(list({source.path.resolve(): source for source in self.sources}.values()))
+        self.sources = _with_named_ranks(list({source.path.resolve(): source for source in self.sources}.values()))
 
     def _add_file(self, path: Path, *, is_named: bool = False, may_unpack: bool = False) -> None:
         try:
             if not path.is_file():
                 raise NotAProfileError(f"{path} is neither a file nor a folder. Save the profile to a file first.")
             if not archives.is_archive(path):
-                self.sources.append(folders.with_surroundings(sniff(path)))
+                self.sources.append(recognise(path))
             elif may_unpack and path not in self._unpacked:
                 self._unpacked[path] = TemporaryDirectory(prefix="profwidgets-")
                 target = Path(self._unpacked[path].name)
@@ -94,7 +94,8 @@ class Discovery:
         self._visited.add(folder.resolve())
         before = len(self.sources)
         try:
-            found, children = folders.sort_out(folder)
+            sorted_out = (layout.sort_out(folder) for layout in LAYOUTS)
+            found, children = next(filter(None, sorted_out), None) or ([], sorted(folder.iterdir()))
         except OSError as error:
             self._errors[folder] = ProfileError(f"{folder} cannot be read: {error.strerror}. Check its permissions.")
             return
@@ -104,9 +105,9 @@ class Discovery:
             (self._add_folder if child.is_dir() else self._add_file)(child)
         if len(self.sources) > before:
             return
-        if raw := folders.raw_capture_error(folder):
+        if reason := next(filter(None, (layout.why_empty(folder) for layout in LAYOUTS)), None):
             self._errors = {path: e for path, e in self._errors.items() if not path.is_relative_to(folder)}
-            self._errors[folder] = raw
+            self._errors[folder] = reason
         elif may_unpack:  # an archive beside profiles is most often a copy of them, so it counts only now
             for child in filter(Path.is_file, children):
                 self._add_file(child, may_unpack=True)
@@ -124,7 +125,7 @@ def _is_other_content(path: Path, error: ProfileError) -> bool:
 
 
 def _expand(pattern: PathLike) -> list[Path]:
-    path = Path(pattern).expanduser()
+    path = Path(os.path.expanduser(pattern))
     if os.fspath(pattern) and os.path.exists(path):
         return [path]
     if os.fspath(pattern) and (found := sorted(glob.glob(str(path), recursive=True))):
@@ -135,13 +136,13 @@ def _expand(pattern: PathLike) -> list[Path]:
     )
 
 
-def _with_default_ranks(sources: list[Source]) -> list[Source]:
-    devices = [folders.device_of(source) for source in sources]
-    numbers = {device: number for number, device in enumerate(sorted(set(filter(None, devices))))}
+def _with_named_ranks(sources: list[Source]) -> list[Source]:
+    numbers = {device: number for number, device in enumerate(sorted({s.device for s in sources if s.device}))}
     shared = len(Path(os.path.commonpath([source.path.absolute().parent for source in sources])).parts)
     ranked = []
-    for source, device in zip(sources, devices, strict=True):
+    for source in sources:
         # The folders that all files share say nothing about any one of them.
         own_names = reversed(source.path.absolute().parts[shared:])
-        ranked.append(replace(source, default_rank=numbers[device] if device else rank_in_name(*own_names) or 0))
+        in_name = next((int(found[1]) for name in own_names if (found := _RANK_IN_NAME.search(name))), None)
+        ranked.append(replace(source, named_rank=numbers[source.device] if source.device else in_name))
     return ranked

@@ -1,46 +1,24 @@
-"""Reading the sources of one job: in parallel, through the cache, and with a check that they are one run."""
+"""Reading the sources of one job."""
 
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
-from profwidgets.model.errors import Problem, ProfileError, ProfileWarning
+from profwidgets.model.errors import Problem, ProfileError, ProfileWarning, writable
 from profwidgets.model.prose import brief_list
 from profwidgets.model.recording import Recording
-from profwidgets.model.schema import NO_STEP
-from profwidgets.readers import cache, workers
+from profwidgets.readers import cache, one_run, workers
 from profwidgets.readers.discover import Discovery, Paths
-from profwidgets.readers.progress import Progress, ProgressBar
-from profwidgets.readers.source import Source, read_source
+from profwidgets.readers.options import Options
+from profwidgets.readers.outcomes import Outcome, Result, read_all
+from profwidgets.readers.source import Source
 
-Result = TypeVar("Result")
-
-_WORTH_WORKERS_BYTES = 40 << 20
-_PROBLEMS_IN_WARNING = 3
-_PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
-
-
-@dataclass(frozen=True)
-class Outcome(Generic[Result]):
-    """What became of one source: `result`, and enough to check the run: `steps` are ranks and steps."""
-
-    result: Result
-    steps: Sequence[tuple[int, int]]
-    world_size: int | None
-    problems: Sequence[Problem]
-
-
-@dataclass(frozen=True)
-class Options:
-    ranks: frozenset[int] | None = None
-    step_marks: re.Pattern[str] | None = None
-    cache: bool = True
+_PROBLEMS_IN_WARNING = 3  # the rest are in `.problems`, and would only bury these
 
 
 @contextmanager
@@ -50,117 +28,108 @@ def discovered(paths: Paths) -> Iterator[Discovery]:
             discovery.add(paths)
             yield discovery
         except ProfileError as error:
-            raise ProfileError(discovery.as_given(str(error))) from None
+            raise ProfileError(writable(discovery.as_given(str(error)))) from None
 
 
 def read_job(
     discovery: Discovery, reduce: Callable[[Recording], Result], options: Options, executor: workers.Executor | None
-) -> tuple[dict[Source, Outcome[Result]], list[Problem]]:
-    """Read each source, apply `reduce` where it was read, and return the outcomes with all problems."""
-    sources = [s for s in discovery.sources if options.ranks is None or s.rank is None or s.rank in options.ranks]
-    outcomes: dict[Source, Outcome[Result]] = {}
-    errors: list[tuple[Path, ProfileError]] = []
-    tasks = [
-        (source, replace(options, cache=options.cache and not discovery.is_temporary(source))) for source in sources
-    ]
-    for source, outcome in _run(tasks, reduce, executor):
-        if isinstance(outcome, ProfileError):
-            errors.append((source.path, outcome))
-        elif options.ranks is None or any(rank in options.ranks for rank, _ in outcome.steps):
-            outcomes[source] = outcome
-    if errors and not outcomes:
-        raise errors[0][1]
-    for path, error in errors:
-        discovery.note_unreadable(path, error)
-    _check_ranks(discovery, outcomes.values(), options.ranks)
-    _check_one_run(outcomes)
+) -> tuple[list[Result], list[Problem]]:
+    """Read each source, apply `reduce` where it was read, and return the results with all problems."""
+    job = _Job(discovery, reduce, options, executor)
+    job.read_wanted_ranks()
+    for source in list(one_run.bystanders(job.outcomes)):
+        del job.outcomes[source]
+        what = (
+            "left out, since it names no rank and has no device work: it is of a helper, such as a server's front end"
+        )
+        discovery.problems.append(Problem(str(source.path), what))
+    job.keep_wanted_ranks()
+    one_run.check_one_run(job.outcomes)
+    job.read_again_what_depends_on_others()
     if options.cache:
         cache.trim()
-    problems = [*discovery.problems, *(problem for outcome in outcomes.values() for problem in outcome.problems)]
-    return outcomes, [replace(p, file=discovery.as_given(p.file), what=discovery.as_given(p.what)) for p in problems]
+    outcomes = job.outcomes.values()
+    problems = [*discovery.problems, *(problem for outcome in outcomes for problem in outcome.problems)]
+    for pattern, _ in options.kinds:
+        if not any(pattern.pattern in outcome.kinds_found for outcome in outcomes):
+            what = f"no device event matches {pattern.pattern!r} in kinds"
+            problems.append(Problem(str(next(iter(job.outcomes)).path), what))
+    given = [replace(p, file=discovery.as_given(p.file), what=discovery.as_given(p.what)) for p in problems]
+    return [outcome.result for outcome in outcomes], given
+
+
+class _Job(Generic[Result]):
+    def __init__(
+        self,
+        discovery: Discovery,
+        reduce: Callable[[Recording], Result],
+        options: Options,
+        executor: workers.Executor | None,
+    ) -> None:
+        self._discovery, self._reduce, self._options, self._executor = discovery, reduce, options, executor
+        self.outcomes: dict[Source, Outcome[Result]] = {}
+        self._errors: dict[Path, ProfileError] = {}
+
+    def read_wanted_ranks(self) -> None:
+        sources, wanted = self._discovery.sources, self._options.ranks
+        likely = [source for source in sources if wanted is None or source.rank is None or source.rank in wanted]
+        # One file is read in any case, since a header names one rank even where its file holds several.
+        likely = likely or sources[:1]
+        self._read(likely, self._options)
+        if any(source.rank is not None and outcome.ranks != {source.rank} for source, outcome in self.outcomes.items()):
+            self._read([source for source in sources if source not in likely], self._options)
+        if not self.outcomes:
+            raise next(iter(self._errors.values()))
+        for path, error in self._errors.items():
+            self._discovery.note_unreadable(path, error)
+
+    def keep_wanted_ranks(self) -> None:
+        if (wanted := self._options.ranks) is None:
+            return
+        found = {rank for outcome in self.outcomes.values() for rank in outcome.ranks}
+        if missing := sorted(wanted - found):
+            unread = (source.rank for source in self._discovery.sources if source not in self.outcomes)
+            known = found | {rank for rank in unread if rank is not None}
+            raise ProfileError(
+                f"No readable file has rank {brief_list(missing)}. Choose from: {brief_list(sorted(known))}."
+            )
+        self.outcomes = {source: outcome for source, outcome in self.outcomes.items() if outcome.ranks & wanted}
+
+    def read_again_what_depends_on_others(self) -> None:
+        self._errors.clear()
+        for run in list(one_run.continuing(self.outcomes)):
+            for source in run:
+                del self.outcomes[source]
+            self._read([replace(run[0], slices=tuple(path for source in run for path in source.slices))], self._options)
+        bare = [source for source, outcome in self.outcomes.items() if not outcome.has_device_work]
+        if len(bare) < len(self.outcomes):
+            self._read(bare, replace(self._options, in_device_run=True))
+        if self._errors:  # the files have changed since they were first read
+            raise next(iter(self._errors.values()))
+
+    def _read(self, sources: Iterable[Source], options: Options) -> None:
+        tasks = [(s, replace(options, cache=options.cache and not self._discovery.is_temporary(s))) for s in sources]
+        for source, outcome in read_all(tasks, self._reduce, self._executor) if tasks else ():
+            if isinstance(outcome, ProfileError):
+                self._errors[source.path] = outcome
+            else:
+                self.outcomes[source] = outcome
 
 
 def warn_of(problems: Sequence[Problem]) -> None:
     """Warn once, at the line that called the public function."""
     if problems:
-        more = [f"… and {len(problems) - _PROBLEMS_IN_WARNING} more"] * (len(problems) > _PROBLEMS_IN_WARNING)
-        lines = ["Part of the input was left out; see `.problems`.", *map(str, problems[:_PROBLEMS_IN_WARNING]), *more]
+        lines = ["Part of the input was left out or does not hold; see `.problems`."]
+        lines += map(str, problems[:_PROBLEMS_IN_WARNING])
+        if len(problems) > _PROBLEMS_IN_WARNING:
+            lines.append(f"… and {len(problems) - _PROBLEMS_IN_WARNING} more")
         warnings.warn("\n".join(lines), ProfileWarning, stacklevel=3)
 
 
 def run_name(paths: Paths) -> str:
     """Return a short name for views: the last part of the path that is no glob and no fixed name."""
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    parts = Path(os.path.commonpath([os.path.abspath(path) for path in given])).parts
+    parts = Path(os.path.commonpath([os.path.abspath(os.path.expanduser(path)) for path in given])).parts
     fixed = re.compile(r"[*?]|^(ASCEND_PROFILER_OUTPUT|trace_view\.json|kernel_details\.csv|trace\.json(\.gz)?)$")
     name = next((part for part in reversed(parts) if not fixed.search(part)), "")
-    return re.sub(r"(\.(pt|trace|json|gz|csv|db|zip|tar|tgz))+$", "", name)
-
-
-def _run(
-    tasks: list[tuple[Source, Options]], reduce: Callable[[Recording], Result], executor: workers.Executor | None
-) -> Iterator[tuple[Source, Outcome[Result] | ProfileError]]:
-    """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
-    by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
-    if executor is None and sum(_text_bytes(*task) for task in tasks) >= _WORTH_WORKERS_BYTES * (1 + by_source):
-        executor = workers.local_pool()
-    with closing(ProgressBar(sum(source.size for source, _ in tasks))) as bar:
-        read = partial(_outcome, reduce)
-        if not (by_source and executor):
-            read, executor = partial(read, executor=executor, progress=bar.advance), None
-        done = 0
-        for (source, _), outcome in workers.map_in_order(read, tasks, executor, ahead=len(tasks)):
-            done += source.size
-            bar.advance(done - bar.done)
-            yield source, outcome
-
-
-def _text_bytes(source: Source, options: Options) -> int:
-    if options.cache and (entry := cache.entry_for(source, options.step_marks)) and os.path.exists(entry):
-        return 0
-    return source.text_bytes
-
-
-def _outcome(
-    reduce: Callable[[Recording], Result],
-    task: tuple[Source, Options],
-    executor: workers.Executor | None = None,
-    progress: Progress = lambda _: None,
-) -> Outcome[Result] | ProfileError:
-    source, options = task
-    entry = cache.entry_for(source, options.step_marks) if options.cache else None
-    recording = cache.fetch(entry) if entry else None
-    if recording is None:
-        try:
-            recording = read_source(source, options.step_marks, executor, progress)
-        except ProfileError as error:
-            return error
-        if entry:
-            cache.store(entry, recording)
-    steps = list(zip(recording.windows["rank"].tolist(), recording.windows["step"].tolist(), strict=True))
-    steps += [(rank, NO_STEP) for rank in set(recording.ranks).difference(rank for rank, _ in steps)]
-    return Outcome(reduce(recording), steps, recording.setups[recording.ranks[0]].world_size, recording.problems)
-
-
-def _check_ranks(discovery: Discovery, outcomes: Iterable[Outcome[Result]], wanted: frozenset[int] | None) -> None:
-    found = {rank for outcome in outcomes for rank, _ in outcome.steps}
-    if wanted is not None and (missing := sorted(wanted - found)):
-        known = found | {source.default_rank if source.rank is None else source.rank for source in discovery.sources}
-        raise ProfileError(
-            f"No readable file has rank {brief_list(missing)}. Choose from: {brief_list(sorted(known))}."
-        )
-
-
-def _check_one_run(outcomes: dict[Source, Outcome[Result]]) -> None:
-    sizes = {outcome.world_size: source.path for source, outcome in outcomes.items() if outcome.world_size}
-    if len(sizes) > 1:
-        listed = " and ".join(f"{path} ({size} ranks)" for size, path in list(sizes.items())[:2])
-        raise ProfileError(f"{listed} have different world sizes, so they are different runs. {_PICK_ONE}")
-    owners: dict[tuple[int, int], Path] = {}
-    for source, outcome in outcomes.items():
-        for rank, step in outcome.steps:
-            if (other := owners.setdefault((rank, step), source.path)) != source.path:
-                raise ProfileError(
-                    f"{other} and {source.path} both hold step {step} of rank {rank}, "
-                    f"so they are different runs. {_PICK_ONE}"
-                )
+    return writable(re.sub(r"(\.(pt|trace|json|gz|csv|db|zip|tar|tgz))+$", "", name))

@@ -1,53 +1,64 @@
-"""One recording of one rank (or one file of merged ranks): its files, and how it is read."""
+"""What a format is, and what it finds on disk."""
 
-import re
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.model.recording import Recording, combine
-from profwidgets.readers import workers
-from profwidgets.readers.ascend.database import read_database
-from profwidgets.readers.ascend.kernel_table import read_kernel_tables
-from profwidgets.readers.ascend.sidecars import add_sidecars
-from profwidgets.readers.ascend.timeline import is_ascend, read_timeline
-from profwidgets.readers.assemble import Reading, assemble
-from profwidgets.readers.chrome.trace import read_trace
-from profwidgets.readers.collector import collector_paused
-from profwidgets.readers.kineto import read_kineto
 from profwidgets.readers.progress import Progress
+from profwidgets.readers.reading import Reading
+from profwidgets.readers.workers import Executor
 
-_TYPICAL_EXPANSION = 20
+HEAD_BYTES = 64 << 10  # holds every format's mark, and a CSV file's title lines
+
+_TYPICAL_EXPANSION = 20  # real traces shrink 10 to 50 times
 
 
-@dataclass(frozen=True)
+class NotAProfileError(ProfileError):
+    """The file is something else, so it is passed over in a folder."""
+
+
+class Effort(NamedTuple):
+    """Who can help with a read, and who is told how far it has come."""
+
+    executor: Executor | None = None
+    progress: Progress = lambda _: None
+
+
+@dataclass(frozen=True, eq=False)
 class Source:
-    """`database`, `traces` and `kernel_tables` are forms of the same events; the first that is readable is used.
+    """One recording, of one rank or of several. It travels to workers, so `read` is a module's own function.
 
     Attributes:
+        path: The file or folder that messages name.
+        slices: The files that hold its events, in order.
+        other_files: All else that `read` may open.
         rank: The rank that a header or an info file names.
-        default_rank: The rank to assume if nothing inside the files names one.
+        named_rank: The rank that its path suggests, for when nothing inside the files names one.
+        device: Its host and device, if these are all that it tells. Such sources are numbered in that order.
+        can_be_joined: Whether a rank's consecutive files can be read as the slices of one.
     """
 
     path: Path
-    database: Path | None = None
-    traces: tuple[Path, ...] = ()
-    kernel_tables: tuple[Path, ...] = ()
-    sidecars: tuple[Path, ...] = ()
+    read: Callable[[Source, Effort], list[Reading]]
+    slices: tuple[Path, ...]
+    other_files: tuple[Path, ...] = ()
     rank: int | None = None
-    default_rank: int = 0
+    named_rank: int | None = None
+    device: tuple[str, int] | None = None
+    can_be_joined: bool = False
+    problems: tuple[Problem, ...] = ()
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return (*filter(None, [self.database]), *self.traces, *self.kernel_tables, *self.sidecars)
+        return self.slices + self.other_files
 
     @property
     def size(self) -> int:
-        """The bytes on disk of the form that is read first."""
-        return sum(
-            path.stat().st_size for path in ([self.database] if self.database else self.traces or self.kernel_tables)
-        )
+        return sum(path.stat().st_size for path in self.slices)
 
     @property
     def text_bytes(self) -> int:
@@ -55,53 +66,23 @@ class Source:
         return self.size * (_TYPICAL_EXPANSION if self.path.suffix == ".gz" else 1)
 
 
-@collector_paused()
-def read_source(
-    source: Source,
-    step_marks: re.Pattern[str] | None = None,
-    executor: workers.Executor | None = None,
-    progress: Progress = lambda _: None,
-) -> Recording:
-    forms: list[Callable[[], Reading]] = []
-    if database := source.database:
-        forms.append(lambda: read_database(database))
-    if source.traces:
-        forms.append(lambda: _read_traces(source, executor, progress))
-    if source.kernel_tables:
-        forms.append(lambda: read_kernel_tables(source.kernel_tables))
-    errors: list[ProfileError] = []
-    for read in forms:
-        try:
-            reading = _not_empty(read(), source)
-            break
-        except ProfileError as error:
-            errors.append(error)
-    else:
-        raise errors[0]
-    reading.problems += [Problem(str(source.path), f"another form of the profile was read, since {e}") for e in errors]
-    add_sidecars(reading, source.sidecars)
-    if source.rank is not None:
-        reading.rank = source.rank
-    return combine(assemble(reading, default_rank=source.default_rank, step_marks=step_marks))
+class Layout(NamedTuple):
+    """For a format that writes whole folders.
+
+    Attributes:
+        sort_out: Gives the sources that a folder is, and its children that may hold others; None if it is none.
+        why_empty: Explains a folder in which no source was found, if it knows the reason.
+        rank_of: Gives the rank of a file that was picked out of such a folder.
+    """
+
+    sort_out: Callable[[Path], tuple[list[Source], list[Path]] | None]
+    why_empty: Callable[[Path], ProfileError | None]
+    rank_of: Callable[[Path], int | None]
 
 
-def _read_traces(source: Source, executor: workers.Executor | None, progress: Progress) -> Reading:
-    trace = read_trace(source.traces, executor, progress)
-    if not is_ascend(trace):
-        return read_kineto(trace)
-    try:
-        table = read_kernel_tables(source.kernel_tables) if source.kernel_tables else None
-    except ProfileError as error:
-        table = None
-        trace.problems.append(Problem(str(source.path), f"kernel types are taken from names, since {error}"))
-    return read_timeline(trace, table)
+class Format(NamedTuple):
+    """`recognise` gets a file and the start of its content. It raises for a file of its own that cannot be used."""
 
-
-def _not_empty(reading: Reading, source: Source) -> Reading:
-    if reading.events.empty:
-        causes = "".join(f" {problem}." for problem in reading.problems)
-        raise ProfileError(
-            f"{source.path} holds no timed events, so it is an empty or damaged profile, or none at all.{causes} "
-            "Check that the profiler was running while the work was done."
-        )
-    return reading
+    description: str
+    recognise: Callable[[Path, bytes], Source | None]
+    layout: Layout | None = None

@@ -30,7 +30,19 @@ def size_of(elements: Any, dtype: Any) -> int | None:
     return None if (size := item_size(str(dtype))) is None else whole_number(count * size)
 
 
-def tidy(text: str) -> str:
+def tidy(listed: str) -> str:
     """Return Ascend's spelling of an argument list without its line breaks, quotes and placeholders."""
-    text = text.replace("\r", "").replace("\n", "").strip('" \t')
-    return "" if text == "N/A" or not text.strip(";") else text
+    listed = listed.replace("\r", "").replace("\n", "").strip('" \t')
+    return "" if listed == "N/A" or not listed.strip(";") else listed
+
+
+def text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -3,21 +3,31 @@
 import gzip
 import json
 import os
+import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.breakdown import require_times
 from profwidgets.analysis.ranks.clocks.fit import shifts
-from profwidgets.analysis.ranks.clocks.offsets import checked_offsets
+from profwidgets.analysis.ranks.clocks.offsets import checked_offsets, on_one_clock
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
+from profwidgets.model.errors import ProfileError
+from profwidgets.model.export_header import KEY, ExportHeader
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.readers import files
+from profwidgets.report.targets import checked_target, replacing
 
 _ARGUMENTS = ("op_type", "shapes", "dtypes", "group")
-_BATCH = 50_000
+_BATCH = 50_000  # events whose text is in memory at one time
+_OPENING_BYTES = 256
+# The first release wrote no header.
+_OPENING = re.compile(rb'\{"displayTimeUnit":"ns",("profwidgets":|"traceEvents":\[\n.*"rank \d+ (host|device)")')
 
 
 def export_trace(
@@ -26,25 +36,38 @@ def export_trace(
     """Write the selected events as a trace that ui.perfetto.dev opens, and return its path. A `.gz` is compressed.
 
     Each rank is a host and a device process, launches are flows, and time counts from the first event.
-    `offsets` and `side` are as for `align_clocks`: by default the clocks are fitted.
+    `offsets` and `side` are as for `align_clocks`: by default the clocks are fitted. It replaces an earlier export,
+    but no other file.
     """
     require_profile(profile, "export_trace")
     require_times(profile)
+    target = checked_target(path, "exported trace", _is_exported)
+    if os.path.realpath(target) in profile.recording.files:
+        raise ProfileError(f"The profile was read from {target}, so that is not overwritten. Choose another name.")
     offsets, side = checked_offsets(profile, offsets, side)
-    events, path = profile.selected_events, Path(path)
+    events = profile.selected_events
     moves = labels.among(events["side"], "host", "device") if side == "both" else labels.among(events["side"], side)
     # Under drift an end must move by its own shift, or an event would stick out of its parent.
     starts, ends = (
-        times - moves * shifts(offsets, events["rank"].to_numpy(), times)
+        times - np.where(moves, shifts(offsets, events["rank"].to_numpy(), times), 0)
         for times in (schema.starts(events), schema.ends(events))
     )
     zero = starts.min() if len(starts) else 0
-    with gzip.open(path, "wt", 3, "ascii") if path.suffix == ".gz" else path.open("w", encoding="ascii") as file:
-        file.write('{"displayTimeUnit":"ns","traceEvents":[')
-        for place, batch in enumerate(_Writer(events, starts - zero, ends - zero).batches()):
-            file.write("," * bool(place) + "\n" + ",\n".join(batch))
-        file.write("\n]}\n")
-    return path
+    windows = on_one_clock(profile, offsets, side).windows
+    windows = windows.assign(start_ns=windows["start_ns"] - zero, end_ns=windows["end_ns"] - zero)
+    header = msgspec.json.encode(ExportHeader.of(profile.setups, windows)).decode()
+    with replacing(target) as raw, gzip.open(raw, "wb", 3) if target.suffix == ".gz" else nullcontext(raw) as file:
+        file.write(f'{{"displayTimeUnit":"ns","{KEY}":{header},"traceEvents":['.encode())
+        separator = "\n"
+        for batch in _Writer(events, starts - zero, ends - zero).batches():
+            file.write((separator + ",\n".join(batch)).encode())
+            separator = ",\n"
+        file.write(b"\n]}\n")
+    return target
+
+
+def _is_exported(path: Path) -> bool:
+    return bool(_OPENING.match(files.head(path, _OPENING_BYTES)))
 
 
 class _Writer:
@@ -74,7 +97,7 @@ class _Writer:
             rows = rows[np.lexsort((-self._ends[rows], self._starts[rows]))]
             layers = _layers(self._starts[rows], self._ends[rows])
             self._tids[rows], pid, lane = tid + layers, int(self._pids[rows[0]]), lane_names[lanes[rows[0]]]
-            names = [lane + f" (overlap {layer})" * bool(layer) for layer in range(layers.max() + 1)]
+            names = [f"{lane} (overlap {layer})" if layer else lane for layer in range(layers.max() + 1)]
             yield [_metadata("thread_name", pid, tid + layer, name=name) for layer, name in enumerate(names)]
             tid += len(names)
             yield from (self._spans(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH))
@@ -118,14 +141,17 @@ def _metadata(what: str, pid: int, tid: int, **arguments: object) -> str:
 def _layers(starts: Ints, ends: Ints) -> Ints:
     """Perfetto drops an event that overlaps another without nesting, so it goes to the first layer where it fits."""
     stacks: list[list[int]] = []
-    layers = []
-    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-        for layer, open_ends in enumerate([*stacks, []]):  # noqa: B007
-            while open_ends and open_ends[-1] <= start:
-                open_ends.pop()
-            if not open_ends or end <= open_ends[-1]:
-                break
-        open_ends.append(end)
-        stacks += [open_ends] * (layer == len(stacks))
-        layers.append(layer)
-    return np.array(layers)
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    return np.array([_put_on_a_stack(stacks, start, end) for start, end in spans])
+
+
+def _put_on_a_stack(stacks: list[list[int]], start: int, end: int) -> int:
+    """Each stack has the ends of a layer's open events. Return the layer that takes this one."""
+    for layer, open_ends in enumerate(stacks):
+        while open_ends and open_ends[-1] <= start:
+            open_ends.pop()
+        if not open_ends or end <= open_ends[-1]:
+            open_ends.append(end)
+            return layer
+    stacks.append([end])
+    return len(stacks) - 1

@@ -1,48 +1,65 @@
 """Writing a report in the format that its file name asks for."""
 
 import os
+import re
+import zipfile
+import zlib
 from pathlib import Path
 
 import msgspec
 import pandas as pd
 
 from profwidgets.analysis.comparison import Comparison
-from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile, require_profile
-from profwidgets.readers.sniff import sniff
 from profwidgets.report import content
 from profwidgets.report.page import to_html
 from profwidgets.report.spreadsheet import to_xlsx
+from profwidgets.report.targets import checked_target, replacing
+
+_OPENING_BYTES = 1 << 16  # more than a title can push the marks below
+_OPENING = re.compile(
+    rb'\{\s*"format": \d+,\s*"title":'
+    rb"""|<!doctype html>.*content="default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval';.*<title>""",
+    re.DOTALL,
+)
+# A spreadsheet that saves the workbook again writes its own version, and then it holds someone's work.
+_WORKBOOK = re.compile(rb"<vt:lpstr>summary</vt:lpstr>.*<vt:lpstr>kernels</vt:lpstr>.*<AppVersion>12\.0000<")
 
 
 def write_report(path: str | os.PathLike[str], base: Profile | Comparison, candidate: Profile | None = None) -> None:
     """Write a report on one profile, two profiles or a comparison.
 
     The ending of `path` picks the format: `.html` for one page that needs no kernel and no network, `.xlsx`
-    for a sheet per table, or `.json`.
+    for a sheet per table, or `.json`. It replaces an earlier report, but no other file.
     """
     if not isinstance(base, Comparison):
         require_profile(base, "write_report")
-    target = checked_target(path)
+    target = report_target(path)
     if isinstance(base, Profile) and candidate is None:
         report = content.of_profile(base)
     else:
         is_compared = isinstance(base, Comparison) and candidate is None
         report = content.of_comparison(base if is_compared else Comparison(base, candidate))  # type: ignore[arg-type]
-    target.write_bytes(_FORMATS[target.suffix.lower()](report))
+    with replacing(target) as file:
+        file.write(_FORMATS[target.suffix.lower()](report))
 
 
-def checked_target(path: str | os.PathLike[str]) -> Path:
-    target = Path(path).expanduser()
-    if target.suffix.lower() not in _FORMATS:
-        raise ValueError(f"{target} names no report format. End it in one of: {', '.join(_FORMATS)}.")
-    if not target.parent.is_dir():
-        raise ValueError(f"The folder {target.parent} does not exist. Create it, or write the report elsewhere.")
+def report_target(path: str | os.PathLike[str]) -> Path:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise ValueError(f"{os.fspath(path)} names no report format. End it in one of: {', '.join(_FORMATS)}.")
+    return checked_target(path, "report", _is_report)
+
+
+def _is_report(path: Path) -> bool:
+    """Tell our reports, of any release, by how they begin."""
+    if not zipfile.is_zipfile(path):
+        with path.open("rb") as file:
+            return bool(_OPENING.match(file.read(_OPENING_BYTES)))
     try:
-        sniff(target)
-    except ProfileError:
-        return target
-    raise ValueError(f"{target} is a profile, and is not overwritten. Give the report another name.")
+        with zipfile.ZipFile(path) as book, book.open("docProps/app.xml") as file:
+            return bool(_WORKBOOK.search(file.read(_OPENING_BYTES)))
+    except (KeyError, zipfile.BadZipFile, zlib.error, RuntimeError):
+        return False
 
 
 def _workbook(report: content.Report) -> bytes:

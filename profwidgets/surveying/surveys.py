@@ -19,7 +19,8 @@ from profwidgets.model.profile import Profile
 from profwidgets.readers import job as reading
 from profwidgets.readers import workers
 from profwidgets.readers.discover import Paths
-from profwidgets.readers.load import compile_marks, load
+from profwidgets.readers.load import load
+from profwidgets.readers.options import Kinds, Options
 from profwidgets.surveying.reduction import Reduction, reduce
 from profwidgets.surveying.sketch import merged_quantiles
 
@@ -88,29 +89,33 @@ class Survey(Displayed):
 
 
 def survey(
-    path: Paths, *, executor: workers.Executor | None = None, step_marks: str | re.Pattern[str] | None = None
+    path: Paths,
+    *,
+    executor: workers.Executor | None = None,
+    step_marks: str | re.Pattern[str] | None = None,
+    kinds: Kinds | None = None,
 ) -> Survey:
     """Reduce a job rank by rank, so that no process holds more than one rank's events.
 
     Args:
         path: As for `load`. Workers on other machines must see the files under the same paths.
         executor: A `dask.distributed.Client` or a `concurrent.futures.Executor`, in place of this machine's cores.
-        step_marks: As for `load`.
+        step_marks, kinds: As for `load`.
     """
     given = [path] if isinstance(path, str | os.PathLike) else list(path)
     # Workers, and a later `Survey.load`, may have another working folder.
     paths = [os.path.abspath(os.path.expanduser(one)) for one in given]
     # A job of this size would only push everything else out of the cache.
-    options = reading.Options(step_marks=compile_marks(step_marks), cache=False)
+    options = Options.of(None, step_marks, kinds, cache=False)
     with reading.discovered(paths) as discovery:
         if executor is None and len(discovery.sources) > 1:
             executor = workers.local_pool()
-        outcomes, problems = reading.read_job(discovery, reduce, options, executor)
+        parts, problems = reading.read_job(discovery, reduce, options, executor)
     reading.warn_of(problems)
-    parts = [outcome.result for outcome in outcomes.values()]
-    marks = f", step_marks={options.step_marks.pattern!r}" if options.step_marks else ""
-    code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{marks})"
-    return Survey(parts, partial(load, paths, step_marks=step_marks), problems, reading.run_name(paths), code)
+    code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{options.code()})"
+    return Survey(
+        parts, partial(load, paths, step_marks=step_marks, kinds=kinds), problems, reading.run_name(paths), code
+    )
 
 
 def _pooled(parts: Sequence[Reduction]) -> pd.DataFrame:

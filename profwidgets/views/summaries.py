@@ -4,7 +4,8 @@ from functools import singledispatch
 
 import pandas as pd
 
-from profwidgets.analysis.breakdown import has_times
+from profwidgets.analysis import trust
+from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.model.graph import Graph
@@ -26,16 +27,16 @@ def summary_of(result: object) -> str:
 @summary_of.register
 def _of_profile(profile: Profile) -> str:
     lines = [profile._outline(), *sorted({setup.device for setup in profile.setups.values()} - {""})]
-    timed = profile.windows[profile.windows["flaw"] == ""]
-    if len(timed):
-        lines.append(f"A step takes {format_time((timed['end_ns'] - timed['start_ns']).mean())} on average.")
+    counted = trust.trusted(profile)
+    if has_times(profile) and len(counted.windows):
+        lines.append(f"A step takes {format_time(mean_step_ns(profile))} on average. {trust.caveat(profile)}".strip())
     lines += [f"Assumed: {assumption}" for assumption in profile.assumptions]
     lines += [f"⚠ {problem}" for problem in profile.problems]
-    events = profile.selected_events
+    events = counted.selected_events
     work = (profile.is_kind("kernel", events) | profile.is_kind("collective", events)) & (events["step"] != NO_STEP)
     totals = events.loc[work, ["op_type", "duration_ns"]].groupby("op_type")["duration_ns"]
     largest = pd.DataFrame({"calls_per_step": totals.size(), "time_per_step_ns": totals.sum()})
-    largest /= max(len(profile.windows), 1)
+    largest /= max(len(counted.windows), 1)
     largest = largest.sort_values("time_per_step_ns", ascending=False).reset_index()
     return summary_html(profile.name or "Profile", lines, largest, _ROWS)
 

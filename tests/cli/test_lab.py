@@ -5,6 +5,7 @@ from support import Trace
 from profwidgets.cli.lab import write_notebook
 
 
+@pytest.mark.filterwarnings("ignore::profwidgets.ProfileWarning")  # the optimizer is little of a step
 @pytest.mark.parametrize("is_sample", [False, True])
 def test_the_notebook_loads_with_the_given_options(tmp_path, is_sample):
     trace = Trace().annotation("Optimizer.step", 0, 10).annotation("Optimizer.step", 20, 10)

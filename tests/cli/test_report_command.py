@@ -1,7 +1,11 @@
+import io
 import json
+import os
+import shutil
+import sys
 
 import pytest
-from support import Trace
+from support import Trace, data
 
 from profwidgets.cli import main
 
@@ -52,3 +56,46 @@ def test_unusable_input_exits_2_with_one_line(arguments, cause, tmp_path, monkey
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
     assert [path.read_text() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_crash_exits_2(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("profwidgets.cli.report.Comparison", lambda *_: {}["fault"])
+    path = run_of(tmp_path / "a.json", 1000)
+    assert main(["report", path, path, "--fail-slower", "5%"]) == 2
+    assert "KeyError" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("path", ["~nobody-at-all/run", "x" * 5000, "a\0b", "[", ""])
+def test_a_bad_path_exits_2(path, tmp_path):
+    assert main(["report", path]) == 2
+    assert main(["report", run_of(tmp_path / "a.json", 1000), "-o", f"{path}/no/r.json"]) == 2
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp1252", "ascii"])
+def test_a_passing_gate_passes_in_any_encoding(encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdout", printed := io.TextIOWrapper(io.BytesIO(), encoding, write_through=True))
+    paths = [run_of(tmp_path / "a.json", 900, 901, 899), run_of(tmp_path / "b.json", 450, 451, 449)]
+    assert main(["report", *paths, "--fail-slower", "5%"]) == 0
+    assert "faster per step (-50.0%)" in printed.buffer.getvalue().decode(encoding)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+@pytest.mark.parametrize("ending", ["json", "html", "xlsx"])
+def test_a_file_name_that_is_not_utf_8(ending, tmp_path, capsys):
+    folder = tmp_path / os.fsdecode("训练".encode("gbk"))
+    shutil.copytree(data("ascend/db-level0/rank0_ascend_pt"), folder)
+    (folder / "profiler_metadata.json").write_text("{")
+    assert main(["report", str(folder), "-o", str(folder / f"r.{ending}")]) == 0
+    assert "\\xc1\\xb7 takes 139 ms" in capsys.readouterr().out
+
+
+def test_kinds_on_the_command_line(tmp_path, capsys):
+    assert main(["report", run_of(tmp_path / "a.json", 10), "--kinds", "^k$=collective"]) == 0
+    assert "50% exposed communication" in capsys.readouterr().out
+
+
+def test_lab_keeps_its_own_options_from_jupyters(monkeypatch):
+    calls = []
+    monkeypatch.setattr("profwidgets.cli.lab.open_lab", lambda *given: calls.append(given) or 1)
+    assert main(["lab", "a", "--kinds", "k=copy", "--port", "9", "--step-marks", "x"]) == 2
+    assert calls == [(["a"], ["--port", "9"], {"step_marks": "x", "kinds": {"k": "copy"}})]

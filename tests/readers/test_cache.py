@@ -8,7 +8,7 @@ import pytest
 from support import Trace, data, load_quietly
 
 import profwidgets as pw
-from profwidgets.readers import cache, job
+from profwidgets.readers import cache, outcomes
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def total(path, **options):
 @pytest.mark.parametrize("name", ["ascend/text-level2", "kineto/merged-ranks", "awkward/truncated.json.gz"])
 def test_a_cached_profile_equals_the_one_that_was_read(name, folder, monkeypatch):
     first = load_quietly(data(name))
-    monkeypatch.setattr(job, "read_source", None)
+    monkeypatch.setattr(outcomes, "read_source", None)
     second = load_quietly(data(name))
     for part in ("events", "windows", "parts"):
         pd.testing.assert_frame_equal(getattr(first.recording, part), getattr(second.recording, part))

@@ -3,8 +3,12 @@
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
+from analysis.prediction.recorded_pairs import PAIRS
 from released.surface import facts
+
+import profwidgets as pw
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 
@@ -23,3 +27,15 @@ def test_a_notebook_that_lab_wrote_runs(release):
             exec(cell.source, names)
     assert "slower per step" in names["diff"].summary
     assert len(names["table"].data) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded"), [("gpu", "cuda-hidden-copy/before"), ("ranks", "hidden-all-reduce/after")]
+)
+def test_a_trace_that_the_first_release_exported_loads(name, recorded):
+    exported, original = (
+        pw.load(Path(__file__).parent / "c2ae6b9" / f"exported-{name}.json.gz"),
+        pw.load(PAIRS / recorded),
+    )
+    # The second rank was put on the first one's clock, whose drift moves a time by some parts in a million.
+    pd.testing.assert_frame_equal(pw.breakdown(exported), pw.breakdown(original), rtol=1e-4)

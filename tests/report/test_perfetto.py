@@ -3,8 +3,10 @@ import json
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
+import pytest
 from analysis.ranks.jobs import shifted
-from support import Trace, real
+from support import Trace, real, sample
 
 import profwidgets as pw
 
@@ -33,3 +35,37 @@ def test_events_that_overlap_without_nesting_are_exported_on_separate_threads(tm
     threads = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     lanes = {event["name"]: threads[event["tid"]] for event in events if event["ph"] == "X"}
     assert lanes == {"a": "stream 7", 'b"\n': "stream 7 (overlap 1)", "c": "stream 7", "d": "stream 7"}
+
+
+ROUND_TRIPS = [
+    "ascend/text-level2",
+    "ascend/mindspore-2023",
+    "ascend/pipeline",
+    "kineto/merged-ranks",
+    "kineto/dlrm-8-ranks",
+]
+
+
+@pytest.mark.parametrize("name", ROUND_TRIPS)
+def test_an_exported_trace_loads_again(name, tmp_path):
+    profile = real(name)
+    again = pw.load(pw.export_trace(profile, tmp_path / "job.json", offsets=no_offsets(profile)))
+    pd.testing.assert_frame_equal(pw.breakdown(again), pw.breakdown(profile))
+    pd.testing.assert_frame_equal(pw.duration_stats(again), pw.duration_stats(profile))
+    assert again.platform == profile.platform
+
+
+def no_offsets(profile):
+    return pd.DataFrame({"rank": profile.ranks, "offset_ns": 0})
+
+
+def test_exported_steps_keep_their_wait_for_a_step_that_was_not_exported(tmp_path):
+    profile = sample("cuda-before").select(steps=sample("cuda-before").steps[2:4])
+    again = pw.load(pw.export_trace(profile, tmp_path / "job.json.gz"))
+    for found in (again, pw.what_if(again)):
+        pd.testing.assert_frame_equal(pw.breakdown(found), pw.breakdown(profile))
+
+
+def test_a_step_that_cannot_be_trusted_stays_so(tmp_path):
+    profile = real("misleading/lost-device-records/after.json")
+    assert "leaves out steps 3–5" in pw.load(pw.export_trace(profile, tmp_path / "job.json"))._repr_html_()

@@ -19,8 +19,10 @@ from profwidgets.model.arrays import (
     blocks,
     combined_codes,
     example_rows,
+    marked,
     pick,
     run_starts,
+    sum_by,
 )
 from profwidgets.model.intervals import Intervals
 
@@ -102,17 +104,18 @@ def modules(run: ComparedRun, *, on_device: bool) -> pd.DataFrame:
     events = run.events
     parent, durations = events["parent"].to_numpy(), events["duration_ns"].to_numpy()
     is_module = schema.has_role(events, Role.MODULE)
+    is_node = _backward_nodes(events)
+    frames = np.flatnonzero(is_module)
+    recomputed = frames[links.nearest(parent, is_node, frames) >= 0]
+    twins = _forward_twins(events, recomputed, np.setdiff1d(frames, recomputed))
+    recomputed, twins = recomputed[twins >= 0], twins[twins >= 0]
+    is_module[recomputed] = False
     calls = run.calls(is_module)
     if calls.empty:
         return calls.assign(module=calls["name"], forward_ns=0, backward_ns=0)
-    rows, is_operator, origin = calls["row"].to_numpy(), run.is_kind("operator"), events["origin"].to_numpy()
+    rows, frames = calls["row"].to_numpy(), np.flatnonzero(is_module)
     cost = links.subtree_sums(parent, *run.launches) if on_device else durations
-    # The engine's wrapper around a node also adds up gradients, so the outermost operator is what is credited.
-    nodes = np.flatnonzero(links.outermost(parent, is_operator & (origin >= 0)))
-    is_wrapper = schema.has_role(events, Role.BACKWARD_WRAPPER)
-    whole = np.where(pick(is_wrapper, parent[nodes], False) & ~is_wrapper[nodes], parent[nodes], nodes)
-    backward = links.subtree_sums(parent, origin[nodes], cost[whole])[rows]
-    frames = np.flatnonzero(is_module)
+    backward = _backward_costs(events, cost, is_node, recomputed, twins)[rows]
     callers = np.searchsorted(frames, owner := links.nearest(parent, is_module, parent[frames]))
     paths = _module_paths(labels.at(events["name"], frames), np.where(owner >= 0, callers, -1), run.name_map)
     return calls.assign(
@@ -122,6 +125,42 @@ def modules(run: ComparedRun, *, on_device: bool) -> pd.DataFrame:
         duration_ns=cost[rows] + backward,
         **dict.fromkeys(SHAPE_COLUMNS, labels.constant("", len(rows))),
     )
+
+
+def _backward_nodes(events: pd.DataFrame) -> Mask:
+    """The engine's wrapper around a node also adds up gradients, so it is what stands for the node."""
+    parent, is_wrapper = events["parent"].to_numpy(), schema.has_role(events, Role.BACKWARD_WRAPPER)
+    nodes = np.flatnonzero(labels.among(events["kind"], "operator") & (events["origin"].to_numpy() >= 0))
+    is_wrapped = pick(is_wrapper, parent[nodes], False) & ~is_wrapper[nodes]
+    return marked(np.where(is_wrapped, parent[nodes], nodes), len(events))
+
+
+def _forward_twins(events: pd.DataFrame, recomputed: Ints, forward: Ints) -> Ints:
+    """Return for each module call within the backward pass the last forward call of the same module, or -1."""
+    names, starts = labels.split(events["name"])[0].astype(np.int64), schema.starts(events)
+    ids = names * (int(events["rank"].max()) + 1) + events["rank"].to_numpy() if len(recomputed) else names
+    return pick(
+        forward, links.look_up(ids[recomputed], starts[recomputed], known_ids=ids[forward], known_times=starts[forward])
+    )
+
+
+def _backward_costs(events: pd.DataFrame, cost: Ints, is_node: Mask, recomputed: Ints, twins: Ints) -> Ints:
+    """Return for each event the backward work of all forward work within it.
+
+    Under checkpointing, a node holds the recomputed modules and even other nodes. Each gets only its own part.
+    """
+    parent, origin = events["parent"].to_numpy(), events["origin"].to_numpy().copy()
+    linked = np.flatnonzero((origin >= 0) & labels.among(events["kind"], "operator"))
+    origin[links.nearest(parent, is_node, linked)] = origin[linked]
+    origin[recomputed] = twins
+    is_recomputed = marked(recomputed, len(events))
+    holders = np.flatnonzero(is_node | is_recomputed)
+    outer = links.nearest(parent, is_node | is_recomputed, parent[holders])
+    own = cost[holders] - sum_by(outer[outer >= 0], cost[holders[outer >= 0]], len(events))[holders]
+    # A node of a recomputed operator belongs to the forward call of that operator's module.
+    targets = origin[holders]
+    targets = links.either(pick(origin, links.nearest(parent, is_recomputed, targets)), targets)
+    return links.subtree_sums(parent, targets, own)
 
 
 def _module_paths(names: pd.Categorical, callers: Ints, name_map: Mapping[str, str]) -> pd.Categorical:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from profwidgets.analysis.breakdown import window_of
 from profwidgets.meaning import synonyms
+from profwidgets.meaning.kernel_names import shell_of
 from profwidgets.meaning.platforms import Platform
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
@@ -39,7 +40,9 @@ class ComparedRun:
             events = _in_common_terms(events, self.profile.platform)
         if self.name_map:
             by_name = labels.relabel(events["name"], lambda name: self.name_map.get(name, ""))
-            by_type = labels.relabel(events["op_type"], lambda name: self.name_map.get(name, name))
+            by_type = labels.relabel(
+                events["op_type"], lambda name: self.name_map.get(name) or self.name_map.get(shell_of(name), name)
+            )
             events = events.assign(op_type=labels.first_known(by_name, by_type))
         return events
 

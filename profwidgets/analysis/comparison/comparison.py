@@ -6,7 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from profwidgets.analysis.breakdown import cut_short_steps, has_times
+from profwidgets.analysis import trust
+from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.comparison import call_tables, step_tables, wording
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.comparison.tables import Tables
@@ -41,7 +42,9 @@ class Comparison(Displayed):
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
         across_vendors = base.platform != candidate.platform
-        self._runs = [ComparedRun(_whole_steps(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)]
+        self._runs = [
+            ComparedRun(trust.trusted(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)
+        ]
         self._tables = Tables(self._runs, match_shapes)
 
     @cached_property
@@ -108,12 +111,14 @@ class Comparison(Displayed):
 
     @cached_property
     def summary(self) -> str:
-        """The answer in one sentence."""
+        """The answer in one sentence, and then any steps that it leaves out."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        return wording.summary(
+        answer = wording.summary(
             self._tables["overview"].iloc[0], self._tables["causes"], is_replay=step_tables.is_replay(self._runs)
         )
+        caveats = (trust.caveat(run, which) for which, run in zip(RUNS, (self.base, self.candidate), strict=True))
+        return " ".join([answer, *filter(None, caveats)])
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -168,11 +173,6 @@ def aligned_profiles(comparison: Comparison) -> list[Profile]:
         )
         for run in comparison._runs
     ]
-
-
-def _whole_steps(profile: Profile) -> Profile:
-    whole = set(profile.steps) - set(cut_short_steps(profile))
-    return profile.select(steps=whole) if whole and len(whole) < len(profile.steps) else profile
 
 
 def _resolved(name_map: Mapping[str, str]) -> dict[str, str]:

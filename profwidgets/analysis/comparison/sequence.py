@@ -11,7 +11,7 @@ from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, Compared
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.sequences.alignment import match_sequences
-from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.meaning.kernel_names import kernel_identity
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import rows_by, sum_by
 from profwidgets.model.prose import first_few
@@ -56,7 +56,7 @@ def _top_level(run: ComparedRun, *, by_operators: bool) -> pd.DataFrame:
         is_top = is_work | run.profile.is_kind("kernel", events)
         work = owners = np.flatnonzero(is_work)
     rows = np.flatnonzero(is_top)
-    kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), bare_kernel_name))
+    kernel_names = np.asarray(labels.relabel(labels.at(events["name"], work), kernel_identity))
     listings = {owners[own[0]]: _listing(kernel_names[own].tolist()) for own in rows_by(owners)}
     return pd.DataFrame(
         {

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.findings import communication, host, kernels
 from profwidgets.analysis.findings.suspicion import Run
@@ -31,6 +32,7 @@ def findings(profile: Profile) -> pd.DataFrame:
     times are unknown has no findings.
     """
     require_profile(profile, "findings")
+    profile = trust.trusted(profile)
     step_ns, found = mean_step_ns(profile), []
     if has_times(profile) and step_ns > 0:
         run = Run(profile)

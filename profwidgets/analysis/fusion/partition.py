@@ -9,9 +9,9 @@ from profwidgets.analysis.fusion.cluster import CALLER, Cluster
 from profwidgets.analysis.fusion.detours import Levels
 from profwidgets.analysis.fusion.stand_ins import TypeTable, single_clusters
 from profwidgets.meaning.operator_types import short_type
+from profwidgets.model.collector import collector_paused
 from profwidgets.model.graph import Graph, chain_text
 from profwidgets.model.tensors import UNKNOWN_AXIS, Shape, shape_text
-from profwidgets.readers.collector import collector_paused
 
 MAX_CAST_RATIO = 2  # the compiler's own limit
 

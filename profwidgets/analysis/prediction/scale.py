@@ -13,6 +13,7 @@ from rapidfuzz import fuzz, process
 from profwidgets.analysis.prediction.moments import Events
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
+from profwidgets.meaning.kernel_names import shell_of
 from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
@@ -116,7 +117,7 @@ class Scale(Change):
         if self.name is not None:
             found &= labels.matches(events.frame["name"], re.compile(self.name).search)
         if self.op_type is not None:
-            found &= labels.among(events.frame["op_type"], *self._types())
+            found &= labels.matches(events.frame["op_type"], lambda text: {text, shell_of(text)} & {*self._types()})
         return found
 
     def _advice(self, events: Events, eligible: Mask) -> str:

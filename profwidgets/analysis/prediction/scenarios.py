@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import mean_step_ns
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.path import UNTRACED, path_table
@@ -65,7 +66,7 @@ def curve(profile: Profile, changes: Sequence[Change], varied: Scale, factors: S
 
 def path_summary(profile: Profile) -> pd.DataFrame:
     """Return `category`, `op_type`, `on_path_ns` per step and `share` of the critical path, largest first."""
-    path = path_table(profile)
+    path = path_table(trust.trusted(profile))
     # A step mark's own time is that in no other event.
     path["op_type"] = labels.relabel(path["op_type"], lambda name: UNTRACED if name == STEP_MARK else name)
     totals = plain(path.groupby(["category", "op_type"], as_index=False)[["on_path_ns"]].sum())

@@ -17,6 +17,8 @@ _COLUMNS = (
     "rank group op_type ordinal duration_ns transfer_ns wait_ns late_rank members_seen group_size "
     "complete role step name start_ns bytes transit_ns"
 ).split()
+_CROSSINGS = {"all_reduce": 2} | dict.fromkeys(["all_gather", "reduce_scatter", "all_to_all", "gather", "scatter"], 1)
+"""How often the other members' shares of the buffer cross a link, as nccl-tests counts."""
 _SLOW_LINK = 0.7  # of the median; healthy links stay above it, and one at half its width falls below
 _FEWEST_LINKS_TO_COMPARE = 3  # of fewer, the slow link would set the median
 _CLOCK_ERRORS = 3  # a head start within so many standard errors may be the clocks' own
@@ -85,7 +87,7 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup] | None = No
     members, op_type = table["group_size"], table["op_type"]
     is_share = table.pop("is_share")
     speed = table["bytes"].astype(float) * members.where(is_share, 1) / table["transfer_ns"]
-    crossings = op_type.map({"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1, "all_to_all": 1}).astype(float)
+    crossings = op_type.map(_CROSSINGS).astype(float)
     return table.astype({"bytes": "int64"}).assign(
         algorithm_gb_per_s=speed, bus_gb_per_s=speed * (crossings * (members - 1) / members).fillna(1)
     )

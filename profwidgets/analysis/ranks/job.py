@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.ranks import blame, call_tables
 from profwidgets.analysis.ranks.calls.across_ranks import match_calls
@@ -98,8 +99,8 @@ class Job:
 
     @cached_property
     def counted(self) -> Mask:
-        """Mark the calls of the selected steps."""
-        return window_of(self.calls, self.digest.steps) >= 0
+        """Mark the calls of the selected steps that can be trusted."""
+        return window_of(self.calls, self.digest.steps[trust.counted_windows(self.digest.steps)]) >= 0
 
     @cached_property
     def lacks_members(self) -> Mask:
@@ -132,7 +133,7 @@ class Job:
     def _excess(self) -> pd.DataFrame:
         """By rank: `excess_ns`, the `notable_ns` that it must pass, and the number of `steps` behind it."""
         steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts)
-        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & (steps["flaw"] == "")
+        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & ~trust.is_flawed(steps)
         own = steps[shared].pivot(index="rank", columns="step", values="own_ns").reindex(self.ranks)
         least = _LEAST_SHARE_OF_STEP * float((steps["end_ns"] - steps["start_ns"]).median())
         tables = []
@@ -158,7 +159,7 @@ class Job:
         work = self.work_of(sorted(set(stragglers).union(*compared.values())))
         steps = self.digest.steps["rank"]
         per_step = work.pivot(index=["category", "name"], columns="rank", values="time_ns").fillna(0)
-        per_step /= steps.value_counts()[per_step.columns]
+        per_step /= steps[~trust.is_flawed(self.digest.steps)].value_counts()[per_step.columns]
         late_starts = self._late_starts.groupby(steps).mean()
         on_device = bool((self.calls["side"] == "device").any())
         return {

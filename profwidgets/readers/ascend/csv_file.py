@@ -51,8 +51,16 @@ def find_header(lines: Sequence[str], wanted: Mapping[str, Sequence[str]]) -> tu
     return None
 
 
-def read_csv(path: Path, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]]) -> CsvTable:
-    """Read columns by any of their headings. An optional column that the file lacks is empty."""
+def read_csv(
+    path: Path,
+    required: Mapping[str, Sequence[str]],
+    optional: Mapping[str, Sequence[str]],
+    also: re.Pattern[str] | None = None,
+) -> CsvTable:
+    """Read columns by any of their headings. An optional column that the file lacks is empty.
+
+    The columns whose heading matches `also` are read too, under that heading.
+    """
     lines = _lines(path)
     try:
         top = list(islice(lines, _TITLE_LINES))
@@ -61,12 +69,14 @@ def read_csv(path: Path, required: Mapping[str, Sequence[str]], optional: Mappin
             raise ProfileError(f"{path} lacks one of the columns {needed}. Load the file that the profiler wrote.")
         skipped, delimiter = header
         reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        headings = [column_key(heading) for heading in next(reader)]
+        written = [heading.strip() for heading in next(reader)]
+        headings = list(map(column_key, written))
         places = {
             column: headings.index(found[0])
             for column, names in {**required, **optional}.items()
             if (found := [key for key in map(column_key, names) if key in headings])
         }
+        places |= {heading: place for place, heading in enumerate(written) if also and also.match(heading)}
         width, wanted_cells = max(np.flatnonzero(headings)) + 1, itemgetter(*places.values())
         short_lines: list[int] = []
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profwidgets.model.errors import ProfileError
 from profwidgets.readers.ascend.csv_file import CsvTable
@@ -44,3 +46,10 @@ def with_plain_numbers(table: CsvTable, columns: Sequence[str]) -> pd.DataFrame:
     plain = cells.mask(fits_point, cells.str.replace(r"[^\d.eE+-]", "", regex=True))
     plain = plain.mask(by_comma, cells.str.replace(r"[^\d,eE+-]", "", regex=True).str.replace(",", "."))
     return table.cells.assign(**{column: plain[column] for column in columns})
+
+
+def plain_floats(cells: pd.Series) -> "pd.Series[float]":
+    """Return cells that are written with a decimal point as numbers, and any other as NaN."""
+    texts = pa.array(cells, pa.large_string())
+    is_number = pc.match_substring_regex(texts, f"^{_PLAIN.format(re.escape('.'))}$")
+    return pd.Series(pc.if_else(is_number, texts, None).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)

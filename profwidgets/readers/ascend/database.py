@@ -10,48 +10,90 @@ from profwidgets.meaning.platforms import ASCEND
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.intervals import Intervals
 from profwidgets.model.recording import Setup
-from profwidgets.readers.ascend import sidecars
+from profwidgets.readers.ascend import counters, sidecars
+from profwidgets.readers.ascend.carriers import settle_carriers
 from profwidgets.readers.ascend.database_events import unlinked_events
-from profwidgets.readers.ascend.sqlite_file import Database, open_database
-from profwidgets.readers.assemble import Reading
+from profwidgets.readers.ascend.sqlite_file import SQLITE_MAGIC, Database, open_database
+from profwidgets.readers.reading import NO_DEVICE, Owners, Reading
+from profwidgets.readers.source import Effort, Format, Source
 
 
-def has_events(database: Database) -> bool:
+def _recognise(path: Path, head: bytes) -> Source | None:
+    if not head.startswith(SQLITE_MAGIC):
+        return None
+    with open_database(path) as database:
+        return Source(path, _read, (path,)) if _has_events(database) else None
+
+
+FORMAT = Format("an Ascend database", _recognise)
+
+
+def _has_events(database: Database) -> bool:
     return "STRING_IDS" in database.tables and bool(database.tables & {"TASK", "PYTORCH_API", "CANN_API"})
+
+
+def _read(source: Source, _: Effort) -> list[Reading]:
+    return [read_database(source.path)]
 
 
 def read_database(path: Path) -> Reading:
     with open_database(path) as database:
-        if not has_events(database):
+        if not _has_events(database):
             raise ProfileError(
                 f"{path} is a database with no profiler events. Load the ascend_pytorch_profiler or msprof database, "
                 "or the folder that holds it."
             )
-        events = unlinked_events(database)
-        usable = (schema.starts(events) > 0) & (events["duration_ns"].to_numpy() >= 0)
-        problems = [Problem(str(path), "left out an event with no valid time", int((~usable).sum()))][
-            : not usable.all()
-        ]
-        if (log := path.with_name(path.name + "-wal")).exists() and log.stat().st_size:
-            problems.append(
-                Problem(str(path), "the changes in its -wal file were not read; close the program that has it open")
-            )
-        events = _linked(schema.take(events, np.flatnonzero(usable)), database)
-        ranks = database.integers("RANK_DEVICE_MAP", "rankId")["rankId"]
-        devices = database.texts("NPU_INFO", "name")
+        problems: list[Problem] = []
+        events = _linked(_usable(unlinked_events(database), path, problems), database)
+        device = _devices(events)
+        ranks = database.integers("RANK_DEVICE_MAP", "rankId deviceId").query("rankId >= 0")
+        names = database.texts("NPU_INFO", "name")
+        setup = Setup(device=names[0][0] if names else "", platform=ASCEND.name)
+        owners = Owners(
+            np.zeros_like(device), device, device_ranks=dict(zip(ranks["deviceId"], ranks["rankId"], strict=True))
+        )
+        kernel_ids = np.where(labels.among(events["kind"], "kernel"), events["task_id"], NO_ROW)
         return Reading(
-            events[list(schema.EVENTS)],
-            rank=int(ranks[0]) if len(ranks) and ranks[0] >= 0 else None,
-            setup=sidecars.with_job(
-                Setup(device=devices[0][0] if devices else "", platform=ASCEND.name),
-                database.mapping("META_DATA", "name value"),
-            ),
+            settle_carriers(events, device, events["is_carrier"].to_numpy())[list(schema.EVENTS)],
+            rank=int(ranks["rankId"].iloc[0]) if len(ranks) else None,
+            owners=owners if len(np.unique(device[device != NO_DEVICE])) > 1 else None,
+            setup=sidecars.with_job(setup, database.mapping("META_DATA", "name value")),
             call_order=-np.arange(len(events)),
             doubtful=events["sequence"].to_numpy() < 0,
             tables={"memory": _memory(database)},
+            counters=counters.of_database(database, kernel_ids),
             problems=problems,
         )
+
+
+def _usable(events: pd.DataFrame, path: Path, problems: list[Problem]) -> pd.DataFrame:
+    is_timed = (schema.starts(events) > 0) & (events["duration_ns"].to_numpy() >= 0)
+    if not is_timed.all():
+        problems.append(Problem(str(path), "left out an event with no valid time", int((~is_timed).sum())))
+    if (log := path.with_name(path.name + "-wal")).exists() and log.stat().st_size:
+        what = "the changes in its -wal file were not read; close the program that has it open"
+        problems.append(Problem(str(path), what))
+    # A core's task with no details is the frame around a mixed kernel or a collective, which have their own rows.
+    is_frame = events["is_frame"].to_numpy() & is_timed
+    work = Intervals.of(events, labels.among(events["kind"], "kernel", "collective", "comm_task") & is_timed)
+    frames = Intervals.of(events, is_frame)
+    # A few frames can be empty. Where they outnumber the kernels, the details are what is missing.
+    empty = int(((work.length_within(frames) == 0) & (frames.lengths > 0)).sum())
+    if empty > labels.among(events["kind"], "kernel").sum():
+        problems.append(Problem(str(path), "left out a core's task that has no row in COMPUTE_TASK_INFO", empty))
+    return schema.take(events, np.flatnonzero(is_timed & ~is_frame))
+
+
+def _devices(events: pd.DataFrame) -> Ints:
+    """Older files name no device for a collective, but they do for its tasks."""
+    device, parent = events["device"].to_numpy().copy(), events["parent"].to_numpy()
+    tasks = np.flatnonzero((parent >= 0) & (device >= 0))
+    device[parent[tasks]] = device[tasks]
+    unnamed = labels.among(events["side"], "device") & (device < 0)
+    device[unnamed] = device[device >= 0].min() if (device >= 0).any() else 0
+    return device
 
 
 def _linked(events: pd.DataFrame, database: Database) -> pd.DataFrame:
@@ -83,15 +125,23 @@ def _launching_calls(connection: Ints, starts: Ints, on_device: Mask, calls: Int
 
 
 def _memory(database: Database) -> pd.DataFrame:
-    rows = database.integers("OP_MEMORY", "name size allocationTime allocationTotalAllocated")
+    numbers = {
+        "allocated_bytes": "allocationTotalAllocated",
+        "reserved_bytes": "allocationTotalReserved",
+        "lifetime_ns": "duration",
+    }
+    rows = database.integers("OP_MEMORY", f"name size allocationTime deviceId {' '.join(numbers.values())}")
     rows = rows[(rows["allocationTime"] > 0) & (rows["size"] >= 0)]
-    totals = rows["allocationTotalAllocated"].to_numpy()
     return pd.DataFrame(
         {
+            "device_number": rows["deviceId"].to_numpy(),
             "time_ns": rows["allocationTime"].to_numpy(),
             "operator": database.strings(rows["name"]),
             "device": "device",
             "bytes": rows["size"].to_numpy(),
-            "allocated_bytes": pd.arrays.IntegerArray(totals, totals < 0),
+        }
+        | {
+            name: pd.arrays.IntegerArray(rows[key].to_numpy(), rows[key].to_numpy() < 0)
+            for name, key in numbers.items()
         }
     )

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning import ascend_tasks
 from profwidgets.meaning.copies import copy_direction
 from profwidgets.meaning.host_names import STEP_MARK, is_range, mark_type
 from profwidgets.model import labels, schema
+from profwidgets.model.arguments import Arguments
 from profwidgets.model.arrays import NO_ROW
-from profwidgets.readers.ascend import task_names
+from profwidgets.readers.ascend.kernel_table import format_arguments
 from profwidgets.readers.ascend.sqlite_file import Database
 from profwidgets.readers.values import size_of, tidy
 
@@ -24,6 +26,10 @@ _KEYS = {
     "collective": "int64",
     "sequence": "int64",
     "is_backward": "bool",
+    "device": "int64",
+    "task_id": "int64",
+    "is_carrier": "bool",
+    "is_frame": "bool",
 }
 
 
@@ -52,10 +58,11 @@ def _host_events(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
 def _torch_calls(database: Database) -> pd.DataFrame:
     rows = database.integers(
         "PYTORCH_API",
-        "startNs endNs globalTid connectionId name sequenceNumber fwdThreadId inputDtypes inputShapes type",
+        "startNs endNs globalTid connectionId name sequenceNumber fwdThreadId inputDtypes inputShapes callchainId type",
     )
     name = database.strings(rows["name"])
     kind = _numbered(rows["type"], lambda number: _TORCH_KINDS.get(number, "operator"))
+    stacks = database.joined_strings("PYTORCH_CALLCHAINS", "id", "stack")
     ranges = labels.among(kind, "operator") & labels.matches(name, is_range)
     shapes, dtypes = (labels.relabel(database.strings(rows[column]), tidy) for column in ("inputShapes", "inputDtypes"))
     if labels.matches(shapes, re.compile("[A-Za-z]").search).any():  # some versions swap the two columns
@@ -67,6 +74,7 @@ def _torch_calls(database: Database) -> pd.DataFrame:
         op_type=labels.relabel(name, mark_type),
         shapes=shapes,
         dtypes=dtypes,
+        arguments=_numbered(rows["callchainId"], lambda number: Arguments(stack=stacks.get(number)).text()),
         torch_connection=rows["connectionId"],
         sequence=rows["sequenceNumber"],
         is_backward=rows["fwdThreadId"] > 0,
@@ -77,8 +85,7 @@ def _cann_calls(database: Database) -> pd.DataFrame:
     rows = database.integers("CANN_API", "startNs endNs globalTid connectionId name type")
     name = database.strings(rows["name"])
     # The type is spelled as the text export names the call, so that the two forms compare.
-    codes, pairs = pd.MultiIndex.from_arrays([rows["type"], name]).factorize()
-    op_type = labels.from_codes(codes, [_CANN_LAYERS.get(layer, "") + call for layer, call in pairs])
+    op_type = labels.combine(str.__add__, _numbered(rows["type"], lambda layer: _CANN_LAYERS.get(layer, "")), name)
     return _host_events(rows, kind="runtime", name=name, op_type=op_type, connection=rows["connectionId"])
 
 
@@ -111,29 +118,31 @@ def _details(tasks: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
 def _tasks(database: Database) -> pd.DataFrame:
     rows = database.integers("TASK", "startNs endNs connectionId globalTaskId taskType streamId deviceId")
     compute_columns = "globalTaskId name taskType opType inputShapes inputDataTypes outputShapes outputDataTypes"
-    compute = _details(rows, database.integers("COMPUTE_TASK_INFO", compute_columns))
+    compute = _details(rows, database.integers("COMPUTE_TASK_INFO", f"{compute_columns} inputFormats outputFormats"))
     communication = _details(
         rows, database.integers("COMMUNICATION_TASK_INFO", "globalTaskId taskType size opId planeId")
     )
     copy = _details(rows, database.integers("MEMCPY_INFO", "globalTaskId size memcpyOperation"))
     task_type, kernel_name = database.strings(rows["taskType"]), database.strings(compute["name"])
-    is_kernel = (compute["name"].to_numpy() >= 0) & ~labels.matches(kernel_name, re.compile("hcom_").match)
-    is_task = (communication["taskType"].to_numpy() >= 0) & ~is_kernel
-    is_copy = labels.matches(task_type, re.compile("MEMCPY|MEMSET").match)
-    codes, pairs = pd.MultiIndex.from_arrays([kernel_name, database.strings(compute["opType"])]).factorize()
+    core = labels.relabel(database.strings(compute["taskType"]), tidy)
+    is_carrier = labels.among(core, *ascend_tasks.COLLECTIVE_CORES)
+    is_carrier |= labels.matches(
+        kernel_name, lambda name: ascend_tasks.is_carrier(name) or ascend_tasks.is_collective(name)
+    )
+    is_kernel = (compute["name"].to_numpy() >= 0) & ~is_carrier
+    is_task = ((communication["taskType"].to_numpy() >= 0) | is_carrier) & ~is_kernel
+    is_copy = labels.matches(task_type, ascend_tasks.COPY.match)
     directions = database.mapping("ENUM_MEMCPY_OPERATION", "id name")
     # At level 0 a collective's task has only the hardware's name for it, and no plane or size.
     task_name = labels.relabel(database.strings(communication["taskType"]), tidy)
     in_plane = ~labels.among(task_name, "")
     size = np.where(in_plane, communication["size"], copy["size"])
     lane = _numbered(rows["streamId"], "stream {}".format)
-    if rows["deviceId"].nunique() > 1:
-        lane = _numbered(rows["deviceId"] * 2**32 + rows["streamId"], lambda n: f"device {n >> 32} stream {n % 2**32}")
     planes = _numbered(
         rows["streamId"] * 2**32 + communication["planeId"], lambda n: f"stream {n >> 32} plane {n % 2**32}"
     )
     name = labels.first_known(kernel_name, task_name, task_type)
-    events = _events(
+    return _events(
         rows,
         side="device",
         lane=labels.overlay(lane, in_plane, labels.at(planes, np.flatnonzero(in_plane))),
@@ -142,11 +151,14 @@ def _tasks(database: Database) -> pd.DataFrame:
         ),
         name=name,
         op_type=labels.first_known(
-            labels.from_codes(codes, [task_names.kernel_type(*pair) for pair in pairs]),
-            labels.relabel(name, lambda hardware_name: task_names.HARDWARE_COMM_TASKS.get(hardware_name, "")),
+            labels.combine(ascend_tasks.kernel_type, kernel_name, database.strings(compute["opType"])),
+            labels.relabel(name, lambda hardware_name: ascend_tasks.HARDWARE_COMM_TASKS.get(hardware_name, "")),
             _numbered(copy["memcpyOperation"], lambda number: copy_direction(directions.get(str(number), ""))),
         ),
-        core=labels.relabel(database.strings(compute["taskType"]), tidy),
+        core=core,
+        arguments=labels.combine(
+            format_arguments, *(database.strings(compute[key]) for key in ("inputFormats", "outputFormats"))
+        ),
         shapes=labels.relabel(database.strings(compute["inputShapes"]), tidy),
         dtypes=labels.relabel(database.strings(compute["inputDataTypes"]), tidy),
         output_shapes=labels.relabel(database.strings(compute["outputShapes"]), tidy),
@@ -154,14 +166,19 @@ def _tasks(database: Database) -> pd.DataFrame:
         bytes=pd.arrays.IntegerArray(size, size < 0),
         connection=rows["connectionId"],
         collective=communication["opId"],
+        device=rows["deviceId"],
+        task_id=rows["globalTaskId"],
+        is_carrier=is_carrier,
+        is_frame=~(is_kernel | is_task | is_copy)
+        & ~labels.matches(task_type, ascend_tasks.CONTROL.match)
+        & labels.matches(task_type, ascend_tasks.CORE.match),
     )
-    # A kernel-like task with no details is the frame around a mixed kernel or a collective, which have their own rows.
-    is_frame = labels.among(events["kind"], "other") & labels.among(task_type, *task_names.KERNEL_TASKS)
-    return schema.take(events, np.flatnonzero(~is_frame))
 
 
 def _collectives(database: Database) -> pd.DataFrame:
-    rows = database.integers("COMMUNICATION_OP", "startNs endNs opName connectionId groupName opId dataType count")
+    rows = database.integers(
+        "COMMUNICATION_OP", "startNs endNs opName connectionId groupName opId dataType count deviceId rankSize"
+    )
     name, group = database.strings(rows["opName"]), database.strings(rows["groupName"])
     item_sizes = {int(number): size_of(1, dtype) for number, dtype in database.texts("ENUM_HCCL_DATA_TYPE", "id name")}
     size = rows["dataType"].map(item_sizes).astype("Int64") * rows["count"].astype("Int64").mask(rows["count"] < 0)
@@ -169,11 +186,14 @@ def _collectives(database: Database) -> pd.DataFrame:
         rows,
         side="device",
         lane=labels.relabel(group, "group {}".format),
-        kind="collective",
+        kind=labels.relabel(name, lambda name: "comm_task" if ascend_tasks.is_carrier(name) else "collective"),
         name=name,
-        op_type=labels.relabel(name, task_names.call_type),
+        op_type=labels.relabel(name, ascend_tasks.call_type),
         group=group,
         bytes=size,
         connection=rows["connectionId"],
         collective=rows["opId"],
+        arguments=_numbered(rows["rankSize"], lambda size: Arguments(group_size=size if size > 0 else None).text()),
+        device=rows["deviceId"],
+        is_carrier=labels.matches(name, ascend_tasks.is_carrier),
     )

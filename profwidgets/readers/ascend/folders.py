@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from profwidgets.model.errors import ProfileError
+from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.prose import brief_list
+from profwidgets.readers.ascend.forms import Forms
 from profwidgets.readers.ascend.sidecars import setting
-from profwidgets.readers.source import Source
+from profwidgets.readers.source import Format, Layout, Source
 from profwidgets.readers.values import rank_number
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
@@ -15,7 +16,7 @@ _MSPROF_OUTPUT = "mindstudio_profiler_output"
 _COMMUNICATION = ("communication.json", "communication_matrix.json")
 
 
-def sort_out(folder: Path) -> tuple[list[Source], list[Path]]:
+def _sort_out(folder: Path) -> tuple[list[Source], list[Path]] | None:
     """Return the recordings that `folder` holds in one of the layouts, and its children that may hold others."""
     children = sorted(folder.iterdir())
     if source := _framework_output(folder / OUTPUT if (folder / OUTPUT).is_dir() else folder):
@@ -23,15 +24,20 @@ def sort_out(folder: Path) -> tuple[list[Source], list[Path]]:
         own = (OUTPUT, "PROF_", "FRAMEWORK", *(path.name for path in source.files))
         return [source], [child for child in children if not child.name.startswith(own)]
     sources = _msprof_output(folder) or _timelines_of_2023(folder)
-    return sources, [] if sources else children
+    return (sources, []) if sources else None
 
 
-def raw_capture_error(folder: Path) -> ProfileError | None:
-    """Ask this of a folder in which no profile was found."""
+def _why_empty(folder: Path) -> ProfileError | None:
     if (folder / "FRAMEWORK").is_dir():
         cure = f"python -c \"from torch_npu.profiler.profiler import analyse; analyse('{folder}')\""
     elif folder.name.startswith("PROF_") and any(folder.glob("*/data")):
         cure = f"msprof --export=on --output={folder}, then msprof --analyze=on --output={folder}"
+    elif _existing(folder, "profiler_info*.json", "step_trace_time.csv", f"{OUTPUT}/*"):
+        rank = _framework_rank(_home_of(folder, OUTPUT))
+        return ProfileError(
+            f"{folder} has no events{'' if rank is None else f' of rank {rank}'}: no timeline, database or "
+            "kernel_details.csv. Copy the whole output folder."
+        )
     else:
         return None
     return ProfileError(
@@ -39,16 +45,12 @@ def raw_capture_error(folder: Path) -> ProfileError | None:
     )
 
 
-def with_surroundings(source: Source) -> Source:
-    """Give a file that was picked out of an output folder the rank of that folder."""
-    folder = source.path.absolute().parent
-    return replace(source, rank=_framework_rank(folder.parent)) if folder.name == OUTPUT else source
+def _rank_of(file: Path) -> int | None:
+    folder = file.absolute().parent
+    return _framework_rank(folder.parent) if folder.name == OUTPUT else None
 
 
-def device_of(source: Source) -> tuple[str, int] | None:
-    """Return the host and device of an msprof recording that names no rank."""
-    infos = _device_infos(source.path) if source.rank is None and source.path.is_dir() else []
-    return (str(setting(infos[0], "hostUid")), _last_number(infos[0].parent.name)) if infos else None
+FORMAT = Format("an Ascend output folder", lambda path, head: None, Layout(_sort_out, _why_empty, _rank_of))
 
 
 def _existing(folder: Path, *names: str) -> tuple[Path, ...]:
@@ -82,15 +84,34 @@ def _framework_output(output: Path) -> Source | None:
         return None
     home = _home_of(output, OUTPUT)
     sidecars = _existing(home, "profiler_info*.json", "profiler_metadata.json")
-    sidecars += _existing(output, "operator_memory.csv", *_COMMUNICATION, "analysis.db")
-    return Source(home, databases[0] if databases else None, traces, tables, sidecars, _framework_rank(home))
+    sidecars += _existing(output, "operator_memory.csv", *_COMMUNICATION, "step_trace_time.csv", "analysis.db")
+    if not (databases or tables or sidecars) and home == output:  # a lone timeline could be any profiler's
+        return None
+    return Forms(databases, traces, tables, sidecars).as_source(home, rank=_framework_rank(home))
 
 
 def _newest_export(paths: Iterable[Path], stem: str) -> tuple[Path, ...]:
-    """Each export writes all its slices again under a new stamp."""
-    form = re.compile(rf"{stem}(?:_slice_(\d+))?_(\d{{14}})\.\w+")
-    found = sorted((m[2], int(m[1] or 0), path) for path in paths if (m := form.fullmatch(path.name)))
-    return tuple(path for stamp, _, path in found if stamp == found[-1][0])
+    """Each export writes all its slices again, and stamps each as it is written."""
+    form = re.compile(rf"{stem}(?:_slice_\d+)?_(\d{{14}})\.\w+")
+    found = [(name[1], _slice_number(path), path) for path in paths if (name := form.fullmatch(path.name))]
+    newest: dict[int, Path] = {}
+    for _, number, path in sorted(found, reverse=True):
+        if number in newest or 0 in newest:
+            break
+        newest[number] = path
+    return tuple(newest[number] for number in sorted(newest))
+
+
+def _slice_number(path: Path) -> int:
+    found = re.search(r"_slice_(\d{1,6})_", path.name)
+    return int(found[1]) if found else 0
+
+
+def _missing_slices(slices: tuple[Path, ...]) -> tuple[Problem, ...]:
+    numbers = set(map(_slice_number, slices))
+    missing = sorted(set(range(max(numbers))) - numbers)
+    what = f"the export lacks slice {brief_list(missing)}, and so its events"
+    return (Problem(str(slices[0].parent), what),) if missing else ()
 
 
 def _device_infos(folder: Path) -> list[Path]:
@@ -107,9 +128,13 @@ def _msprof_output(folder: Path) -> list[Source]:
     if not (databases or traces or tables):
         return []
     home = _home_of(folder, _MSPROF_OUTPUT)
-    rank = next((rank_number(setting(info, "rank_id")) for info in _device_infos(home)), None)
+    infos = _device_infos(home)
+    rank = rank_number(setting(infos[0], "rank_id")) if infos else None
     sidecars = _existing(home / "analyze", *_COMMUNICATION)
-    return [Source(home, databases[0] if databases else None, traces, tables, sidecars, rank)]
+    device = (str(setting(infos[0], "hostUid")), _last_number(infos[0].parent.name)) if infos and rank is None else None
+    forms = Forms(databases, traces, tables, sidecars)
+    problems = _missing_slices(databases or traces or tables)
+    return [forms.as_source(home, rank=rank, device=device, problems=problems)]
 
 
 def _timelines_of_2023(folder: Path) -> list[Source]:
@@ -120,4 +145,4 @@ def _timelines_of_2023(folder: Path) -> list[Source]:
         for path in _existing(timelines, "msprof_*.json")
         if (m := re.fullmatch(r"msprof_(\d+)_\d+_\d+", path.stem))
     ]
-    return [Source(path, traces=(path,), rank=int(name[1])) for path, name in found]
+    return [Forms(traces=(path,)).as_source(path, rank=int(name[1])) for path, name in found]

@@ -1,4 +1,4 @@
-"""The small files beside an Ascend timeline or database: settings, groups, memory and communication."""
+"""The small files beside an Ascend timeline or database: settings, groups, memory, communication and sums."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,10 +15,10 @@ from profwidgets.model import labels
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Group, Setup
 from profwidgets.readers.ascend.csv_file import read_csv
-from profwidgets.readers.ascend.csv_numbers import with_plain_numbers
+from profwidgets.readers.ascend.csv_numbers import plain_floats, with_plain_numbers
 from profwidgets.readers.ascend.kernel_table import nanoseconds
 from profwidgets.readers.ascend.sqlite_file import open_database
-from profwidgets.readers.assemble import Reading
+from profwidgets.readers.reading import Reading, Total
 from profwidgets.readers.values import ABSENT, whole_number
 
 # A sidecar is optional, so whatever is wrong with it only costs what it would have added.
@@ -93,12 +93,33 @@ def _add(reading: Reading, path: Path) -> None:
                 for ends, link in entry.items()
             ]
         )
+    elif path.name == "step_trace_time.csv":
+        reading.totals += _totals(path, _step_table(path))
     elif path.name == "analysis.db":
         with open_database(path) as database:
+            steps = database.texts("StepTraceTime", "step deviceId computing communication")
+            reading.totals += _totals(path, steps)
             key = "step hccl_op_name group_name"
             reading.tables["transits"] = _transits(database.texts("CommAnalyzerTime", f"{key} transit_time"))
             columns = f"{key} src_rank dst_rank transport_type transit_size transit_time"
             reading.tables["links"] = _links(database.texts("CommAnalyzerMatrix", columns))
+
+
+def _step_table(path: Path) -> list[tuple[str, ...]]:
+    sums = {"computing": ["Computing"], "communication": ["Communication"]}
+    table = read_csv(path, sums, {"step": ["Step"], "device": ["Device_id"]})
+    cells = with_plain_numbers(table, list(sums))
+    return list(cells[["step", "device", *sums]].itertuples(index=False, name=None))
+
+
+def _totals(path: Path, steps: list[tuple[str, ...]]) -> list[Total]:
+    return [
+        Total(
+            path.name, round(float(compute) * 1000), round(float(talk) * 1000), whole_number(step), whole_number(device)
+        )
+        for step, device, compute, talk in steps
+        if compute and talk
+    ]
 
 
 def _entries(path: Path) -> list[tuple[tuple[str, str, str], Any]]:
@@ -133,9 +154,14 @@ def _links(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
 
 def _memory(path: Path) -> pd.DataFrame:
     required = {"time": ["Allocation Time(us)"], "size": ["Size(KB)"], "name": ["Name"]}
-    table = read_csv(path, required, {"total": ["Allocation Total Allocated(MB)"]})
-    cells = with_plain_numbers(table, ["time", "size", "total"])
-    size, total = (pd.to_numeric(cells[column], errors="coerce") for column in ("size", "total"))
+    optional = {
+        "total": ["Allocation Total Allocated(MB)"],
+        "reserved": ["Allocation Total Reserved(MB)"],
+        "lifetime": ["Duration(us)"],
+    }
+    table = read_csv(path, required, optional)
+    cells = with_plain_numbers(table, ["time", "size", *optional])
+    size, total, reserved, lifetime = (plain_floats(cells[column]) for column in ("size", *optional))
     memory = pd.DataFrame(
         {
             "time_ns": nanoseconds(cells["time"]),
@@ -143,6 +169,8 @@ def _memory(path: Path) -> pd.DataFrame:
             "device": "device",
             "bytes": (size * 2**10).round(),
             "allocated_bytes": (total * 2**20).round().astype("Int64"),
+            "reserved_bytes": (reserved * 2**20).round().astype("Int64"),
+            "lifetime_ns": (lifetime * 1000).round().astype("Int64"),
         }
     )
     # A block from before the recording has only its release.

@@ -1,17 +1,19 @@
 """Read-only access to a profiler's SQLite file, whose tables and columns vary with version and level."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
-from profwidgets.model.arrays import Ints
+from profwidgets.model.arrays import Floats, Ints
 from profwidgets.model.errors import ProfileError
 
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -40,6 +42,39 @@ class Database:
         distinct, codes = np.unique(ids, return_inverse=True)
         return labels.from_codes(codes, [self._strings.get(str(number), "") for number in distinct])
 
+    def strings_used(self, table: str, column: str) -> dict[int, str]:
+        """Return the texts that a column points to, by id."""
+        if not self._has(table, column):
+            return {}
+        ids = self._connection.execute(
+            f'SELECT DISTINCT "{column}" FROM "{table}" WHERE typeof("{column}") = \'integer\''
+        )
+        return {number: self._strings.get(str(number), "") for (number,) in ids}
+
+    def measurements(self, table: str, owner: str, name: str, wanted: list[int]) -> tuple[Ints, Ints, Floats]:
+        """Return the owner, the name and the `value` of the rows whose name is `wanted`."""
+        numbers = ", ".join(map(str, wanted))
+        query = f'SELECT "{owner}" + 0, "{name}", value + 0.0 FROM "{table}" WHERE "{name}" IN ({numbers})'
+        rows = self._connection.execute(query) if self._has(table, owner, name, "value") else ()
+        cells = np.fromiter(chain.from_iterable(rows), dtype=np.float64).reshape(-1, 3)
+        return np.nan_to_num(cells[:, 0], nan=-1).astype(np.int64), cells[:, 1].astype(np.int64), cells[:, 2]
+
+    def joined_strings(self, table: str, key: str, column: str) -> dict[int, str]:
+        """Return for each `key` the texts that its rows point to, with `;` between."""
+        if not self._has(table, key, column):
+            return {}
+        lists = dict(self._connection.execute(f'SELECT "{key}", group_concat("{column}") FROM "{table}" GROUP BY 1'))
+        texts = {
+            ids: ";".join(self._strings.get(one, "") for one in str(ids).split(",")) for ids in set(lists.values())
+        }
+        return {number: texts[ids] for number, ids in lists.items()}
+
+    def _has(self, table: str, *columns: str) -> bool:
+        return table in self.tables and self._columns(table) >= {column.lower() for column in columns}
+
+    def _columns(self, table: str) -> set[str]:
+        return {row[1].lower() for row in self._connection.execute(f'PRAGMA table_info("{table}")')}
+
     @cached_property
     def _strings(self) -> dict[str, str]:
         return self.mapping("STRING_IDS", "id value")
@@ -47,16 +82,22 @@ class Database:
     def _select(self, table: str, names: list[str], as_type: str, default: str) -> Iterator[tuple[str, ...]]:
         if table not in self.tables:
             return iter(())
-        present = {row[1].lower() for row in self._connection.execute(f'PRAGMA table_info("{table}")')}
+        present = self._columns(table)
         cells = [f'COALESCE(CAST("{n}" AS {as_type}), {default})' if n.lower() in present else default for n in names]
         return self._connection.execute(f'SELECT {", ".join(cells)} FROM "{table}"')
+
+
+def file_uri(path: PurePath) -> str:
+    """SQLite refuses a URI that names a host, so a Windows share's server goes into the path."""
+    absolute = path.as_posix() if path.as_posix().startswith("/") else f"/{path.as_posix()}"
+    return "file://" + quote(os.fsencode(absolute), safe="/:")
 
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
     try:
         # Without `immutable`, SQLite may make lock and journal files beside the user's.
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+        with closing(sqlite3.connect(f"{file_uri(path.resolve())}?mode=ro&immutable=1", uri=True)) as connection:
             yield Database(connection)
     except sqlite3.Error as error:
         raise ProfileError(f"{path} cannot be read as a database ({error}). Export or copy it again.") from None

@@ -1,146 +1,157 @@
 """Ascend's timelines: `trace_view.json` and `msprof_*.json`."""
 
 import re
-from bisect import bisect_right
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.meaning.collectives import group_digits
-from profwidgets.meaning.copies import copy_direction
-from profwidgets.meaning.host_names import STEP_MARK, is_range, mark_type
+from profwidgets.meaning import ascend_tasks
 from profwidgets.meaning.platforms import ASCEND
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, pick
 from profwidgets.model.errors import Problem
-from profwidgets.model.profile import CUT_SHORT
+from profwidgets.model.flaws import CUT_SHORT
+from profwidgets.model.intervals import Intervals
 from profwidgets.model.recording import Setup
-from profwidgets.readers.ascend import task_names
+from profwidgets.readers import times
+from profwidgets.readers.ascend.carriers import settle_carriers
 from profwidgets.readers.ascend.kernel_table import TENSOR_COLUMNS
-from profwidgets.readers.assemble import Reading
-from profwidgets.readers.chrome.arguments import argument_text
-from profwidgets.readers.chrome.decode import Signature
-from profwidgets.readers.chrome.trace import Meaning, Trace
-from profwidgets.readers.values import size_of, whole_number
+from profwidgets.readers.ascend.timeline_spans import ARGUMENTS, HARDWARE, OVERLAP, Interpreter, task_type
+from profwidgets.readers.chrome.arguments import OF_OPERATORS
+from profwidgets.readers.chrome.decode import Wanted
+from profwidgets.readers.chrome.dialects import Dialect
+from profwidgets.readers.chrome.flows import flow_sources
+from profwidgets.readers.chrome.trace import Trace
+from profwidgets.readers.reading import NO_DEVICE, Owners, Reading, Total
 
-_HARDWARE = "Ascend Hardware"
-_COMMUNICATION = ("HCCL", "Communication")
-_HOST_KINDS = {"cpu_op": "operator", "python_function": "python", "enqueue": "runtime", "dequeue": "runtime"}
-_GROUP_THREAD = re.compile(r"(?:Group (.*) )?Communication(?: Kernel)?")
-_ROUNDING_NS = 2
-_TABLE_COLUMNS = ("kind", "op_type", "core", *TENSOR_COLUMNS)
+_ROUNDING_NS = 2  # the table and the timeline each round a time of their own
+_NEARLY_ALL = 0.99  # of a task; the lane's edges are rounded too
+_TABLE_COLUMNS = ("op_type", "core", "arguments", *TENSOR_COLUMNS)
+WANTED = Wanted(
+    arguments=ARGUMENTS | {"Fwd thread id"},
+    unparsed=OF_OPERATORS,
+    numbers=frozenset(["connection_id", "correlation_id", "Sequence number"]),
+    flows=frozenset(["async_npu"]),
+)
 
 
-def is_ascend(trace: Trace) -> bool:
-    hints = (s.task_type or s.cat in ("enqueue", "async_npu") for s in trace.signatures)
-    return _HARDWARE in trace.names("process_name").values() or any(hints)
+def _wrote(trace: Trace) -> bool:
+    """A file that was cut short may have lost the names of its processes."""
+    return HARDWARE in trace.names("process_name").values() or any(
+        s.cat == "async_npu"
+        or (s.cat == "enqueue" and s.name.startswith("Enqueue"))
+        or ("Task Type" in s.args and ascend_tasks.CORE.match(task_type(s)))
+        for s in trace.signatures
+    )
+
+
+def _read(trace: Trace) -> list[Reading]:
+    return [read_timeline(trace, None)]
+
+
+DIALECT = Dialect(WANTED, _wrote, _read)
 
 
 def read_timeline(trace: Trace, kernel_table: Reading | None) -> Reading:
-    interpreter = _Interpreter(trace)
+    interpreter = Interpreter(trace)
     events, rows = trace.events(interpreter.meaning)
     kept = np.flatnonzero(~_repeats_plane_task(events))
     events, rows = schema.take(events, kept), rows[kept]
-    events["core"] = trace.labels(rows, lambda s: s.task_type if s.task_type in task_names.KERNEL_TASKS else "")
-    starts, on_device = schema.starts(events), labels.among(events["side"], "device")
-    connection, sequence = trace.column("connection", rows), trace.column("sequence", rows)
-    is_dequeue = trace.rows_where(lambda s: s.cat == "dequeue")[rows]
-    cann_call = links.match(connection, starts, sources=~on_device, targets=on_device)
-    events["parent"] = _collectives_of_tasks(events, connection, trace.labels(rows, interpreter.group_lane))
-    events["launcher"] = links.either(_flow_launchers(trace, events, rows), cann_call)
-    events["origin"] = links.either(
-        cann_call,
-        links.match(trace.column("queue_id", rows), starts, sources=~is_dequeue, targets=is_dequeue),
-        links.forward_operators(sequence, starts, is_backward=trace.rows_where(lambda s: s.forward_thread)[rows]),
-    )
-    problems = trace.problems
+    device = np.where(labels.among(events["side"], "device"), trace.numbers(rows, interpreter.device), NO_DEVICE)
+    is_carrier = trace.rows_where(interpreter.is_carrier)[rows] & labels.among(events["kind"], "comm_task")
+    events, counters = _linked(trace, interpreter, events, rows, device), pd.DataFrame()
     if kernel_table is not None:
-        events = _with_table(events, kernel_table, trace.file, problems)
+        events, counters = _with_table(events, kernel_table, is_carrier, trace)
+    lanes = _vendors_lanes(trace, interpreter)
+    events = _with_unknown_tasks_settled(trace, interpreter, events, rows, device, lanes)
+    trace.note(interpreter.is_unread, "an event of a process that is not read counts as no work")
     return Reading(
-        events,
+        settle_carriers(events, device, is_carrier & labels.among(events["kind"], "comm_task")),
+        owners=Owners(np.zeros_like(device), device) if len(np.unique(device[device != NO_DEVICE])) > 1 else None,
         setup=Setup(platform=ASCEND.name),
         call_order=-rows,  # an event is written when it ends, so after those inside it
-        doubtful=sequence < 0,
-        problems=problems,
+        doubtful=trace.column("Sequence number", rows) < 0,
+        counters=counters,
+        totals=[
+            Total(f"the lane {OVERLAP}", own.computing.total_length(), own.communication.total_length(), device=number)
+            for number, own in lanes.items()
+        ],
+        problems=trace.problems,
         flaw=CUT_SHORT if trace.is_cut_short else "",
     )
 
 
-class _Interpreter:
-    def __init__(self, trace: Trace) -> None:
-        self.processes = {pid: name for (pid, _), name in trace.names("process_name").items()}
-        self.threads = trace.names("thread_name")
-        self.groups = {
-            (str(pid), whole_number(tid) or 0): found[1] or ""
-            for (pid, tid), name in self.threads.items()
-            if self.processes.get(pid) in _COMMUNICATION and (found := _GROUP_THREAD.fullmatch(name))
-        }
-        self.group_threads = sorted(self.groups)
-
-    def meaning(self, s: Signature) -> Meaning | None:
-        process = self.processes.get(s.pid, "")
-        if process == _HARDWARE or s.task_type:
-            return self._hardware_task(s)
-        if process in _COMMUNICATION or (not process and s.name.startswith("hcom_")):
-            return self._communication(s)
-        if process == "Overlap Analysis":
-            return None
-        kind = _HOST_KINDS.get(s.cat) or _process_kind(process, s)
-        if kind == "operator" and is_range(s.name):
-            kind = "annotation"
-        op_type, shapes, dtypes = mark_type(s.name), argument_text(s.dims), argument_text(s.types)
-        return Meaning("host", f"thread {s.tid}", kind, s.name, op_type, shapes, dtypes)
-
-    def _hardware_task(self, s: Signature) -> Meaning | None:
-        if s.cat == "Iteration Time":
-            return Meaning("device", "steps", "annotation", s.name, STEP_MARK)
-        if self.threads.get((s.pid, s.tid), "").startswith("Step Trace"):
-            return None
-        lane = f"stream {s.tid}"
-        if s.task_type in task_names.KERNEL_TASKS:
-            is_repeat = s.name.startswith("hcom_")  # the group's thread has the same collective
-            return None if is_repeat else Meaning("device", lane, "kernel", s.name, task_names.kernel_type(s.name))
-        if s.task_type in task_names.HARDWARE_COMM_TASKS:
-            return Meaning("device", lane, "comm_task", s.name, task_names.HARDWARE_COMM_TASKS[s.task_type])
-        if s.name.startswith(("MEMCPY", "MEMSET")):
-            direction = copy_direction(str(s.direction_on_npu or ""))
-            return Meaning("device", lane, "copy", s.name, direction, bytes=whole_number(s.copied_on_npu))
-        return Meaning("device", lane, "other", s.name)
-
-    def _communication(self, s: Signature) -> Meaning:
-        lane, thread = self.group_lane(s), self.threads.get((s.pid, s.tid), "")
-        if thread.startswith("Plane"):
-            return Meaning(
-                "device", f"{lane} {thread.lower()}", "comm_task", s.name, bytes=whole_number(s.copied_by_task)
-            )
-        group = self.groups.get((str(s.pid), whole_number(s.tid) or 0), "")
-        # A bare number is only this rank's count of its groups.
-        group = group_digits(s.name) if group.isdecimal() or not group else group
-        op_type, size = task_names.call_type(s.name), size_of(s.elements, s.data_type)
-        return Meaning("device", lane, "collective", s.name, op_type, group=group, bytes=size)
-
-    def group_lane(self, s: Signature) -> str:
-        """A group's planes are the threads that follow its own."""
-        if not self.groups:
-            return "group"
-        place = max(bisect_right(self.group_threads, (str(s.pid), whole_number(s.tid) or 0)) - 1, 0)
-        return f"group {self.groups[self.group_threads[place]]}".strip()
+def _linked(trace: Trace, interpreter: Interpreter, events: pd.DataFrame, rows: Ints, device: Ints) -> pd.DataFrame:
+    starts, on_device = schema.starts(events), device != NO_DEVICE
+    connection, sequence = trace.column("connection_id", rows), trace.column("Sequence number", rows)
+    is_dequeue = trace.rows_where(lambda s: s.cat == "dequeue")[rows]
+    is_backward = trace.rows_where(lambda s: s.args.get("Fwd thread id"))[rows]
+    cann_call = links.match(connection, starts, sources=~on_device, targets=on_device)
+    operator = flow_sources(
+        trace, "async_npu", rows, sources=labels.among(events["kind"], "operator"), targets=on_device
+    )
+    group_lane = trace.labels(rows, lambda s: f"{interpreter.device(s)} {interpreter.group_lane(s)}")
+    return events.assign(
+        parent=_collectives_of_tasks(events, connection, group_lane),
+        launcher=links.either(operator, cann_call),
+        origin=links.either(
+            cann_call,
+            links.match(trace.column("correlation_id", rows), starts, sources=~is_dequeue, targets=is_dequeue),
+            links.forward_operators(sequence, starts, is_backward=is_backward),
+        ),
+    )
 
 
-def _process_kind(process: str, s: Signature) -> str:
-    if process in ("CANN", "AscendCL", "GE", "Runtime", "OS Runtime API") or "@" in s.name:
-        return "runtime"
-    if "GC" in (s.cat, s.name) or process == "Python GC":
-        return "python"
-    if process == "MindSpore":
-        return "operator"
-    is_mark = re.search("mstx|msprof_?tx", f"{process} {s.cat}", re.IGNORECASE) or process.lower().startswith("python")
-    return "annotation" if is_mark else "other"
+class _Lanes(NamedTuple):
+    computing: Intervals
+    communication: Intervals
+
+
+def _vendors_lanes(trace: Trace, interpreter: Interpreter) -> dict[int, _Lanes]:
+    """Return by device when the vendor says that it computed and communicated."""
+    rows = np.flatnonzero(trace.rows_where(lambda s: s.ph == "X" and interpreter.process(s) == OVERLAP))
+    rows = rows[times.usable(trace.column("start_ns", rows), trace.column("duration_ns", rows))]
+    starts, name = trace.column("start_ns", rows), trace.labels(rows, lambda s: s.name)
+    spans, device = (
+        Intervals(starts, starts + trace.column("duration_ns", rows)),
+        trace.numbers(rows, interpreter.device),
+    )
+    return {
+        number: _Lanes(
+            *(spans[(device == number) & labels.among(name, lane)] for lane in ("Computing", "Communication"))
+        )
+        for number in np.unique(device[labels.among(name, "Computing")]).tolist()
+    }
+
+
+def _with_unknown_tasks_settled(
+    trace: Trace, interpreter: Interpreter, events: pd.DataFrame, rows: Ints, device: Ints, lanes: dict[int, _Lanes]
+) -> pd.DataFrame:
+    """Where a task's type and name do not tell, the vendor's lane does. With no lane, only a core's task computes."""
+    is_unknown = trace.rows_where(interpreter.is_unknown_task)[rows] & labels.among(events["kind"], "other")
+    if not is_unknown.any():
+        return events
+    computes = is_unknown & trace.rows_where(lambda s: ascend_tasks.CORE.match(task_type(s)))[rows]
+    for number, own in lanes.items():
+        tasks = np.flatnonzero(is_unknown & (device == number))
+        spans = Intervals.of(events, tasks)
+        computes[tasks] = own.computing.length_within(spans) >= np.maximum(_NEARLY_ALL * spans.lengths, 1)
+        is_unknown[tasks] = False
+    if len(unexplained := np.flatnonzero(is_unknown & ~computes)):
+        what = "a device task of an unknown type counts as no work; say what it is with kinds="
+        example = f"the first is named {events['name'].iloc[unexplained[0]][:80]!r}"
+        trace.problems.append(Problem(trace.file, what, len(unexplained), example))
+    kernels = np.flatnonzero(computes)
+    return events.assign(
+        kind=labels.overlay(events["kind"], kernels, labels.constant("kernel", len(kernels))),
+        op_type=labels.overlay(events["op_type"], kernels, labels.at(events["name"], kernels)),
+        core=labels.overlay(events["core"], kernels, trace.labels(rows[kernels], task_type)),
+    )
 
 
 def _is_plane_task(events: pd.DataFrame) -> Mask:
-    return labels.among(events["kind"], "comm_task") & labels.matches(events["lane"], re.compile("group").match)
+    return labels.among(events["kind"], "comm_task") & labels.matches(events["lane"], re.compile("group.*plane").match)
 
 
 def _repeats_plane_task(events: pd.DataFrame) -> Mask:
@@ -165,35 +176,14 @@ def _collectives_of_tasks(events: pd.DataFrame, connection: Ints, group_lane: pd
     return np.where(is_inside, parent, NO_ROW)
 
 
-def _flow_launchers(trace: Trace, events: pd.DataFrame, rows: Ints) -> Ints:
-    """Follow `async_npu` flows, whose ends have exactly the thread and start of an operator and of its task."""
-    threads = trace.labels(np.arange(len(trace.columns["code"])), lambda s: f"{s.pid} {s.tid}").codes
-    starts = schema.starts(events)
-    flows: dict[str, Any] = {}
-    for phase, wanted in (
-        ("s", labels.among(events["kind"], "operator")),
-        ("f", labels.among(events["side"], "device")),
-    ):
-        ends = np.flatnonzero(trace.rows_where(lambda s: s.ph == phase and s.cat == "async_npu"))  # noqa: B023
-        spans, times = np.flatnonzero(wanted), trace.column("start_ns", ends)
-        place = links.look_up(threads[ends], times, known_ids=threads[rows[spans]], known_times=starts[spans])
-        row = pick(spans, place)
-        found = pd.DataFrame(
-            {"id": trace.column("flow", ends), "row": np.where(pick(starts, row) == times, row, NO_ROW)}
-        )
-        # The id is the task's start, which two streams can share.
-        flows[phase] = found.assign(turn=found.groupby("id").cumcount())
-    pairs = flows["s"].merge(flows["f"], on=["id", "turn"], suffixes=("_host", "_device"))
-    pairs = pairs[pairs["row_device"] >= 0]
-    launcher = np.full(len(events), NO_ROW, dtype=np.int32)
-    launcher[pairs["row_device"]] = pairs["row_host"]
-    return launcher
-
-
-def _with_table(events: pd.DataFrame, kernel_table: Reading, file: str, problems: list[Problem]) -> pd.DataFrame:
-    """Add the table's types and shapes. Its times are taken too, so that sums equal those of the vendor's tables."""
+def _with_table(
+    events: pd.DataFrame, kernel_table: Reading, is_carrier: Mask, trace: Trace
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Add the table's types and shapes, and return its counters. Its times are taken too, so that sums agree."""
     table = kernel_table.events
-    tasks = np.flatnonzero(labels.among(events["side"], "device") & ~labels.among(events["kind"], "comm_task"))
+    tasks = np.flatnonzero(
+        labels.among(events["side"], "device") & (is_carrier | ~labels.among(events["kind"], "comm_task"))
+    )
     name_codes = labels.join([table["name"], labels.at(events["name"], tasks)]).codes
     known_times = schema.starts(events)[tasks]
     place = links.look_up(
@@ -211,8 +201,12 @@ def _with_table(events: pd.DataFrame, kernel_table: Reading, file: str, problems
     for column in ("start_ns", "duration_ns"):
         changed[column] = events[column].to_numpy().copy()
         changed[column][rows[agrees]] = table[column].to_numpy()[joined[agrees]]
-    problems += [problem for problem in kernel_table.problems if not kernel_table.flaw]
+    trace.problems += [problem for problem in kernel_table.problems if not kernel_table.flaw]
     if unmatched := len(table) - len(joined):
         what = "a row of the kernel table matches no event here by name and start, so its type and shapes are not used"
-        problems.append(Problem(file, what, unmatched))
-    return events.assign(**changed)
+        trace.problems.append(Problem(trace.file, what, unmatched))
+    # The timeline tells a carrier from its collective by its lane, which is surer than the table's columns.
+    is_compute = ~labels.among(table["kind"], "comm_task", "collective")[joined] & ~is_carrier[rows]
+    changed["kind"] = labels.overlay(events["kind"], rows[is_compute], labels.at(table["kind"], joined[is_compute]))
+    counters = kernel_table.counters.reindex(joined).set_axis(rows).dropna(how="all")
+    return events.assign(**changed), counters

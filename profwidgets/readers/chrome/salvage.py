@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from profwidgets.readers.chrome import pieces
-from profwidgets.readers.chrome.decode import Event, decode_events
+from profwidgets.readers.chrome.decode import Decoder, Event
 
 _OBJECT_START = re.compile(pieces.OBJECT_START)
 _SEPARATORS = b" \t\r\n,"
@@ -24,7 +24,8 @@ class Salvager:
         damage: The byte offset of each closed gap that held more than separators, and the events lost in it.
     """
 
-    def __init__(self, path: Path, offset: int) -> None:
+    def __init__(self, path: Path, offset: int, decoder: Decoder) -> None:
+        self.decoder = decoder
         self.path = path
         self.offset = offset
         self.gap = bytearray()
@@ -63,7 +64,7 @@ class Salvager:
                     self._tried_bytes = len(self.unfinished)
                     return events
                 end = start
-            if start < end and (found := decode_events(text[start:end])):
+            if start < end and (found := self.decoder.events(text[start:end])):
                 events += found
                 self.accept(end - start)
                 position, reach = end, max(2 * reach, _SHORTEST_RUN)

@@ -32,7 +32,7 @@ def load_graph(
     """
     if profile is not None:
         require_profile(profile, "load_graph(profile=)")
-    graph = _read(Path(path).expanduser(), profile, dims)
+    graph = _read(Path(os.path.expanduser(path)), profile, dims)
     timed = "" if profile is None else f", profile={profile.code or 'profile'}"
     graph.code = f"pw.load_graph({os.fspath(path)!r}{timed}{f', dims={dims!r}' if dims else ''})"
     return graph

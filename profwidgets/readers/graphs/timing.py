@@ -13,8 +13,9 @@ from rapidfuzz.distance import LCSseq
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, sum_by
 from profwidgets.model.errors import ProfileError
+from profwidgets.model.flaws import CUT_SHORT
 from profwidgets.model.graph import Graph
-from profwidgets.model.profile import CUT_SHORT, Profile
+from profwidgets.model.profile import Profile
 from profwidgets.model.prose import brief_list
 from profwidgets.model.tensors import shape_text
 from profwidgets.readers.graphs.trace_calls import Call, Calls

@@ -1,6 +1,5 @@
 """Fill in `op_type`, and give device work what only its launcher recorded."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
@@ -8,8 +7,9 @@ import pandas as pd
 
 from profwidgets.meaning.collectives import collective_type
 from profwidgets.meaning.copies import copy_direction
+from profwidgets.meaning.device_work import kind_by_caller
 from profwidgets.meaning.host_names import BACKEND_RANGE, SURELY_OPERATOR, frame_type, range_type
-from profwidgets.meaning.kernel_names import bare_kernel_name
+from profwidgets.meaning.kernel_names import function_name, kernel_identity
 from profwidgets.model import labels, links
 from profwidgets.model.arrays import Ints, Mask
 
@@ -44,7 +44,7 @@ def describe(events: pd.DataFrame) -> pd.DataFrame:
     )
     operators = links.launching_operators(events, kernels)
     guesses = [
-        (kernels, labels.first_known(labels.at(name, operators), _from_name(events, kernels, bare_kernel_name))),
+        (kernels, labels.first_known(labels.at(name, operators), _from_name(events, kernels, kernel_identity))),
         (collectives, _collective_types(events, collectives)),
         (ranges, _from_name(events, ranges, range_type)),
         (frames, _from_name(events, frames, frame_type)),
@@ -58,11 +58,11 @@ def describe(events: pd.DataFrame) -> pd.DataFrame:
 
     # Ascend records its kernels' own shapes, in device layout; the framework's must not mix with them.
     untyped = labels.among(events["op_type"], "")[kernels]
-    described = _inherit(described, ["shapes", "dtypes"], kernels[untyped], operators[untyped])
+    described = _inherit(described, ["shapes", "dtypes", "arguments"], kernels[untyped], operators[untyped])
     parent = events["parent"].to_numpy()
     sized = links.nearest(parent, events["bytes"].notna().to_numpy(), launcher[collectives])
     grouped = links.nearest(parent, ~labels.among(events["group"], ""), launcher[collectives])
-    described = _inherit(described, ["group"], collectives, grouped)
+    described = _inherit(described, ["group", "arguments"], collectives, grouped)
     sizes = events["bytes"].array.copy()
     unsized = sizes.isna()[collectives] & (sized >= 0)
     sizes[collectives[unsized]] = sizes[sized[unsized]]
@@ -78,11 +78,11 @@ def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
     parent, launcher = events["parent"].to_numpy(), events["launcher"].to_numpy()[rows]
     witnesses = [
         links.nearest(parent, labels.matches(events["name"], test), launcher)
-        for test in (BACKEND_RANGE.match, re.compile("c10d::").match)
+        for test in (BACKEND_RANGE.match, lambda name: kind_by_caller(name) and collective_type(name))
     ]
     return labels.first_known(
         *(_from_name(events, witness, collective_type) for witness in [*witnesses, rows]),
-        _from_name(events, rows, bare_kernel_name),
+        _from_name(events, rows, function_name),
     )
 
 

@@ -88,6 +88,7 @@ def test_a_chain_does_not_reach_past_the_linear_layers_between_two_gelus():
 
 
 def test_a_closing_step_with_no_kernel_is_not_the_typical_one():
-    profile = run(Trace().step(0, 0, 1000).step(1, 1000, 5), 0, ("exp", [[8]], 7)).load()
+    with pytest.warns(pw.ProfileWarning, match="stub"):
+        profile = run(Trace().step(0, 0, 1000).step(1, 1000, 5), 0, ("exp", [[8]], 7)).load()
     assert pw.infer_graph(profile).nodes["time_ns"].tolist() == [7_000]
     assert pw.compare(profile, profile).sequence["base_name"].tolist() == ["aten::exp"]

@@ -10,6 +10,7 @@ import pandas as pd
 from profwidgets.model import schema
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Group, Recording, Setup
+from profwidgets.readers.settle import roles
 
 EPOCH_NS = 1_700_000_000 * 10**9
 LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
@@ -146,10 +147,12 @@ class SyntheticJob:
         """Build the profile of the events that `keep` marks, with no files, since a thousand would be slow."""
         events = self.events[keep].reset_index(drop=True)
         marks = events[events["op_type"] == "ProfilerStep"]
-        windows = marks[["rank", "step", "start_ns"]].assign(end_ns=marks["start_ns"] + marks["duration_ns"], flaw="")
+        windows = marks[["rank", "step", "start_ns"]].assign(
+            end_ns=marks["start_ns"] + marks["duration_ns"], flaw="", held_ns=0
+        )
         ranks, firsts, counts = np.unique(events["rank"], return_index=True, return_counts=True)
         recording = Recording(
-            events=schema.table(schema.EVENTS, events),
+            events=roles.of_work(roles.by_name(schema.table(schema.EVENTS, events))),
             windows=windows.reset_index(drop=True),
             parts=pd.DataFrame({"rank": ranks, "first_row": firsts, "stop_row": firsts + counts}),
             tables={name: schema.table(columns, {}) for name, columns in schema.SIDE_TABLES.items()},

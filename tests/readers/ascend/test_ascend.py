@@ -3,11 +3,13 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 from support import data, load_quietly, of_kind, real
 
 import profwidgets as pw
+from profwidgets.readers.ascend.sqlite_file import file_uri
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
 TEXT, DB = "ascend/text-level2/rank0_ascend_pt", "ascend/db-level2/rank0_ascend_pt"
@@ -212,3 +214,15 @@ def test_a_table_without_rows_or_times_says_so(text, cause, tmp_path):
     (tmp_path / "k.csv").write_text(text)
     with pytest.raises(pw.ProfileError, match=cause):
         pw.load(tmp_path / "k.csv")
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (PureWindowsPath(r"\\server\share\a b.db"), "file:////server/share/a%20b.db"),
+        (PureWindowsPath(r"C:\runs\a#1.db"), "file:///C:/runs/a%231.db"),
+        (PurePosixPath("/runs/a?.db"), "file:///runs/a%3F.db"),
+    ],
+)
+def test_a_databases_uri_names_no_host(path, uri):
+    assert file_uri(path) == uri

@@ -40,8 +40,9 @@ def match_calls(calls: pd.DataFrame, setups: Mapping[int, Setup], tables: Mappin
     group_of, described = np.zeros(len(calls), dtype=np.int64), list[tuple[object, ...]]()
     for pool in groups_from_files.pools_of(calls, setups, tables["transits"]):
         for channels in matcher.match(pool):
-            group_of[np.concatenate([channel.rows for channel in channels])] = len(described)
-            described.append(_group_row(pool, channels, setups, link_ends))
+            rows = np.concatenate([channel.rows for channel in channels])
+            group_of[rows], stated_size = len(described), int(calls["stated_size"].to_numpy()[rows].max())
+            described.append(_group_row(pool, channels, setups, link_ends, stated_size))
     found = pd.DataFrame(described, columns=["group", "role", "ranks", "full_hash", "group_size", "size_known"])
 
     call, durations = pd.factorize(matcher.leader)[0], calls["duration_ns"].to_numpy()
@@ -68,14 +69,14 @@ def match_calls(calls: pd.DataFrame, setups: Mapping[int, Setup], tables: Mappin
 
 
 def _group_row(
-    pool: Pool, channels: list[Channel], setups: Mapping[int, Setup], link_ends: Mapping[object, int]
+    pool: Pool, channels: list[Channel], setups: Mapping[int, Setup], link_ends: Mapping[object, int], stated_size: int
 ) -> tuple[str, str, str, str, int, bool]:
     name, group = groups_from_files.describe(pool, channels, setups)
     ranks, role = sorted({channel.rank for channel in channels}), group_role(group.role)
     full_hash = next((channel.full_hash for channel in channels if channel.full_hash), "")
     world = setups[ranks[0]].world_size or 0
-    size, is_known = len(group.ranks), bool(group.ranks)
-    if not is_known:
+    size = max(len(group.ranks), group.size, stated_size)
+    if not (is_known := size > 0):
         # A rank's links reach all members of a mesh, but only its neighbours in a ring.
         size, is_known = link_ends.get(full_hash, -1) + 1, groups_from_files.is_whole_job(setups)
         if role == "world" or (len(ranks) == len(setups) and not size):
@@ -188,6 +189,8 @@ def _signatures(calls: pd.DataFrame) -> tuple[Ints, Ints]:
     op_type = np.where(sends | receives, -1, labels.split(calls["op_type"])[0])
     all_have_sizes = calls["bytes"].notna().groupby(calls["rank"]).any().all()
     sized = labels.among(calls["op_type"], *_SAME_SIZE_ON_ALL) & all_have_sizes
+    # A call that lacks its size on one rank must still match the same call on another.
+    sized &= calls["bytes"].notna().groupby([op_type, labels.split(calls["group"])[0]]).transform("all").to_numpy()
     kinds = calls.groupby([op_type, calls["bytes"].fillna(-1).where(sized, -1)]).ngroup().to_numpy()
     as_send, as_receive, as_other = 3 * kinds, 3 * kinds + 1, 3 * kinds + 2
     own = np.select([sends, receives], [as_send, as_receive], as_other)

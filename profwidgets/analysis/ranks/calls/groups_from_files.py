@@ -60,10 +60,14 @@ def _channels(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.Dat
     kinds = calls.groupby(["op_type", "bytes"], dropna=False).ngroup().to_numpy()
     host_channel = -1 - np.where(in_many, kinds, 0)  # negative, to stay clear of the lanes' codes
     unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], host_channel)
-    hashes = _recorded_hashes(transits)
+    hashes, naming_ranks = _recorded_hashes(transits), set(np.unique(ranks[is_named]).tolist())
     for rows in sorted(rows_by(ranks, group, digits, np.where(is_named, 0, unnamed)), key=lambda rows: rows[0]):
         rank, first = int(ranks[rows[0]]), rows[0]
-        channel = Channel(rank, rows, groups[group[first]] if is_named[first] else "", all_digits[digits[first]], "")
+        name = groups[group[first]] if is_named[first] else ""
+        if rank not in naming_ranks and len(setups[rank].groups) == 1 and not all_digits[digits[first]]:
+            # Its calls can only be of its one group, which the other ranks do name.
+            name = next((only for only in setups[rank].groups if only in groups), "")
+        channel = Channel(rank, rows, name, all_digits[digits[first]], "")
         yield _identified(channel, setups[rank], hashes[rank]) if channel.digits else channel
 
 

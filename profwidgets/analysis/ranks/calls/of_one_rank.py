@@ -6,6 +6,7 @@ import pandas as pd
 from profwidgets.meaning.collectives import group_digits, serial_number
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, schema
+from profwidgets.model.arguments import arguments_of
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 
@@ -17,9 +18,9 @@ _KEPT = ["rank", "step", "side", "lane", "name", "op_type", "group", "start_ns",
 def calls_of(profile: Profile) -> pd.DataFrame:
     """Return the collectives of the selected ranks, in all recorded steps, by rank and start.
 
-    Beside the event's columns there are its `row` of `recording`, whether its `bytes` `is_share` of the buffer,
-    and from its name the `digits` of the
-    group's hash and the call's `serial` number in the group (else -1).
+    Beside the event's columns there are its `row` of the recording, whether its `bytes` are one member's share
+    (`is_share`), the `stated_size` of its group (else 0), and from its name the `digits` of the group's hash and the
+    call's `serial` number in the group (else -1).
     """
     events = profile.recording.events
     rows = np.flatnonzero(labels.among(events["kind"], "collective"))
@@ -31,6 +32,7 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     codes, names = labels.split(calls["name"])
     return calls.assign(
         row=rows,
+        stated_size=arguments_of(events, rows)["group_size"].fillna(0).to_numpy(dtype=np.int64),
         is_share=schema.has_role(events, Role.SIZE_PER_MEMBER)[rows],
         digits=labels.from_codes(codes, list(map(group_digits, names))),
         serial=np.array(list(map(serial_number, names)), dtype=np.int64)[codes],

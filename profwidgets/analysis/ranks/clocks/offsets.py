@@ -90,8 +90,10 @@ def align_clocks(profile: Profile, offsets: pd.DataFrame | None = None, *, side:
     """
     require_profile(profile, "align_clocks")
     require_times(profile)
-    offsets, side = checked_offsets(profile, offsets, side)
+    return on_one_clock(profile, *checked_offsets(profile, offsets, side))
 
+
+def on_one_clock(profile: Profile, offsets: pd.DataFrame, side: str) -> Profile:
     def moved(table: pd.DataFrame, column: str) -> pd.DataFrame:
         times = table[column].to_numpy()
         return table.assign(**{column: times - shifts(offsets, table["rank"].to_numpy(), times)})

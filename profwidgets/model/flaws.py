@@ -1,0 +1,9 @@
+"""Why the times of a step cannot be trusted. Each is worded to follow a colon."""
+
+CUT_SHORT = "the file was cut short"
+UNTIMED = "start times were rounded"
+LOST_RECORDS = "launches lack their kernels"
+NO_DEVICE_WORK = "the device's work was not recorded"
+FALSE_DURATION = "a duration contradicts its stream"
+STUB = "next to no work was recorded"
+OTHER_TOTAL = "the profiler's own total differs"

@@ -1,0 +1,64 @@
+"""Whether the device's records are all there. A profiler drops them silently once its buffer is full."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.meaning.roles import Role
+from profwidgets.model import flaws, labels, links, schema
+from profwidgets.model.arrays import Ints, marked, run_of
+from profwidgets.model.prose import step_words
+from profwidgets.model.recording import Setup
+from profwidgets.readers.checks.doubt import Doubt
+
+_NOTABLE_LOSS = 0.01  # of a step's launches; fewer lost ones move its figures less than noise does
+
+
+def no_device_work(events: pd.DataFrame, windows: pd.DataFrame, memory: pd.DataFrame, setup: Setup) -> Iterator[Doubt]:
+    """For a file that has none, look for signs that the job did use a device."""
+    signs = np.append(_launches(events), np.flatnonzero(schema.has_role(events, Role.NEEDS_DEVICE, Role.TASK_QUEUE)))
+    if len(signs) or (setup.device and labels.among(memory["device"], "device").any()):
+        sign = f"it calls {events['name'].iloc[signs[0]][:80]!r}" if len(signs) else "it allocates device memory"
+        what = "the job used a device, but no device work was recorded, so host time stands in for compute"
+        yield Doubt(what, where=sign, flaw=flaws.NO_DEVICE_WORK, steps=windows["step"].tolist())
+
+
+def lost_records(events: pd.DataFrame, already_told: int) -> Iterator[Doubt]:
+    """`already_told` events were left out with a problem of their own."""
+    launches = _launches(events)
+    if not len(launches):
+        return
+    step, launcher = events["step"].to_numpy(), events["launcher"].to_numpy()
+    on_device = np.flatnonzero(labels.among(events["side"], "device"))
+    calls = np.append(launcher[on_device], events["origin"].to_numpy()[on_device])
+    answered = marked(links.nearest(events["parent"].to_numpy(), marked(launches, len(events)), calls), len(events))
+    if answered[launches].all():
+        return
+    # Where only the ids are missing, the kernels are there without a launcher.
+    orphans = step[schema.is_device_work(events) & (launcher < 0)]
+    lost = pd.Series(step[launches[~answered[launches]]]).value_counts().drop(schema.NO_STEP, errors="ignore")
+    lost -= pd.Series(orphans).value_counts().reindex(lost.index, fill_value=0)
+    if (lost := lost[lost > 0].sort_index()).empty:
+        return
+    share = lost / pd.Series(step[launches]).value_counts()[lost.index]
+    what = "a launch has no kernel: the profiler dropped the record, or stopped before it ran"
+    yield Doubt(
+        what if lost.sum() > already_told else "",
+        int(lost.sum()),
+        f"in {step_words(lost.index.tolist())}",
+        flaws.LOST_RECORDS,
+        lost.index[share >= _NOTABLE_LOSS].tolist(),
+    )
+
+
+def _launches(events: pd.DataFrame) -> Ints:
+    """Return the calls that must have started device work. While a graph is captured, a launch starts none."""
+    rows = np.flatnonzero(links.outermost(events["parent"].to_numpy(), schema.has_role(events, Role.LAUNCH)))
+    edges = np.flatnonzero(schema.has_role(events, Role.CAPTURE_BEGIN, Role.CAPTURE_END))
+    if not len(edges):
+        return rows
+    begins = schema.has_role(events, Role.CAPTURE_BEGIN)[edges]
+    # A recording whose first edge is an end began within a capture.
+    is_capturing = np.append(begins, not begins[0])
+    return rows.compress(~is_capturing[run_of(edges, rows)])

@@ -1,0 +1,36 @@
+"""The formats, in the order in which they are tried. A new one is a module and an entry here."""
+
+import codecs
+from dataclasses import replace
+from pathlib import Path
+
+from profwidgets.model.errors import ProfileError
+from profwidgets.readers import exported, files, kineto
+from profwidgets.readers.ascend import database, folders, kernel_table, timeline
+from profwidgets.readers.chrome.dialects import chrome_format
+from profwidgets.readers.source import HEAD_BYTES, NotAProfileError, Source
+
+FORMATS = (
+    database.FORMAT,
+    chrome_format(exported.DIALECT, timeline.DIALECT, kineto.DIALECT),
+    kernel_table.FORMAT,
+    folders.FORMAT,
+)
+LAYOUTS = [known.layout for known in FORMATS if known.layout]
+EXPECTED = f"Give {', '.join(known.description for known in FORMATS)}, or a folder or archive of these."
+
+
+def recognise(path: Path) -> Source:
+    """Return the source that the file is on its own."""
+    head = files.head(path, HEAD_BYTES)
+    if not head.removeprefix(codecs.BOM_UTF8).lstrip():
+        raise ProfileError(f"{path} is empty. The job may have died before the profiler wrote it; record it again.")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ProfileError(
+            f"{path} is in the UTF-16 or UTF-32 encoding, and profiles are UTF-8. Save it again as UTF-8."
+        )
+    for known in FORMATS:
+        if source := known.recognise(path, head):
+            ranks = (layout.rank_of(path) for layout in LAYOUTS)
+            return replace(source, rank=next((rank for rank in ranks if rank is not None), source.rank))
+    raise NotAProfileError(f"{path} is not a profile: it has no trace events and no table of kernels. {EXPECTED}")

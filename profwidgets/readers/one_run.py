@@ -1,0 +1,75 @@
+"""Whether some sources are one run, which of them are no part of it, and which continue each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from profwidgets.model.errors import ProfileError
+from profwidgets.readers.outcomes import Outcome
+from profwidgets.readers.source import Source
+
+Outcomes = Mapping[Source, Outcome[Any]]
+
+_PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
+
+
+def bystanders(outcomes: Outcomes) -> Iterator[Source]:
+    """Yield the traces of processes that are no rank, such as a server's front end.
+
+    Such a trace names no rank, and neither computes on a device nor communicates. The others name their ranks, or
+    have device work at the same time.
+    """
+    named = {
+        s for s, outcome in outcomes.items() if s.rank is not None or s.named_rank is not None or outcome.world_size
+    }
+    working = [outcome.span for outcome in outcomes.values() if outcome.has_device_work]
+    for source, outcome in outcomes.items():
+        if source in named or outcome.has_device_work or outcome.has_collectives:
+            continue
+        first, last = outcome.span
+        if named or (not outcome.has_marks and any(start < last and first < end for start, end in working)):
+            yield source
+
+
+def continuing(outcomes: Outcomes) -> Iterator[list[Source]]:
+    """Yield the runs of files in which a rank's device goes on from one into the next with less than a step between.
+
+    A step's window and its kernels then depend on the file before.
+    """
+    by_ranks = defaultdict(list)
+    for source, outcome in sorted(outcomes.items(), key=lambda item: item[1].span):
+        if source.can_be_joined and outcome.has_marks:
+            by_ranks[frozenset(outcome.ranks)].append(source)
+    for sources in by_ranks.values():
+        runs = [sources[:1]]
+        for source in sources[1:]:
+            if _continues(outcomes[runs[-1][-1]], outcomes[source]):
+                runs[-1].append(source)
+            else:
+                runs.append([source])
+        yield from (run for run in runs if len(run) > 1 and any(outcomes[source].has_device_work for source in run))
+
+
+def _continues(before: Outcome[Any], after: Outcome[Any]) -> bool:
+    steps_before, steps_after = ({step for _, step in outcome.steps} for outcome in (before, after))
+    step_ns = max(
+        (outcome.span[1] - outcome.span[0]) / len(steps)
+        for outcome, steps in ((before, steps_before), (after, steps_after))
+    )
+    return min(steps_after) == max(steps_before) + 1 and after.span[0] - before.span[1] < step_ns
+
+
+def check_one_run(outcomes: Outcomes) -> None:
+    sizes = {outcome.world_size: source.path for source, outcome in outcomes.items() if outcome.world_size}
+    if len(sizes) > 1:
+        listed = " and ".join(f"{path} ({size} ranks)" for size, path in list(sizes.items())[:2])
+        raise ProfileError(f"{listed} have different world sizes, so they are different runs. {_PICK_ONE}")
+    owners: dict[tuple[int, int], Path] = {}
+    for source, outcome in outcomes.items():
+        for rank, step in outcome.steps:
+            if (other := owners.setdefault((rank, step), source.path)) != source.path:
+                raise ProfileError(
+                    f"{other} and {source.path} both hold step {step} of rank {rank}, "
+                    f"so they are different runs. {_PICK_ONE}"
+                )

@@ -1,0 +1,119 @@
+"""Reading sources: in parallel, through the cache, and each reduced where it was read."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from profwidgets.model import labels
+from profwidgets.model.collector import collector_paused
+from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.recording import Recording, combine
+from profwidgets.model.schema import NO_STEP
+from profwidgets.model.steps import is_mark
+from profwidgets.readers import cache, workers
+from profwidgets.readers.assemble import assemble
+from profwidgets.readers.checks.ranks import in_device_run
+from profwidgets.readers.options import Options
+from profwidgets.readers.progress import ProgressBar
+from profwidgets.readers.reading import require_events
+from profwidgets.readers.source import Effort, Source
+
+Result = TypeVar("Result")
+Task = tuple[Source, Options]
+
+_WORTH_WORKERS_BYTES = 40 << 20  # less text is read before they have started
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Result]):
+    """What became of one source: `result`, and enough to check it against the rest of the run.
+
+    Attributes:
+        steps: Its ranks and steps.
+        span: From the opening of its first step to the close of its last.
+        kinds_found: The patterns of `kinds` that a device event matches.
+    """
+
+    result: Result
+    steps: list[tuple[int, int]]
+    span: tuple[int, int]
+    world_size: int | None
+    has_device_work: bool
+    has_collectives: bool
+    has_marks: bool
+    kinds_found: frozenset[str]
+    problems: tuple[Problem, ...]
+
+    @property
+    def ranks(self) -> set[int]:
+        return {rank for rank, _ in self.steps}
+
+
+def read_all(
+    tasks: list[Task], reduce: Callable[[Recording], Result], executor: workers.Executor | None
+) -> Iterator[tuple[Source, Outcome[Result] | ProfileError]]:
+    """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
+    by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
+    # A worker that reads whole sources must import all that we do.
+    worth_bytes = 2 * _WORTH_WORKERS_BYTES if by_source else _WORTH_WORKERS_BYTES
+    if executor is None and sum(_text_bytes(*task) for task in tasks) >= worth_bytes:
+        executor = workers.local_pool()
+    with closing(ProgressBar(sum(source.size for source, _ in tasks))) as bar:
+        read = partial(_outcome, reduce, None)
+        if not (by_source and executor):
+            read, executor = partial(_outcome, reduce, Effort(executor, bar.advance)), None
+        done = 0
+        for (source, _), outcome in workers.map_in_order(read, tasks, executor, ahead=len(tasks)):
+            done += source.size
+            bar.advance(done - bar.done)
+            yield source, outcome
+
+
+def _text_bytes(source: Source, options: Options) -> int:
+    entry = cache.entry_for(source, options)
+    return 0 if entry and os.path.exists(entry) else source.text_bytes
+
+
+def _outcome(
+    reduce: Callable[[Recording], Result], effort: Effort | None, task: Task
+) -> Outcome[Result] | ProfileError:
+    source, options = task
+    entry = cache.entry_for(source, options)
+    recording = cache.fetch(entry) if entry else None
+    if recording is None:
+        try:
+            recording = read_source(source, options, effort or Effort())
+        except ProfileError as error:
+            return error
+        if entry:
+            cache.store(entry, recording)
+    if recording.has_device_work or options.in_device_run:
+        recording = in_device_run(recording, str(source.path))
+    events, windows = recording.events, recording.windows
+    steps = list(zip(windows["rank"].tolist(), windows["step"].tolist(), strict=True))
+    steps += [(rank, NO_STEP) for rank in set(recording.ranks).difference(windows["rank"].tolist())]
+    on_device = events["name"][labels.among(events["side"], "device")].unique().tolist() if options.kinds else []
+    return Outcome(
+        reduce(recording),
+        steps,
+        (int(windows["start_ns"].min()), int(windows["end_ns"].max())) if len(windows) else (0, 0),
+        recording.setups[recording.ranks[0]].world_size,
+        recording.has_device_work,
+        bool(labels.among(events["kind"], "collective").any()),
+        bool(is_mark(events).any()),
+        frozenset(pattern.pattern for pattern, _ in options.kinds if any(map(pattern.search, on_device))),
+        (*source.problems, *recording.problems),
+    )
+
+
+@collector_paused()
+def read_source(source: Source, options: Options, effort: Effort) -> Recording:
+    recordings = []
+    for reading in source.read(source, effort):
+        known = (reading.rank,) if reading.is_settled else (source.rank, reading.rank, source.named_rank)
+        reading.rank = next((rank for rank in known if rank is not None), None)
+        recordings += assemble(require_events(reading, source.path), str(source.path), options)
+    return combine(recordings)
