@@ -2,12 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import Ints, Mask, combined_codes, example_rows, is_one_of, looked_up, narrowest, pick
+from profwidgets.model.arrays import (
+    NO_ROW,
+    Ints,
+    Mask,
+    combined_codes,
+    example_rows,
+    is_one_of,
+    looked_up,
+    marked,
+    narrowest,
+    pick,
+    renumbering,
+)
 
 Labels: TypeAlias = "pd.Categorical | pd.Series"
 
@@ -33,15 +45,28 @@ _remembered_categories = lru_cache(maxsize=64)(_categories)
 def split(labels: Labels) -> tuple[Ints, list[str]]:
     """Return the codes of `labels` and the texts that they stand for."""
     values = labels.array if isinstance(labels, pd.Series) else labels
-    categorical = values if isinstance(values, pd.Categorical) else pd.Categorical(values)
-    return categorical.codes, categorical.categories.tolist()
+    if isinstance(values, pd.Categorical):
+        return values.codes, values.categories.tolist()
+    codes, texts = pd.Series(values, copy=False).factorize()
+    return codes, cast("list[str]", texts.tolist())
 
 
 def normal(labels: Labels) -> pd.Categorical:
     """Return any column of text in the form that `from_codes` gives: plain strings, the empty one among them."""
-    if isinstance(labels, pd.Categorical) and labels.categories.dtype == object and "" in labels.categories:
-        return labels
+    values = labels.array if isinstance(labels, pd.Series) else labels
+    if isinstance(values, pd.Categorical) and values.categories.dtype == object and "" in values.categories:
+        return values
     return from_codes(*split(labels))
+
+
+def _code_of_empty(labels: pd.Categorical) -> int:
+    return cast(int, labels.categories.get_loc(""))
+
+
+def _in_use(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the distinct codes, and for each of `size` codes its place among them."""
+    used = np.flatnonzero(marked(codes, size))
+    return used, np.append(renumbering(used, size), NO_ROW)
 
 
 def constant(text: str, size: int) -> pd.Categorical:
@@ -51,9 +76,8 @@ def constant(text: str, size: int) -> pd.Categorical:
 def relabel(labels: Labels, change: Callable[[str], str]) -> pd.Categorical:
     """Apply `change` to each distinct label in use."""
     codes, texts = split(labels)
-    used = np.zeros(len(texts), dtype=bool)
-    used[codes] = True
-    return from_codes(codes, [change(text) if is_used else "" for text, is_used in zip(texts, used, strict=True)])
+    used, places = _in_use(codes, len(texts))
+    return from_codes(looked_up(places, codes), [change(texts[code]) for code in used.tolist()])
 
 
 def combine(describe: Callable[..., str], *columns: Labels) -> pd.Categorical:
@@ -77,24 +101,33 @@ def among(labels: Labels, *wanted: str) -> Mask:
 
 def at(labels: Labels, rows: Ints) -> pd.Categorical:
     """Return the labels of `rows`; the empty text where a row is -1."""
-    codes, texts = split(labels)
-    return from_codes(pick(codes, rows), texts)
+    known = normal(labels)
+    return pd.Categorical.from_codes(pick(known.codes, rows, _code_of_empty(known)), dtype=known.dtype, validate=False)
 
 
-def overlay(labels: Labels, rows: Ints | Mask, replacements: Labels) -> pd.Categorical:
+def overlay(labels: Labels, rows: Ints | Mask | slice, replacements: Labels) -> pd.Categorical:
     """Return `labels` with `replacements` at `rows`. An empty replacement changes nothing."""
-    codes, texts = split(labels)
-    new_codes, new_texts = split(replacements)
-    merged = codes.astype(np.int32)
-    merged[rows] = np.where(among(replacements, ""), merged[rows], new_codes.astype(np.int32) + len(texts))
-    return from_codes(merged, texts + new_texts)
+    known, new = normal(labels), normal(replacements)
+    is_given = new.codes != _code_of_empty(new)
+    if not is_given.any():
+        return known
+    used, places = _in_use(new.codes, len(new.categories))
+    # Most often the texts are there already, and the dtype, which is what costs, can stay.
+    dtype, found = known.dtype, known.categories.get_indexer(new.categories[used])
+    if (is_new := found < 0).any():
+        found[is_new] = len(known.categories) + np.arange(is_new.sum())
+        texts = np.append(known.categories.to_numpy(), new.categories.to_numpy()[used[is_new]])
+        dtype = pd.CategoricalDtype(pd.Index(texts, dtype=object))
+    codes = known.codes.astype(narrowest(len(dtype.categories)))
+    codes[rows] = np.where(is_given, looked_up(found[places], new.codes), codes[rows])
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def first_known(*choices: Labels) -> pd.Categorical:
     """Return, for each row, the first of `choices` that is not empty."""
-    result = pd.Categorical(choices[-1])
+    result = normal(choices[-1])
     for better in reversed(choices[:-1]):
-        result = overlay(result, np.arange(len(result)), better)
+        result = overlay(result, slice(None), better)
     return result
 
 

@@ -99,6 +99,7 @@ def _column(name: str, dtype: str, values: Any, size: int) -> Any:
 
 def concat(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Put tables of one schema end to end; links keep pointing at the same events."""
+    tables = [table for table in tables if len(table)] or tables[:1]
     if len(tables) == 1:
         return tables[0]
     offsets = np.cumsum([0, *map(len, tables)])

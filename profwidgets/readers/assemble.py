@@ -22,6 +22,8 @@ from profwidgets.readers.rank_split import Share
 from profwidgets.readers.reading import NO_DEVICE, Owners, Reading
 from profwidgets.readers.settle import groups, kinds, op_types, roles
 
+_EMPTY_TABLES = {name: schema.table(columns, {}) for name, columns in schema.SIDE_TABLES.items()}
+
 
 def assemble(reading: Reading, file: str, options: Options) -> list[Recording]:
     """Return a recording per rank. The reading's events are used up, so that a large table is not held twice."""
@@ -158,7 +160,8 @@ def _doubts(
 
 
 def _windows(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:
-    found = steps.windows(events).assign(flaw=reading.flaw, held_ns=0)
+    found = steps.windows(events)
+    found["flaw"], found["held_ns"] = pd.array([reading.flaw] * len(found), dtype="str"), 0
     if reading.flaw == CUT_SHORT:
         # Device work is written last and in time order, so a step is whole if a later one has some.
         last = events["step"].to_numpy()[schema.is_device_work(events)].max(initial=schema.NO_STEP)
@@ -168,12 +171,13 @@ def _windows(events: pd.DataFrame, reading: Reading, options: Options) -> pd.Dat
         if len(stored.dropna()) == len(found):
             found = stored.assign(held_ns=stored["start_ns"] - found["start_ns"])
     found.insert(0, "rank", np.int32(reading.rank or 0))
-    return found.astype({"flaw": "str"})
+    return found
 
 
 def _side_table(name: str, reading: Reading, events: pd.DataFrame) -> pd.DataFrame:
-    found = reading.tables.get(name, pd.DataFrame())
-    if name == "memory" and len(found):
+    if (found := reading.tables.get(name)) is None or found.empty:
+        return _EMPTY_TABLES[name]
+    if name == "memory":
         found = _place_allocations(found.sort_values("time_ns", kind="stable"), events)
     return schema.table(schema.SIDE_TABLES[name], found.assign(rank=reading.rank))
 

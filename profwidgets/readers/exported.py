@@ -91,4 +91,8 @@ def _parts(events: pd.DataFrame, rows: Ints) -> Iterator[Ints]:
     return (rows[places] for places in rows_by(part))
 
 
-DIALECT = Dialect(_WANTED, _wrote, _read)
+def _begins_as_ours(head: bytes) -> bool:
+    return bool(re.search(f'"{KEY}"|"{_PROCESS.pattern}"'.encode(), head))
+
+
+DIALECT = Dialect(_WANTED, _wrote, _read, _begins_as_ours)

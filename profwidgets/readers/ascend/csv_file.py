@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -36,6 +36,7 @@ class CsvTable:
     delimiter: str
 
 
+@lru_cache(maxsize=4096)
 def column_key(heading: str) -> str:
     """Return a heading without the case and spacing that versions and people change."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", heading)).lower()
@@ -45,7 +46,9 @@ def find_header(lines: Sequence[str], wanted: Mapping[str, Sequence[str]]) -> tu
     """Return the line that has a heading for each of `wanted`, and its delimiter."""
     for number, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
-            headings = {column_key(cell).strip('"') for cell in line.split(delimiter)}
+            if len(cells := line.split(delimiter)) < len(wanted):
+                continue
+            headings = {column_key(cell).strip('"') for cell in cells}
             if all(headings & set(map(column_key, names)) for names in wanted.values()):
                 return number, delimiter
     return None

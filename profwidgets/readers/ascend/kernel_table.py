@@ -1,5 +1,6 @@
 """`kernel_details.csv` and `op_summary*.csv`: a row per kernel and collective."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,7 +50,7 @@ _OPTIONAL = {
     "output_formats": ["Output Formats"],
 }
 TENSOR_COLUMNS = ("shapes", "dtypes", "output_shapes", "output_dtypes")
-_WHOLE = r"\d{1,15}(\.0*)?"
+_WHOLE = re.compile(r"[0-9]{1,15}(\.0*)?")
 
 
 def _recognise(path: Path, head: bytes) -> Source | None:
@@ -148,7 +149,8 @@ def nanoseconds(microseconds: pd.Series) -> Ints:
 
 
 def _whole_numbers(text: pd.Series) -> Ints:
-    return text.where(text.str.fullmatch(_WHOLE), "-1").astype(float).to_numpy().astype(np.int64)
+    codes, texts = labels.split(text)
+    return np.array([int(float(one)) if _WHOLE.fullmatch(one) else -1 for one in texts], dtype=np.int64)[codes]
 
 
 def _whole_rows(path: Path, problems: list[Problem]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -159,7 +161,7 @@ def _whole_rows(path: Path, problems: list[Problem]) -> tuple[pd.DataFrame, pd.D
     whole = times.usable(cells["start_ns"].to_numpy(), cells["duration_ns"].to_numpy())
     # A lost cell shifts those after it, which puts text where a count belongs.
     for column in ("blocks", "mix_blocks"):
-        whole &= cells[column].str.fullmatch(r"[\d.,]*|#?N/A").to_numpy()
+        whole &= labels.matches(cells[column], re.compile(r"[\d.,]*|#?N/A").fullmatch)
     if lines := sorted(table.short_lines + cells["line"][~whole].tolist()):
         where = f"line {first_few(lines)}"
         problems.append(Problem(str(path), "left out a row that lacks a cell or a valid time", len(lines), where))
@@ -169,7 +171,9 @@ def _whole_rows(path: Path, problems: list[Problem]) -> tuple[pd.DataFrame, pd.D
 def _is_rounded(cells: pd.DataFrame) -> bool:
     """A spreadsheet keeps at most 15 digits, and an epoch time in microseconds has 16 before the point."""
     start = cells["start_ns"].to_numpy()
+    if (start % 10_000).any():
+        return False
     is_telling = len(start) >= 3 or cells["start"].str.contains("[eE]").any()
-    coarse = (start >= 10**18) & (start % 10_000 == 0)
+    coarse = start >= 10**18
     short_exponent = cells["start"].str.fullmatch(r"\d(\.\d{0,8})?[eE]\+?0*1\d")
     return bool(is_telling and (coarse | short_exponent).all())

@@ -50,7 +50,11 @@ def _read(trace: Trace) -> list[Reading]:
     return [read_timeline(trace, None)]
 
 
-DIALECT = Dialect(WANTED, _wrote, _read)
+def _has_no_kineto_header(head: bytes) -> bool:
+    return b'"schemaVersion"' not in head
+
+
+DIALECT = Dialect(WANTED, _wrote, _read, _has_no_kineto_header)
 
 
 def read_timeline(trace: Trace, kernel_table: Reading | None) -> Reading:

@@ -147,7 +147,7 @@ class _Builder:
         self._numbers: dict[str, bytearray] = defaultdict(bytearray)
 
     def add(self, events: list[Event]) -> None:
-        flows, instants = self._wanted.flows, self._wanted.instants
+        flows, instants = tuple(self._wanted.flows), tuple(self._wanted.instants)  # quicker than hashing new texts
         events = [e for e in events if e.ph in _KEPT_PHASES or e.cat in flows or e.name in instants]
         arguments: list[Any] = [e.args or _NO_ARGUMENTS for e in events]
         for key in self._wanted.numbers & set().union(*arguments):

@@ -19,10 +19,17 @@ from profwidgets.readers.source import HEAD_BYTES, Effort, Format, NotAProfileEr
 from profwidgets.readers.values import mapping, rank_number
 
 
+def _always(_: bytes) -> bool:
+    return True
+
+
 class Dialect(NamedTuple):
+    """`may_have_written` sees only the file's start. A dialect that it rules out costs no search for its arguments."""
+
     wanted: Wanted
     wrote: Callable[[Trace], bool]
     read: Callable[[Trace], list[Reading]]
+    may_have_written: Callable[[bytes], bool] = _always
 
 
 def chrome_format(*dialects: Dialect) -> Format:
@@ -31,7 +38,8 @@ def chrome_format(*dialects: Dialect) -> Format:
 
 
 def _recognise(dialects: Sequence[Dialect], path: Path, head: bytes) -> Source | None:
-    source = partial(Source, path, partial(_read, dialects), (path,), can_be_joined=True)
+    possible = [dialect for dialect in dialects if dialect.may_have_written(head)]
+    source = partial(Source, path, partial(_read, possible), (path,), can_be_joined=True)
     opening = head.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
     if opening == b"[" and b'"ph"' in head:
         return source()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.meaning.host_names import mark_type
+from profwidgets.meaning.host_names import STEP_MARK, mark_type
 from profwidgets.model import labels
 from profwidgets.model.arrays import Ints, Mask, rows_by
 from profwidgets.model.errors import Problem, ProfileError
@@ -17,7 +17,7 @@ from profwidgets.readers.kineto.spans import is_span, place_of
 from profwidgets.readers.reading import NO_DEVICE, Owners
 from profwidgets.readers.values import rank_number
 
-ARGUMENTS = frozenset(["rank", "device"])
+ARGUMENTS = frozenset(["rank"])
 
 _RANK = re.compile(r"(?i)(?<![a-z])rank[-_ :=]*(\d{1,6})")
 _PLACE = re.compile(r"\b(PP|DP|TP|EP)[-_]?(\d{1,6})")
@@ -29,7 +29,7 @@ class Processes:
     """Gives a host event its process. Where the file labels them, that is its rank, and device work has it too."""
 
     def __init__(self, trace: Trace, *, is_plain: bool) -> None:
-        spans = [s for s in trace.signatures if is_span(s)]
+        self.spans = spans = list({_place(s): s for s in trace.signatures if is_span(s)}.values())
         self.are_ranks = True
         self.of: Callable[[Signature], int]
         if spans and all(rank_number(s.args.get("rank")) is not None for s in spans):
@@ -45,11 +45,16 @@ class Processes:
             self.of = lambda s: by_pid.get(s.pid, by_thread.get(s.tid, 0))
 
 
+def _place(s: Signature) -> tuple[object, ...]:
+    """Spans that agree in this have the same owner, so one stands for all."""
+    return s.pid, s.tid, s.cat, str(s.args.get("rank")), s.name.startswith(STEP_MARK)
+
+
 def owners_of(trace: Trace, events: pd.DataFrame, rows: Ints, processes: Processes, ids: Ints) -> Owners | None:
     """Return None for the usual file of one process and one device. `ids` join device work to its launch."""
-    on_device = [s for s in trace.signatures if is_span(s) and place_of(s)[0] == "device"]
+    on_device = [s for s in processes.spans if place_of(s)[0] == "device"]
     numbers = _device_numbers(on_device)
-    host_processes = {processes.of(s) for s in trace.signatures if is_span(s) and place_of(s)[0] == "host"}
+    host_processes = {processes.of(s) for s in processes.spans if place_of(s)[0] == "host"}
     if len(numbers) < 2 and len(host_processes) < 2 and not processes.are_ranks:
         return None
     process, device = trace.numbers(rows, processes.of), trace.numbers(rows, lambda s: numbers.get(s.pid, NO_DEVICE))
@@ -92,7 +97,6 @@ def _leaders(spans: list[Signature]) -> list[Any]:
 def _device_numbers(spans: list[Signature]) -> dict[Any, int]:
     """Number the devices' pids as the file numbers the devices, or in order where that would confuse two."""
     stated = {s.pid: rank_number(s.pid) for s in spans}
-    stated |= {s.pid: rank_number(s.args["device"]) for s in spans if "device" in s.args}
     known = {pid: number for pid, number in stated.items() if number is not None}
     if len(set(known.values())) == len(stated):
         return known

@@ -1,6 +1,7 @@
 """What Kineto's categories and arguments say of a span."""
 
 import math
+import re
 from typing import Any
 
 from profwidgets.meaning import host_names
@@ -14,7 +15,7 @@ from profwidgets.readers.values import rank_number, size_of, text, whole_number
 
 MEMORY_SAMPLE = "[memory]"
 ARGUMENTS = frozenset(
-    ["bytes", "size", "direction", "stream", "Collective name", "In msg nelems", "dtype", "Process Group Name"]
+    ["bytes", "size", "direction", "Collective name", "In msg nelems", "dtype", "Process Group Name"]
 ) | {"Group size", "Src Rank", "Dst Rank"}
 
 _CATEGORIES = {
@@ -32,6 +33,8 @@ _CATEGORIES = {
 PLACES = {category: place for place, categories in _CATEGORIES.items() for category in categories.split()}
 # These repeat other spans, or are instants that one exporter gives a length.
 _NO_SPANS = ("Trace", "gpu_user_annotation", "cpu_instant_event")
+_SOUNDS_LIKE_DEVICE = re.compile("(?i)kernel|memcpy|memset|device|collective")
+_WAITS_OFFSET = 1_000_000  # newer versions draw a stream's waits on a thread of their own, with this added to its id
 
 
 def is_span(s: Signature) -> bool:
@@ -39,8 +42,8 @@ def is_span(s: Signature) -> bool:
 
 
 def place_of(s: Signature) -> tuple[str, str]:
-    """Return the side and the kind. A category that is new to us is on the device if its spans name a stream."""
-    return PLACES.get(s.cat) or ("device" if "stream" in s.args else "host", "other")
+    """Return the side and the kind. Of a category that is new to us, only its words can tell the side."""
+    return PLACES.get(s.cat) or ("device" if _SOUNDS_LIKE_DEVICE.search(s.cat) else "host", "other")
 
 
 def thread_of(s: Signature) -> str:
@@ -63,6 +66,8 @@ def plain_meaning(s: Signature) -> Meaning | None:
 def _on_host(s: Signature, kind: str, lane: str) -> Meaning:
     if kind == "operator" and host_names.is_range(s.name):
         kind = "annotation"
+    if kind != "annotation" and not s.args:  # most spans of a trace with stacks
+        return Meaning("host", lane, kind, s.name)
     (shapes, dtypes), size = shapes_and_dtypes(s.args), _message_size(s.args)
     if kind == "annotation" and size is None and host_names.BACKEND_RANGE.match(s.name):
         size = _input_size(shapes, dtypes)
@@ -75,8 +80,8 @@ def _on_host(s: Signature, kind: str, lane: str) -> Meaning:
 
 def _on_device(s: Signature, kind: str) -> Meaning:
     given = s.args
-    # Newer versions draw a stream's waits on a thread of their own, beside it.
-    stream = given.get("stream", s.tid) if s.name in ("Stream Sync", "Stream Wait Event") else s.tid
+    is_beside_stream = kind == "other" and isinstance(s.tid, int) and _WAITS_OFFSET <= s.tid < 2 * _WAITS_OFFSET
+    stream = s.tid - _WAITS_OFFSET if is_beside_stream else s.tid
     lane = "stream " + str(stream).removeprefix("stream ")
     if kind == "copy" or (s.cat == "mtia_ccp_events" and s.name == "dma_request"):
         size = whole_number(given.get("bytes", given.get("size")))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,9 @@ def by_evidence(events: pd.DataFrame) -> pd.DataFrame:
     launcher = events["launcher"].to_numpy()[rows]
     call, op_type = labels.at(events["name"], launcher), labels.at(events["op_type"], rows)
     # A replayed graph holds all sorts of work, and a kernel that the vendor has typed needs no witness.
-    has_no_witness = labels.matches(call, lambda name: Role.GRAPH_LAUNCH in roles_of("runtime", name).split())
+    has_no_witness = labels.matches(
+        labels.relabel(call, partial(roles_of, "runtime")), lambda roles: Role.GRAPH_LAUNCH in roles.split()
+    )
     has_no_witness |= ~labels.among(op_type, "")
     is_caller = labels.among(events["kind"], "operator", "annotation")
     caller = links.nearest(events["parent"].to_numpy(), is_caller, np.where(has_no_witness, NO_ROW, launcher))

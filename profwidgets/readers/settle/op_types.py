@@ -75,6 +75,8 @@ def _from_name(events: pd.DataFrame, rows: Ints, derive: Callable[[str], str]) -
 
 def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
     """NCCL's kernel names mislead, so the host ranges around the launch come first."""
+    if not len(rows):
+        return labels.constant("", 0)
     parent, launcher = events["parent"].to_numpy(), events["launcher"].to_numpy()[rows]
     witnesses = [
         links.nearest(parent, labels.matches(events["name"], test), launcher)
@@ -89,6 +91,6 @@ def _collective_types(events: pd.DataFrame, rows: Ints) -> pd.Categorical:
 def _inherit(events: pd.DataFrame, columns: list[str], rows: Ints, donors: Ints) -> pd.DataFrame:
     changed = {}
     for column in columns:
-        known = labels.first_known(labels.at(events[column], rows), labels.at(events[column], donors))
-        changed[column] = labels.overlay(events[column], rows, known)
+        lacks = labels.among(labels.at(events[column], rows), "")
+        changed[column] = labels.overlay(events[column], rows[lacks], labels.at(events[column], donors[lacks]))
     return events.assign(**changed)
