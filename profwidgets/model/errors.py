@@ -31,4 +31,4 @@ class Problem:
 
 def writable(text: str) -> str:
     """Return `text` with escapes for the bytes of a file name that is not UTF-8, which no report could hold."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return text.encode(errors="backslashreplace").decode()

@@ -86,7 +86,7 @@ def test_a_file_name_that_is_not_utf_8(ending, tmp_path, capsys):
     shutil.copytree(data("ascend/db-level0/rank0_ascend_pt"), folder)
     (folder / "profiler_metadata.json").write_text("{")
     assert main(["report", str(folder), "-o", str(folder / f"r.{ending}")]) == 0
-    assert "\\xc1\\xb7 takes 139 ms" in capsys.readouterr().out
+    assert "\\udcc1\\udcb7 takes 139 ms" in capsys.readouterr().out
 
 
 def test_kinds_on_the_command_line(tmp_path, capsys):

@@ -20,7 +20,7 @@ _SIZES, _DIRECTIONS = ("size(B)", "data size(Byte)", "size(Byte)"), ("operation"
 ARGUMENTS = frozenset(["Task Type", "count", "data_type", "rank_size", "labels", *_SIZES, *_DIRECTIONS])
 
 _COMMUNICATION = ("HCCL", "Communication")
-_REPEATING = (OVERLAP, "Block Detail", "AI CPU", "Biu Perf")
+_REPEATING = (OVERLAP, "Block Detail", "AI CPU", "Biu Perf", "Scope Layer")
 """Processes that only sum up or detail the tasks of the streams."""
 _OTHER_UNITS = ("CCU", "DPU")
 _RUNTIMES = ("CANN", "AscendCL", "GE", "Runtime", "OS Runtime API")
