@@ -16,7 +16,7 @@ from profwidgets.readers.ascend.sqlite_file import Database
 
 # A unit's own time is left out, since it is its ratio times the core's total.
 HEADING = re.compile(r"(aicore|aiv)_time\b|(?!.*_time\b)(aic|aiv|cube|mac|vec|scalar|mte\d|icache|memory)_")
-_TOTALS = {"aicore_time(us)": "aic_total_ns", "aiv_time(us)": "aiv_total_ns"}
+_TOTALS = {"aicore_time": "aic_total_ns", "aiv_time": "aiv_total_ns"}
 _DATABASE_TOTALS = {"aic_total_time": "aic_total_ns", "aiv_total_time": "aiv_total_ns"}
 
 
@@ -31,8 +31,10 @@ def of_table(table: CsvTable) -> pd.DataFrame:
             cells = with_plain_numbers(table, headings)
         columns = {name: plain_floats(cells[name]).to_numpy(np.float32) for name in headings}
     named = {
-        _TOTALS.get(heading) or heading.partition("(")[0]: values * 1000 if heading in _TOTALS else values
-        for heading, values in columns.items()
+        _TOTALS.get(name, name): values * 1000 if name in _TOTALS else values
+        for name, values in zip(
+            (heading.partition("(")[0].strip() for heading in columns), columns.values(), strict=True
+        )
     }
     return pd.DataFrame(named, index=table.cells.index)
 

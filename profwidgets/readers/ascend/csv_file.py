@@ -62,7 +62,7 @@ def read_csv(
 ) -> CsvTable:
     """Read columns by any of their headings. An optional column that the file lacks is empty.
 
-    The columns whose heading matches `also` are read too, under that heading.
+    The columns whose heading matches `also` are read too, under that heading in lower case.
     """
     lines = _lines(path)
     try:
@@ -72,7 +72,7 @@ def read_csv(
             raise ProfileError(f"{path} lacks one of the columns {needed}. Load the file that the profiler wrote.")
         skipped, delimiter = header
         reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        written = [heading.strip() for heading in next(reader)]
+        written = [unicodedata.normalize("NFKC", heading).strip().lower() for heading in next(reader)]
         headings = list(map(column_key, written))
         places = {
             column: headings.index(found[0])
