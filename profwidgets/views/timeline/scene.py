@@ -107,8 +107,8 @@ class TimelineScene:
     def search(self, text: str) -> str:
         """Highlight what `text` finds, and say how much that is."""
         if text != self._searched[0]:
-            types: Sequence[pd.Series | None] = self._types or [None for _ in self.shown_runs]
-            found = [run.search(text, own) for run, own in zip(self.shown_runs, types, strict=True)] if text else []
+            runs = enumerate(self.shown_runs) if text else ()
+            found = [shown_run.search(text, self._types[run] if self._types else None) for run, shown_run in runs]
             self._matches = found
             self._highlight(MATCH, [(rows, np.zeros_like(rows)) for rows in found])
             self._searched = text, details.matches_in_words(self.shown_runs, found)
