@@ -15,9 +15,11 @@ from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.views import causes, quantiles
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
+from profwidgets.views.markup import FINDING_COLUMNS
+from profwidgets.views.rank_tables import STRAGGLERS, STRAGGLERS_NOTE
 from profwidgets.views.spreads import Spreads
 
-_BOXES = 12
+_BOXES = 12  # with two runs they fill a laptop's screen
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ def of_comparison(comparison: Comparison) -> Report:
         if is_timed or name not in NEED_TIMES:
             table = getattr(comparison, name)
             shown = layout(name, table)
-            columns = dict([*shown["columns"].items()][:1] + [("task", "Task")] * ("task" in table)) | shown["columns"]
+            columns = shown["columns"]
+            if "task" in table:
+                columns = {"op_type": "Collective", "task": "Task"} | columns
             sections.append(
                 Section(name, table, NOTES[name] if len(table) else shown["empty"], figures.get(name), columns)
             )
@@ -83,7 +87,11 @@ def of_profile(profile: Profile) -> Report:
         ]
     for name, kind in (("kernels", "kernel"), ("collectives", "collective")):
         stats = duration_stats(profile, kind=kind)
-        note = "The durations of single calls." if len(stats) else "The run has none."
+        note = (
+            "The durations of single calls. Count and sum are over all steps and ranks."
+            if len(stats)
+            else "The run has none."
+        )
         sections.append(Section(name, stats, note, _boxes([profile], [profile.name], kind)))
     return Report(profile.name, describe_run(profile), [], list(map(str, profile.problems)), sections)
 
@@ -93,11 +101,10 @@ def _advice(profile: Profile, subject: str) -> list[Section]:
     note = (
         f"What could be gained per step in {subject}." if len(found) else f"Nothing in {subject} would gain 1% or more."
     )
-    sections = [Section("findings", found, note)]
+    sections = [Section("findings", found, note, columns=FINDING_COLUMNS)]
     if len(profile.ranks) > 1:
-        sections.append(
-            Section("stragglers", ranks.stragglers(profile), f"The waiting that each rank of {subject} causes.")
-        )
+        note = f"The waiting that each rank of {subject} causes. {STRAGGLERS_NOTE}"
+        sections.append(Section("stragglers", ranks.stragglers(profile), note, columns=STRAGGLERS))
     return sections
 
 

@@ -11,7 +11,7 @@ from profwidgets.model import prose
 from profwidgets.report.content import Report, Section
 from profwidgets.views import markup, theme
 
-MOST_ROWS = 3000
+MOST_ROWS = 3000  # a browser sorts so many without a pause
 
 
 def to_html(report: Report) -> bytes:
@@ -35,9 +35,9 @@ def _paragraphs(style: str, lines: list[str]) -> str:
 
 
 def _section(section: Section) -> str:
-    notes = [section.note] + [f"The first {MOST_ROWS:,} rows; the xlsx report has all."] * (
-        len(section.table) > MOST_ROWS
-    )
+    notes = [section.note]
+    if len(section.table) > MOST_ROWS:
+        notes.append(f"The first {MOST_ROWS:,} rows; the xlsx report has all.")
     figure = f'<div class="figure" data-figure="{escape(section.figure.to_json())}"></div>' if section.figure else ""
     columns = section.columns or {name: markup.heading(name) for name in map(str, section.table)}
     table = _table(section.table.head(MOST_ROWS), columns) if len(section.table) else ""
@@ -46,31 +46,37 @@ def _section(section: Section) -> str:
 
 
 def _table(table: pd.DataFrame, columns: dict[str, str]) -> str:
-    styles = {
-        name: "number"
-        if pd.api.types.is_numeric_dtype(table[name])
-        else "prose"
-        if name in markup.PROSE_COLUMNS
-        else "name"
-        for name in columns
-    }
+    styles = {name: _style(name, table[name]) for name in columns}
     head = "".join(
         f'<th class="{styles[name]}" scope="col"><button>{escape(heading)}</button></th>'
         for name, heading in columns.items()
     )
-    rows = ("".join(_cell(name, record[name], styles[name]) for name in columns) for record in table.to_dict("records"))
+    # On a phone, a table of sentences has no row of headings, and its numbers carry their own.
+    labels = {name: f' data-heading="{escape(heading)}"' for name, heading in columns.items()}
+    labels = labels if "prose" in styles.values() else {}
+    rows = (
+        "".join(_cell(name, record[name], styles[name], labels.get(name, "")) for name in columns)
+        for record in table.to_dict("records")
+    )
     return (
         '<input type="search" placeholder="Search" aria-label="Search the table">'
+        '<button class="unsort" hidden>Original order</button>'
         f'<div class="scroll"><table><thead><tr>{head}</tr></thead>'
         f"<tbody><tr>{'</tr><tr>'.join(rows)}</tr></tbody></table></div>"
     )
 
 
-def _cell(column: str, value: object, style: str) -> str:
+def _style(column: str, values: pd.Series) -> str:
+    if pd.api.types.is_numeric_dtype(values):
+        return "number"
+    return "prose" if column in markup.PROSE_COLUMNS else "name"
+
+
+def _cell(column: str, value: object, style: str, label: str) -> str:
     text = markup.cell_text(column, value)
     if style == "number":
         exact = str(float(value)).replace("inf", "Infinity") if text else ""  # type: ignore[arg-type]
-        return f'<td class="number" data-value="{exact}">{text}</td>'
+        return f'<td class="number" data-value="{exact}"{label}>{text}</td>'
     if column in markup.BADGE_COLUMNS:
         return f'<td><span class="badge" data-value="{escape(text)}">{escape(text)}</span></td>'
     return f'<td class="{style}"><div>{escape(prose.plain_name(text))}</div></td>'

@@ -8,9 +8,9 @@ from profwidgets.analysis.breakdown import PARTS
 from profwidgets.model.units import format_time
 from profwidgets.views import theme
 
-_MOST_CAUSES = 9
-_SMALLEST_SHARE = 0.01
-_LABEL_WIDTH = 72
+_MOST_CAUSES = 9  # with the headline above, their bars fit a laptop's screen
+_SMALLEST_SHARE = 0.01  # of the largest bar: a shorter one cannot be seen
+_LABEL_WIDTH = 72  # pixels, for a signed time
 
 
 def waterfall(
@@ -77,7 +77,7 @@ def waterfall(
     return theme.figure(
         [bars, trail, totals, amounts],
         height=70 + 27 * (len(names) + 2),
-        xaxis=theme.time_axis("Step time")
+        xaxis=theme.time_axis("Mean step time")
         | {"range": theme.seconds(np.array([levels.min() - room, levels.max() + room])).tolist()},
         yaxis=theme.row_axis([ends[0], *names, ends[1]]),
         shapes=[theme.row_band(rows.index(selected) + 1)] if selected is not None and selected in rows else [],
@@ -120,7 +120,7 @@ def step_parts(means: pd.DataFrame, *, selected: int | None = None) -> go.Figure
         height=116 + 32 * len(means),
         barmode="stack",
         showlegend=True,
-        xaxis=theme.time_axis("Step time") | {"range": [0, theme.seconds(means["step_ns"].max()) * 1.15]},
+        xaxis=theme.time_axis("Mean step time") | {"range": [0, theme.seconds(means["step_ns"].max()) * 1.15]},
         yaxis=theme.row_axis(means["run"].tolist()),
         shapes=[] if selected is None else [theme.row_band(selected)],
         legend={"traceorder": "normal"},

@@ -14,9 +14,11 @@ MOST_CLUSTERS = 24
 _MOST_NEIGHBOURS, _MOST_BRANCHES = 6, 2
 """On each side of the focus, and of any other cluster."""
 _FURTHEST = 4.0
+"""In steps from the focus. Four rows of boxes on each side fill the picture's frame twice."""
 _OPERATORS_PER_STEP = 16
 """An edge is one step long, and one more for so many operators that run between its ends."""
 _MOST_LINKS_PER_CLUSTER = 2
+"""With more, the arrows can no longer be followed."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ _TIMING = {**_CHANGE, "ratio": "Ratio", **_CALLS, **_MEANS}
 _COLUMNS = {
     "causes": {
         "name": "Cause",
-        "category": "Category",
         "delta_ns": "Change",
+        "category": "Category",
         "base_ns": "Base",
         "candidate_ns": "Candidate",
     }
@@ -43,14 +43,14 @@ _COLUMNS = {
     }
     | _CALLS,
     "runtime": {"op_type": "Runtime call", **_TIMING},
-    "memory": {"op_type": "Operator", "device": "Memory of", "delta_bytes": "Change", "base_bytes": "Base"}
+    "memory": {"op_type": "Operator", "delta_bytes": "Change", "device": "Memory of", "base_bytes": "Base"}
     | {
         "candidate_bytes": "Candidate",
         "ratio": "Ratio",
         "base_calls": "Base allocations",
         "candidate_calls": "Cand. allocations",
     },
-    "sequence": {"base_name": "Base", "candidate_name": "Candidate", "status": "Status", "delta_ns": "Change"}
+    "sequence": {"base_name": "Base", "candidate_name": "Candidate", "delta_ns": "Change", "status": "Status"}
     | {"base_kernels": "Base kernels", "candidate_kernels": "Candidate kernels"},
     "shapes": {"shapes": "Shapes", "delta_ns": "Change", **_CALLS, **_MEANS, "dtypes": "Types", "verdict": "Verdict"},
 }

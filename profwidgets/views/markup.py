@@ -8,9 +8,23 @@ import pandas as pd
 from profwidgets.model.prose import shorten
 from profwidgets.model.units import format_bytes, format_count, format_share, format_time
 
-PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
+PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason", "bottleneck")
 """Columns of sentences, which wrap where a name would be cut."""
 BADGE_COLUMNS = ("verdict", "status")
+FINDING_COLUMNS = {
+    "title": "Finding",
+    "gain_ns": "Gain per step",
+    "gain_share": "Share of a step",
+    "evidence": "Evidence",
+    "advice": "Advice",
+}
+_HEADINGS = FINDING_COLUMNS | {
+    "op_type": "Type",
+    "delta_ns": "Change",
+    "delta_bytes": "Change",
+    "excess_ns": "Excess, per step",
+}
+_LONGEST_NAME = 240  # a kernel's name can fill a page; a sentence is never cut
 
 
 def cell_text(column: str, value: object, unit: str = "auto") -> str:
@@ -29,13 +43,14 @@ def cell_text(column: str, value: object, unit: str = "auto") -> str:
     if column.endswith("share"):
         return format_share(value)
     if column == "ratio":
-        return "" if pd.isna(value) else "∞" if value == float("inf") else f"{value:,.2f}×"
+        if pd.isna(value):
+            return ""
+        return "∞" if value == float("inf") else f"{value:,.2f}×"
     return str(value) if column.endswith(("rank", "step", "id")) else format_count(value, signed=signed)
 
 
 def heading(column: str) -> str:
-    words = {"op_type": "type", "delta_ns": "change", "delta_bytes": "change"}.get(column, column)
-    return words.removesuffix("_ns").replace("_", " ").capitalize()
+    return _HEADINGS.get(column) or column.removesuffix("_ns").replace("_", " ").capitalize()
 
 
 def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
@@ -48,7 +63,7 @@ def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
     body = "".join(
         "<tr>"
         + "".join(
-            f'<td style="text-align:{alignments[name]}">{escape(shorten(cell_text(str(name), value), 240))}</td>'
+            f'<td style="text-align:{alignments[name]}">{escape(_fitted(str(name), value))}</td>'
             for name, value in record.items()
         )
         + "</tr>"
@@ -56,6 +71,11 @@ def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
     )
     more = f"<p><small>{len(frame) - rows:,} more rows</small></p>" if len(frame) > rows else ""
     return f'<table style="margin-left:0"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}'
+
+
+def _fitted(column: str, value: object) -> str:
+    text = cell_text(column, value)
+    return text if column in PROSE_COLUMNS else shorten(text, _LONGEST_NAME)
 
 
 def summary_html(title: str, lines: Iterable[str] = (), frame: pd.DataFrame | None = None, rows: int = 10) -> str:

@@ -13,8 +13,8 @@ from profwidgets.views.rank_grid import Grid
 
 _RISING = [(0, theme.tint(theme.SLOWER, 0.05)), (1, theme.SLOWER)]
 _BOTH_WAYS = [(0, theme.FASTER), (0.4999, theme.tint(theme.FASTER, 0.05)), (0.5, _RISING[0][1]), (1, theme.SLOWER)]
-_MOST_TICKS = 16
-_MOST_LABELLED = 16, 8
+_MOST_TICKS = 16  # more labels touch each other
+_MOST_LABELLED = 16, 8  # the rows and columns up to which a cell has room for its number
 
 
 def heat_map(
@@ -24,7 +24,8 @@ def heat_map(
     shown, (rows, columns) = grid.deviations if relative else grid.values, grid.values.shape
     reach = theme.seconds(float(np.nanmax(np.abs(shown)))) or 1e-9
     hover = [
-        f"rank {rank}, step {step}<br>{format_time(value)} ({format_time(deviation, signed=True)} on the median)"
+        f"rank {rank}, step {step}<br>{title}: {format_time(value)} "
+        f"({format_time(deviation, signed=True)} on the median)"
         for rank, step, value, deviation in zip(
             grid.ranks.flat, grid.steps.flat, grid.values.flat, grid.deviations.flat, strict=True
         )
@@ -34,8 +35,8 @@ def heat_map(
         zmin=-reach if relative else 0,
         zmax=reach,
         colorscale=_BOTH_WAYS if relative else _RISING,
-        xgap=1 + (columns < 32),
-        ygap=1 + (rows < 32),
+        xgap=2 if columns < 32 else 1,
+        ygap=2 if rows < 32 else 1,
         hovertext=np.reshape(hover, shown.shape).tolist(),
         hoverinfo="text",
         hoverongaps=False,

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis.ranks import call_tables
+from profwidgets.model import prose
 from profwidgets.surveying.rank_source import RankSource
 from profwidgets.views import rank_map as figures
 
@@ -32,9 +33,9 @@ METRICS = {
 STRAGGLERS = {
     "rank": "Rank",
     "excess_ns": "Excess, per step",
-    "cause": "Cause",
     "caused_wait_ns": "Waiting caused, summed",
     "wait_ns": "Waited, summed",
+    "cause": "Cause",
 }
 STRAGGLERS_NOTE = "Sums are over all steps, and waiting caused also over the ranks that wait."
 _COLLECTIVES = "rank step group op_type ordinal bytes transfer_ns wait_ns late_rank members_seen group_size".split()
@@ -48,6 +49,7 @@ _BANDWIDTH = {
     "bus_gb_per_s": "Bus GB/s",
     "basis": "Basis",
 }
+_LEAST_BYTES_TO_JUDGE = 2**20  # a link that carried less shows its latency, and not its speed
 _LINKS = {
     "source": "From",
     "target": "To",
@@ -85,6 +87,11 @@ class RankTables:
             self.tabs = ["Stragglers", "Comparison", *self.tabs]
         if self.link_groups:
             self.tabs.append("Links")
+
+    def link_warnings(self) -> list[str]:
+        slow = self._links[self._links["is_slow"] & (self._links["bytes"] >= _LEAST_BYTES_TO_JUDGE)]
+        named = [f"{link.source} → {link.target} at {link.gb_per_s:.3g} GB/s" for link in slow.itertuples()]
+        return [f"Slow {prose.plural(len(slow), 'link')}: {prose.first_few(named)}. See Links below."] if named else []
 
     def content(self, tab: str, group: str | None) -> Content:
         job = self._job

@@ -7,9 +7,9 @@ const PLOT_CONFIG = {
   modeBarButtonsToRemove: ["select2d", "lasso2d", "autoScale2d", "zoomIn2d", "zoomOut2d"],
 };
 
-const NARROW = 640;
+const NARROW = 640; // below this, a legend at the side leaves the plot too little room
 const LEGEND_HEIGHT = 200;
-const LABEL_SHARE = 0.4;
+const LABEL_SHARE = 0.4; // of the width, so that the plot keeps the larger part
 const LETTER_WIDTH = 6.5;
 
 // Row labels are cut in the middle, so that a narrow page leaves room for the plot. An entity counts as one letter.

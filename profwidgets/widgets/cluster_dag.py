@@ -86,7 +86,7 @@ class ClusterDag(View):
 
     def _build(self) -> None:
         self._headline, self._warnings, self._method = Text("headline"), Text("warning"), Text("note")
-        self._patterns = DataTable(self, self._go_to_pattern, page_size=4, tools=False)
+        self._patterns = DataTable(self, self._go_to_pattern, page_size=3, tools=False).add_class("pw-patterns")
         self._details = ClusterDetails(
             merge=self.guarded(self._merge_with_partner),
             split=self.guarded(lambda: self.split(self._focus())),

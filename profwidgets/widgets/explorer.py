@@ -93,7 +93,7 @@ class Explorer(View):
             self._views = {}
             replace_children(self._holder, [])
             controls.offer(self._tabs, {tab.label: name for name, tab in _TABS.items() if tab.suits(runs)})
-            controls.offer(self._run, {name: place for place, name in enumerate(runs.names)})
+            controls.offer(self._run, {name: place for place, name in enumerate(runs.given_names)})
             self._show_opener(not runs.all)
         self._chosen.say(f"Selected: {state.selected.caption}" if state.selected else "")
         show(self._clear, state.selected is not None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import ipywidgets
 
 from profwidgets.analysis.comparison import Comparison
+from profwidgets.model.prose import plain_name
 from profwidgets.surveying.rank_source import RankSource
 from profwidgets.views.rank_sentences import against_peer
 from profwidgets.widgets import controls
@@ -19,7 +20,7 @@ from profwidgets.widgets.state.timeline import showing_ranks
 Cell = tuple[int, int | None]
 """A rank and a step, or None for all steps."""
 
-_COLUMNS = {"name": "Cause", "category": "Category", "delta_ns": "Against the peer"}
+_COLUMNS = {"name": "Cause", "delta_ns": "Per step", "category": "Category"}
 _HINT = "Click a cell or a row to compare that rank with its median peer. Drag over the map to zoom."
 
 
@@ -75,7 +76,7 @@ class RankDetails(ipywidgets.VBox):  # type: ignore[misc]
         causes = self._comparison.causes
         self._finding.say(against_peer(rank, peer, causes))
         largest = causes.sort_values("delta_ns", key=abs, ascending=False, ignore_index=True)
-        self._causes.show(largest, columns=_COLUMNS)
+        self._causes.show(largest.assign(name=largest["name"].map(plain_name)), columns=_COLUMNS)
 
     def _show_in_timeline(self) -> None:
         self._store.set(showing_ranks(self._store.state, self._pair, self._step))

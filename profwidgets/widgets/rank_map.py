@@ -133,7 +133,7 @@ class RankMap(View):
         if self._is_new("run", source):
             self._tables = rank_tables.RankTables(source)
             self._headline.say(verdict(source.job))
-            self._warnings.say(*caveats(source.job), *self._problems(source.run))
+            self._warnings.say(*caveats(source.job), *self._tables.link_warnings(), *self._problems(source.run))
             controls.offer(self._tabs, self._tables.tabs)
             controls.offer(self._group, self._tables.link_groups)
             for part in (self._relative, self._ranks, self._details):

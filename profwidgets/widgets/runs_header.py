@@ -40,7 +40,7 @@ class RunsHeader(Panel):
         runs = self._state.runs
         if self._is_new("boxes", *(run.given for run in runs.all)):
             replace_children(self._boxes, map(self._line_of_boxes, range(len(runs.all))))
-            controls.offer(self._candidate, {name: place for place, name in enumerate(runs.names) if place})
+            controls.offer(self._candidate, {name: place for place, name in enumerate(runs.given_names) if place})
             show(self._candidate, len(runs.all) > 2)
         if runs.all and self._is_new("text", runs):
             self._headline.say(headline(runs))
@@ -53,7 +53,7 @@ class RunsHeader(Panel):
         for field, width in _BOX_WIDTHS.items():
             boxes.append(controls.text_box(field, f"all: {brief_list(getattr(runs.all[place].given, field))}", width))
             self._bind(boxes[-1], partial(self._box_text, place, field), partial(self._narrow, place, field))
-        return row(*boxes, Text("note", runs.names[place]))
+        return row(*boxes, Text("note", runs.given_names[place]))
 
     def _box_text(self, place: int, field: str) -> str:
         return controls.numbers_text(getattr(self._state.runs.all[place].narrowing, field))
@@ -84,7 +84,7 @@ def _details(runs: Runs) -> list[str]:
     details, names = [], runs.names
     if runs.comparison and all(has_times(run.profile) for run in runs.pair):
         details.append(describe_steps(runs.comparison.overview.iloc[0], names[0], names[runs.candidate]))
-    for name, run in zip(names, runs.all, strict=True):
+    for name, run in zip(runs.given_names, runs.all, strict=True):
         if run.narrowing.arguments:
             ranks, steps = brief_list(run.chosen.ranks), brief_list(run.chosen.steps)
             details.append(f"Of {name}, only ranks {ranks} and steps {steps} count.")

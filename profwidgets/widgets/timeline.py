@@ -154,7 +154,7 @@ class Timeline(View):
         self._note.say(*shot.notes, _HINT)
         lines = shot.scene.describe(shot.event) if shot.event else []
         self._name.say(*lines[:1])
-        self._facts.say(*lines[1:])
+        self._facts.say(*lines[1:2], " ".join(lines[2:]))
         self._next.disabled = not shot.scene.has_matches
         show(self._rank_box, len(known_ranks(runs)) > 1)
         show(self._follow, bool(shot.launches))

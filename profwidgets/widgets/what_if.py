@@ -25,7 +25,7 @@ from profwidgets.widgets.parts import Text, beside, mark, show
 from profwidgets.widgets.scenario_table import COLUMNS, ScenarioTable, rows_of
 from profwidgets.widgets.state.outcomes import Outcomes
 from profwidgets.widgets.state.runs import Runs
-from profwidgets.widgets.state.scenarios import CURRENT, RECORDED, Changes, Scenarios, scales, scaling, thing_of
+from profwidgets.widgets.state.scenarios import CURRENT, RECORDED, SLIDER, Changes, Scenarios, scales, scaling, thing_of
 from profwidgets.widgets.state.store import Part, State
 from profwidgets.widgets.state.things import UNKNOWN
 
@@ -184,7 +184,7 @@ class WhatIf(View):
         selected = self._state.selected
         if isinstance(touched, Scale):
             selected = thing_of(touched, self._state.runs.types)
-        elif selected and selected.kind == "change" and not any(scales(one, selected) for one in edited.changes):
+        elif selected and selected.kind == SLIDER and not any(scales(one, selected) for one in edited.changes):
             selected = None
         self._store.change(edited, selected=selected)
 

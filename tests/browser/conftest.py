@@ -55,6 +55,11 @@ class Notebook:
             code,
         )
 
+    def reload(self):
+        self.command("docmanager:save")
+        self.page.reload()
+        self.wait_for_kernel()
+
     def use_dark_theme(self):
         self.command("apputils:change-theme", {"theme": "JupyterLab Dark"})
         self.page.wait_for_selector("body[data-jp-theme-light=false]", state="attached")
@@ -68,9 +73,11 @@ class Notebook:
 
 @pytest.fixture(scope="session")
 def jupyter(tmp_path_factory):
-    """The server's address, its token and its folder."""
+    """The address, token and folder of what `make lab` starts, in a folder that has a notebook already."""
     folder = tmp_path_factory.mktemp("jupyter")
-    with served([sys.executable, "-m", "jupyterlab", "--allow-root"], folder) as (address, token):
+    (folder / "profwidgets-1.ipynb").write_text("mine")
+    command = [sys.executable, "-m", "profwidgets", "lab", "sample:cuda-before", "sample:cuda-after"]
+    with served(command, folder) as (address, token):
         yield address, token, folder
 
 
@@ -90,7 +97,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A page on which a console error, or a request to another machine, fails the test."""
-    page = browser.new_page(viewport={"width": 1200, "height": 1600})
+    page = browser.new_page(viewport={"width": 1366, "height": 768})
     page.set_default_timeout(TIMEOUT_MS)
     faults = []
     page.on("console", lambda message: message.type == "error" and faults.append(f"{message.text} {message.location}"))

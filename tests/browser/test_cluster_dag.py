@@ -32,6 +32,7 @@ def test_open_split_merge_be_refused_and_undo(open_notebook):
     # Forward GELU feeds its own backward pass, but also reaches it through the loss.
     press("Merge")
     expect(view.locator(".pw-error:visible")).to_contain_text("would become a cycle (rule: cycle)")
+    expect(view.locator(".pw-error:visible")).to_be_in_viewport()
     expect(view.locator(".pw-error:visible")).to_contain_text("→ linear #")
 
     press("Split")

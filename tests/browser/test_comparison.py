@@ -80,11 +80,22 @@ def test_names_stay_text(open_notebook):
     expect(notebook.page.locator(".pw-view :is(img, b, script)")).to_have_count(0)
 
 
-def test_no_number_of_the_waterfall_is_cut_off_on_a_narrow_page(notebook_of):
-    notebook = notebook_of("kineto/qwen/h100.json.gz", "kineto/qwen/mi300.json.gz")
-    notebook.page.set_viewport_size({"width": 600, "height": 1600})
-    chart = notebook.page.locator(".pw-chart:visible").first
+def test_a_narrow_page_cuts_off_no_number_and_keeps_details_on_screen(open_notebook):
+    paths = [str(data(f"ascend/text-level2/rank{rank}_ascend_pt")) for rank in (0, 1)]
+    notebook = open_notebook(f"import profwidgets as pw\npw.ComparisonTable(*map(pw.load, {paths!r}))")
+    view = notebook.page.locator(".pw-view")
+    notebook.page.set_viewport_size({"width": 700, "height": 768})
+    chart = view.locator(".pw-chart:visible").first
     expect(chart.locator(".ytick", has_text="…").first).to_be_visible()
     ends_in_view = """chart => [...chart.querySelectorAll(".textpoint text")].map((text) =>
         !text.closest("[clip-path]") && text.getBoundingClientRect().right <= chart.getBoundingClientRect().right)"""
-    assert chart.evaluate(ends_in_view) == [True] * 12
+    assert set(chart.evaluate(ends_in_view)) == {True}
+
+    tab(view, "Communication")
+    rows = view.locator(".pw-table").first.locator("tbody tr")
+    expect(rows).to_have_count(1)
+    rows.locator(".pw-twisty").click()
+    expect(rows).to_have_count(5)
+    expect(rows.filter(has_text="Notify_Wait")).to_contain_text("112")
+    rows.filter(has_text="Notify_Wait").click()
+    expect(view.locator(".pw-details").get_by_text("all_reduce · Notify_Wait")).to_be_in_viewport()

@@ -1,3 +1,4 @@
+from browser.mouse import scroll_to_top
 from playwright.sync_api import expect
 from support import data
 
@@ -14,6 +15,7 @@ def test_a_slider_changes_the_prediction(open_notebook):
     view.get_by_role("combobox").first.select_option(label="Scale all kernels")
     expect(view.locator("tbody tr:visible").last).to_contain_text("all kernels × 0.5")
 
+    scroll_to_top(view)
     handle, track = (view.locator(part).bounding_box() for part in (".noUi-handle", ".noUi-base"))
     page.mouse.move(handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2)
     page.mouse.down()

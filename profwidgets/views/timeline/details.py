@@ -31,12 +31,9 @@ def describe(shown_run: ShownRun, row: int, calls: pd.DataFrame | None) -> list[
     what = [event["kind"].replace("_", " "), event["op_type"] if event["op_type"] != event["name"] else ""]
     when = f"{format_time(event['duration_ns'])} ({event['duration_ns']:,} ns) from {format_time(start, 'ms')}"
     size = "" if pd.isna(event["bytes"]) else format_bytes(event["bytes"])
-    facts = [
-        [*what, f"rank {event['rank']}", event["lane"], step, when],
-        [f"shapes {event['shapes']}" if event["shapes"] else "", event["dtypes"].strip(";"), size],
-    ]
-    lines = [" · ".join(filter(None, parts)) for parts in facts]
-    lines += [_launch_line(shown_run, row), "" if calls is None else _waiting_line(event, calls)]
+    inputs = [f"shapes {event['shapes']}" if event["shapes"] else "", event["dtypes"].strip(";"), size]
+    facts = " · ".join(filter(None, [*what, f"rank {event['rank']}", event["lane"], step, when, *inputs]))
+    lines = [facts, _launch_line(shown_run, row), "" if calls is None else _waiting_line(event, calls)]
     return [shorten(event["name"], 300), *(shorten(line, 400) for line in lines if line)]
 
 

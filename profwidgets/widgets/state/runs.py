@@ -97,6 +97,11 @@ class Runs:
 
     @property
     def names(self) -> list[str]:
+        return prose.distinct_names([run.chosen.name for run in self.all])
+
+    @property
+    def given_names(self) -> list[str]:
+        """For controls, which stay while a run is narrowed to one rank and then called by it."""
         return prose.distinct_names([run.given.name for run in self.all])
 
     @property
@@ -141,7 +146,7 @@ class Runs:
             return self
         run = replace(self.all[place], narrowing=narrowing)
         if not run.chosen.steps:
-            raise ProfileError(f"These ranks of {self.names[place]} have none of these steps.")
+            raise ProfileError(f"These ranks of {self.given_names[place]} have none of these steps.")
         return replace(self, all=(*self.all[:place], run, *self.all[place + 1 :]))
 
     def narrowed_like(self, other: Runs) -> Runs:

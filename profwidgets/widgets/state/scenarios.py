@@ -12,6 +12,8 @@ from profwidgets.widgets.state.store import Part
 from profwidgets.widgets.state.things import UNKNOWN, Thing, Types
 
 RECORDED, CURRENT = "recorded", "current"
+SLIDER = "slider for"
+"""The kind of a selected change that scales more than one type, or only some ranks."""
 
 Changes = tuple[Change, ...]
 
@@ -63,7 +65,7 @@ def thing_of(scale: Scale, types: Types) -> Thing:
     """Return what is selected with a slider: its type, if it has just one and on all ranks."""
     subject = scenarios.subject(scale)
     if subject != scale.op_type:
-        return Thing("change", subject)
+        return Thing(SLIDER, subject)
     return Thing(scale.kind, subject) if scale.kind else types.named(subject)
 
 
