@@ -8,12 +8,12 @@ PAIR = "import profwidgets as pw\nbase, candidate = pw.sample('cuda-before'), pw
 
 def test_take_screenshots(open_notebook):
     notebook = open_notebook(PAIR + "pw.ComparisonTable(base, candidate)", "pw.explore(base, candidate)")
-    notebook.page.wait_for_selector(".pw-finding")
+    page = notebook.page
+    page.set_viewport_size({"width": 1366, "height": 2400})
+    page.wait_for_selector(".pw-finding")
+    page.wait_for_selector(".bars .point")
     IMAGES.mkdir(exist_ok=True)
     notebook.screenshot(IMAGES / "explorer.png", 1)
-    box = notebook.page.locator(".pw-view").first
-    box.scroll_into_view_if_needed()
-    area = box.bounding_box()
-    notebook.page.screenshot(
-        path=IMAGES / "comparison.png", clip={**area, "x": area["x"] - 8, "width": area["width"] + 16, "height": 734}
-    )
+    area = page.locator(".pw-view").first.bounding_box()
+    clip = {**area, "x": area["x"] - 8, "width": area["width"] + 16, "height": 730}
+    page.screenshot(path=IMAGES / "comparison.png", clip=clip)
