@@ -2,6 +2,7 @@
 from .analysis.breakdown import breakdown as breakdown
 from .analysis.comparison import Comparison as Comparison
 from .analysis.comparison import compare as compare
+from .analysis.findings import Cure as Cure
 from .analysis.findings import findings as findings
 from .analysis.fusion import FUSIBLE_TYPES as FUSIBLE_TYPES
 from .analysis.fusion import Fusion as Fusion

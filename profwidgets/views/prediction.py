@@ -3,6 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
+from profwidgets.analysis.findings import Cure
 from profwidgets.analysis.prediction import (
     EvenRanks,
     Fuse,
@@ -11,6 +12,7 @@ from profwidgets.analysis.prediction import (
     Scale,
     scenarios,
 )
+from profwidgets.analysis.prediction.bottleneck import Gain
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.model.prose import rank_words
 from profwidgets.model.units import format_share, format_time
@@ -27,6 +29,8 @@ _CAPTIONS = {
 def caption(change: Change) -> str:
     if isinstance(change, Scale):
         return f"{scenarios.subject(change)} × {change.factor:g}"
+    if isinstance(change, Cure):
+        return f"cure: {change.title}"
     if isinstance(change, EvenRanks) and change.ranks:
         return f"even out {rank_words(list(change.ranks))}"
     return _CAPTIONS.get(type(change), "kernel times of another profile")
@@ -41,6 +45,17 @@ def result_sentence(recorded_ns: float, step_ns: float | None) -> str:
         "the same as" if step_ns == recorded_ns else f"{format_share(abs(step_ns / recorded_ns - 1))} {way} than"
     )
     return f"Predicted step: {format_time(step_ns)}, {difference} the recorded {format_time(recorded_ns)}."
+
+
+def bottleneck_cell(gains: list[Gain]) -> str:
+    return f"{gains[0].what} ({format_share(gains[0].share)})" if gains else ""
+
+
+def bottleneck_sentence(gains: list[Gain]) -> str:
+    if not gains:
+        return "Removing any one kind of work would gain less than 1%."
+    first = f"Most is to be gained from {gains[0].what}: with none, the step is {format_share(gains[0].share)} shorter."
+    return f"{first} Next is {bottleneck_cell(gains[1:])}." if gains[1:] else first
 
 
 def factor_curve(curve: pd.DataFrame, subject: str, *, factor: float, step_ns: float, recorded_ns: float) -> go.Figure:

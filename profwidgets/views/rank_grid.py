@@ -1,5 +1,6 @@
 """A figure per rank and step, thinned to as many cells as an eye can tell apart."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,8 @@ class Grid:
 
     Attributes:
         row_ranks, column_steps: The ranks of each row and the steps of each column.
-        ranks, steps, values, deviations: By row and column. An empty cell has NaN values.
+        ranks, steps, values, deviations: By row and column. A deviation is from the rank's median peer. What is
+            not known is NaN.
     """
 
     row_ranks: list[Ints]
@@ -29,13 +31,17 @@ class Grid:
     deviations: Floats
 
     @classmethod
-    def of(cls, table: pd.DataFrame, column: str, ranks: list[int]) -> "Grid":
-        """`table` has all ranks, so that the medians do not depend on which are in view."""
-        table = table.assign(deviation=table[column] - table.groupby("step")[column].transform("median"))
+    def of(cls, table: pd.DataFrame, column: str, ranks: list[int], peers: Mapping[int, int]) -> "Grid":
+        """`table` has all ranks, so that no figure depends on which are in view. `peers` has each one's median peer."""
+        values = table.set_index(["rank", "step"])[column]
+        of_peer = values.reindex(pd.MultiIndex.from_arrays([table["rank"].map(peers).fillna(-1), table["step"]]))
+        oddness = table[column] - table.groupby("step")[column].transform("median")
+        # With no peer for any rank, as where they share no collective, the step's median stands in.
+        table = table.assign(oddness=oddness, deviation=table[column] - of_peer.to_numpy() if peers else oddness)
         table = table[table["rank"].isin(ranks)]
         row_ranks, rows = _bins(table["rank"].to_numpy(), _MOST_ROWS)
         column_steps, columns = _bins(table["step"].to_numpy(), _MOST_COLUMNS)
-        shown = table.assign(row=rows, column=columns).sort_values("deviation", key=abs, kind="stable")
+        shown = table.assign(row=rows, column=columns).sort_values("oddness", key=abs, na_position="first")
         shown = shown.drop_duplicates(["row", "column"], keep="last")
 
         def cells(name: str, empty: float) -> np.ndarray:

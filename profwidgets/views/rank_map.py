@@ -20,12 +20,11 @@ _MOST_LABELLED = 16, 8  # the rows and columns up to which a cell has room for i
 def heat_map(
     grid: Grid, title: str, *, relative: bool, stragglers: list[int], selected: tuple[int, int | None] | None
 ) -> go.Figure:
-    """Rows and columns are at positions 0, 1, 2… `relative` colours by the difference from each step's median rank."""
+    """Rows and columns are at positions 0, 1, 2… `relative` colours by the difference from the median peer."""
     shown, (rows, columns) = grid.deviations if relative else grid.values, grid.values.shape
-    reach = theme.seconds(float(np.nanmax(np.abs(shown)))) or 1e-9
+    reach = theme.seconds(float(np.nan_to_num(np.abs(shown)).max())) or 1e-9
     hover = [
-        f"rank {rank}, step {step}<br>{title}: {format_time(value)} "
-        f"({format_time(deviation, signed=True)} on the median)"
+        f"rank {rank}, step {step}<br>{title}: {_value_text(value, deviation)}"
         for rank, step, value, deviation in zip(
             grid.ranks.flat, grid.steps.flat, grid.values.flat, grid.deviations.flat, strict=True
         )
@@ -54,6 +53,12 @@ def heat_map(
         yaxis=_axis(grid.row_ranks, marked) | {"title": {"text": "Rank"}, "range": [rows - 0.5, -0.5]},
         shapes=_frame(grid, *selected) if selected else [],
     )
+
+
+def _value_text(value: float, deviation: float) -> str:
+    if np.isnan(deviation) or deviation == value:
+        return format_time(value)
+    return f"{format_time(value)} ({format_time(deviation, signed=True)} on its median peer)"
 
 
 def _labels(rows: Ints, columns: Ints, texts: list[str]) -> go.Scatter:

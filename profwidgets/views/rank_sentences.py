@@ -3,6 +3,7 @@
 import pandas as pd
 
 from profwidgets.analysis.ranks.job import CAVEAT_SEPARATOR, Job
+from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.model.prose import rank_words
 from profwidgets.model.units import format_time
 
@@ -18,7 +19,7 @@ def verdict(job: Job) -> str:
         also = f" Also slow: {rank_words(others)}." if others else ""
         return f"Rank {first['rank']} holds the job back: {first['cause'].partition(CAVEAT_SEPARATOR)[0]}.{also}"
     rank, caused = table["rank"].iloc[0], table["caused_wait_ns"].max()
-    waiting = f"{format_time(caused / job.steps['step'].nunique())} of waiting a step"
+    waiting = f"{format_time(caused / job.steps['step'].nunique())} of waiting a step, summed over the others"
     if caused and job.lacks_members.any():
         return f"Rank {rank} is the latest of the recorded ranks, and causes {waiting}."
     most = f" Rank {rank} causes the most, {waiting}." if caused else ""
@@ -38,15 +39,32 @@ def caveats(job: Job) -> list[str]:
         lines.append("The files do not say how many ranks the job has. A rank that is not here may be later still.")
     if lone := int(((calls["members_seen"] == 1) & (calls["group_size"] > 1)).sum()):
         lines.append(f"{lone:,} of {len(calls):,} calls were found on one rank only, and count as no waiting.")
+    if has_late_start(job.stragglers):
+        lines.append(LATE_START_CAVEAT)
     return lines
 
 
-def against_peer(rank: int, peer: int, causes: pd.DataFrame) -> str:
-    """Sum up the `causes` of a rank against its peer. Their step times say little: they end steps together."""
-    is_communication = causes["category"] == "communication"
-    own, talking = (causes["delta_ns"][rows].sum() for rows in (~is_communication, is_communication))
-    own_text, talking_text = (f"{format_time(abs(time))} {'less' if time < 0 else 'more'}" for time in (own, talking))
-    return (
-        f"Against rank {peer}, its median peer, rank {rank} spends {own_text} a step on its own work, "
-        f"and {talking_text} in exposed communication."
-    )
+def excess_sentence(job: Job, rank: int, step: int | None = None) -> str:
+    """Give a rank's excess with its two parts, in one step or per step."""
+    table = job.stragglers if step is None else job.excess_by_step[job.excess_by_step["step"] == step]
+    excess, late = table.loc[table["rank"] == rank, ["excess_ns", "late_start_ns"]].iloc[0]
+    if rank not in job.yardsticks or pd.isna(excess):
+        return ""
+    if job.yardsticks[rank] == rank:
+        return f"Rank {rank} is the median peer, by which the others are measured."
+    when = "a step" if step is None else f"in step {step}"
+    whole = f"Rank {rank} has an excess of {_signed(excess)} {when} over its median peer, rank {job.yardsticks[rank]}"
+    if not round(late):
+        return f"{whole}."
+    return f"{whole}: {_signed(excess - late)} of own time, and {_signed(late)} from when its first step starts."
+
+
+def against_peer(peer: int, causes: pd.DataFrame) -> str:
+    """Introduce the `causes` of a rank against its peer. Their step times say little: they end steps together."""
+    talking = causes["delta_ns"][causes["category"] == "communication"].sum()
+    amount = f"{format_time(abs(talking))} {'less' if talking < 0 else 'more'}"
+    return f"Against rank {peer}, it spends {amount} in exposed communication, and differs most in these:"
+
+
+def _signed(time: float) -> str:
+    return format_time(time, signed=True)

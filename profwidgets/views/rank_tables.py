@@ -7,11 +7,16 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis.ranks import call_tables
+from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT
 from profwidgets.model import prose
 from profwidgets.surveying.rank_source import RankSource
 from profwidgets.views import rank_map as figures
 
 METRICS = {
+    "excess_ns": (
+        "Excess",
+        "A rank's excess is its own time and any late start, less its median peer's. ▶ marks the slow ranks.",
+    ),
     "caused_wait_ns": (
         "Waiting caused",
         "The waiting that a rank causes is summed over all who wait for it, so it can be longer than the step.",
@@ -20,7 +25,12 @@ METRICS = {
         "Waiting",
         "A rank's waiting for others is summed over its collectives, also those beside compute or each other.",
     ),
-    "own_ns": ("Own time", "A rank's own time is its step less the time in which it only communicates."),
+    "own_ns": (
+        "Own time",
+        "A rank's own time is its step less the time in which it only communicates. "
+        "It leaves out a late start, so a slow rank need not lead here: see Excess.",
+    ),
+    "late_start_ns": ("Late start", f"How long after its median peer's a rank's step opens. {LATE_START_CAVEAT}"),
     "step_ns": ("Step time", "A cell is one step of one rank."),
     "compute_ns": ("Compute", "The time of a rank's step in which a kernel runs."),
     "communication_ns": ("Communication", "The time of a rank's step in which a collective runs."),
@@ -30,9 +40,12 @@ METRICS = {
     "span_ns": ("Device span", "From the first start to the last end of a step's kernels and collectives."),
 }
 """By column: its label, and what it means."""
+DIFFERENCES = ("excess_ns", "late_start_ns")
+"""The metrics that are measured from the median peer already."""
 STRAGGLERS = {
     "rank": "Rank",
     "excess_ns": "Excess, per step",
+    "late_start_ns": "Of it, late start",
     "caused_wait_ns": "Waiting caused, summed",
     "wait_ns": "Waited, summed",
     "cause": "Cause",
@@ -78,7 +91,7 @@ class RankTables:
 
     def __init__(self, source: RankSource) -> None:
         self._job = job = source.job
-        self.steps = source.breakdown.merge(job.steps, on=["rank", "step"])
+        self.steps = source.breakdown.merge(job.steps, on=["rank", "step"]).merge(job.excess_by_step)
         self._links = call_tables.link_table(job.digest.tables["links"], job.calls, job.digest.setups)
         slow = self._links.groupby("group")["is_slow"].sum().sort_values(ascending=False, kind="stable")
         self.link_groups: list[str] = slow.index.tolist()

@@ -26,7 +26,7 @@ class ClusterDetails(ipywidgets.VBox):  # type: ignore[misc]
         self.undo = controls.button("Undo", undo)
         self.refusal = Text("error")
         self._title, self._facts = Text("subheading"), Text("note")
-        self._reasons = Text("note").add_class("pw-reasons")
+        self._reasons = Text("note").add_class("pw-paragraphs")
         # The buttons come first, so that they stay under the pointer when an edit changes the text.
         buttons = row(self.merge, self.split, self.undo)
         super().__init__([buttons, row(self.partner), self.refusal, self._title, self._facts, self._reasons])

@@ -7,20 +7,19 @@ import ipywidgets
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.model.prose import plain_name
 from profwidgets.surveying.rank_source import RankSource
-from profwidgets.views.rank_sentences import against_peer
+from profwidgets.views.rank_sentences import against_peer, excess_sentence
 from profwidgets.widgets import controls
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.data_table import DataTable
 from profwidgets.widgets.panel import Panel
 from profwidgets.widgets.parts import Text, mark, row, show
+from profwidgets.widgets.state.ranks import Cell
 from profwidgets.widgets.state.runs import Runs
 from profwidgets.widgets.state.store import State, Store
 from profwidgets.widgets.state.timeline import showing_ranks
 
-Cell = tuple[int, int | None]
-"""A rank and a step, or None for all steps."""
-
 _COLUMNS = {"name": "Cause", "delta_ns": "Per step", "category": "Category"}
+_MOST_NAMED = 3  # the table has the others
 _HINT = "Click a cell or a row to compare that rank with its median peer. Drag over the map to zoom."
 
 
@@ -31,10 +30,10 @@ class RankDetails(ipywidgets.VBox):  # type: ignore[misc]
         self._store, self.tables = owner._store, ipywidgets.VBox()
         self._described: tuple[RankSource, Cell | None] | None = None
         self._comparison: Comparison | None = None
-        self._title, self._finding = Text("subheading"), Text("")
+        self._title, self._finding, self._hint = Text("subheading"), Text("paragraphs"), Text("note")
         self._causes = DataTable(owner, page_size=6, tools=False)
         self._to_timeline = controls.button("Show both in the timeline", owner.guarded(self._show_in_timeline))
-        super().__init__([self._title, self._finding, self._causes, row(self._to_timeline)])
+        super().__init__([self._title, self._finding, self._hint, self._causes, row(self._to_timeline)])
 
     def describe(self, source: RankSource, cell: Cell | None, *, shows_tables: bool) -> None:
         if self._described != (source, cell):
@@ -58,12 +57,14 @@ class RankDetails(ipywidgets.VBox):  # type: ignore[misc]
     def _compare(self, source: RankSource, cell: Cell | None) -> None:
         peer = source.job.median_peer(*cell) if cell else None
         self._comparison = None
+        self._hint.say(_HINT if cell is None else "")
         mark(self, "pw-unasked", cell is None)
         show(self._causes, peer is not None)
         show(self._to_timeline, peer is not None and bool(self._store.state.tab))
         if cell is None:
             self._title.say()
-            self._finding.say(_HINT)
+            slow = source.job.stragglers.query("is_straggler")["rank"].head(_MOST_NAMED)
+            self._finding.say(*(excess_sentence(source.job, rank) for rank in slow))
             return
         rank, step = cell
         self._title.say(f"Rank {rank}, {'mean of all steps' if step is None else f'step {step}'}")
@@ -74,7 +75,7 @@ class RankDetails(ipywidgets.VBox):  # type: ignore[misc]
         runs = (replace(both.select(ranks=one, steps=step), name=f"rank {one}") for one in (peer, rank))
         self._comparison = Comparison(*runs)
         causes = self._comparison.causes
-        self._finding.say(against_peer(rank, peer, causes))
+        self._finding.say(excess_sentence(source.job, rank, step), against_peer(peer, causes))
         largest = causes.sort_values("delta_ns", key=abs, ascending=False, ignore_index=True)
         self._causes.show(largest.assign(name=largest["name"].map(plain_name)), columns=_COLUMNS)
 

@@ -1,6 +1,5 @@
 """Which rank holds the job back."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,23 +21,12 @@ from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.data_table import DataTable
 from profwidgets.widgets.parts import Text, beside, row, show
-from profwidgets.widgets.rank_details import Cell, RankDetails
+from profwidgets.widgets.rank_details import RankDetails
+from profwidgets.widgets.state.ranks import Cell, RankOptions
 from profwidgets.widgets.state.runs import Runs
-from profwidgets.widgets.state.store import Part, State
+from profwidgets.widgets.state.store import State
 
 _METRICS = {label: metric for metric, (label, _) in rank_tables.METRICS.items()}
-
-
-@dataclass(frozen=True)
-class _Options(Part):
-    """What the run in view lacks is passed over, and holds again for one that has it."""
-
-    metric: str | None = None
-    relative: bool = False
-    ranks: tuple[int, ...] | None = None
-    cell: Cell | None = None
-    tab: str = ""
-    group: str = ""
 
 
 class RankMap(View):
@@ -46,11 +34,12 @@ class RankMap(View):
 
     Args:
         profile: A profile or a survey.
-        metric: A column of `breakdown`, or `caused_wait_ns`, `wait_ns` or `own_ns`, the time not spent blocked.
-        relative: Colour by the difference from each step's median rank.
+        metric: A column of `breakdown`, or `caused_wait_ns`, `wait_ns`, `own_ns` (the time not spent blocked),
+            or `excess_ns` and `late_start_ns` as in `stragglers`.
+        relative: Colour by the difference from the median peer.
 
     Attributes:
-        data: A row per `rank` in view and `step`: the breakdown, `own_ns`, `wait_ns` and `caused_wait_ns`.
+        data: A row per `rank` in view and `step`: the breakdown, and the other metrics.
         selection: The selected `(rank, step)`, with None for all steps; or None. A rank alone can be set too.
         ranks: The ranks in view. All others still count for the medians and the verdict.
     """
@@ -60,7 +49,7 @@ class RankMap(View):
 
     def __init__(self, profile: Profile | Survey, *, metric: str = "caused_wait_ns", relative: bool = False) -> None:
         controls.require_choice(metric, _METRICS)
-        super().__init__(State(Runs.of([RankSource(profile, "RankMap").run])).having(_Options(metric, relative)))
+        super().__init__(State(Runs.of([RankSource(profile, "RankMap").run])).having(RankOptions(metric, relative)))
 
     @property
     def comparison(self) -> ComparisonTable | None:
@@ -69,7 +58,7 @@ class RankMap(View):
         return self._details.comparison_table()
 
     def _build(self) -> None:
-        self._metric, self._relative = controls.dropdown("", _METRICS), controls.checkbox("against the median rank")
+        self._metric, self._relative = controls.dropdown("", _METRICS), controls.checkbox("against the median peer")
         self._ranks, self._group = controls.text_box("Ranks", "all", "12em"), controls.dropdown("Group")
         self._headline, self._warnings = Text("headline"), Text("warning")
         self._tabs, self._note, self._tab_note = controls.tabs(), Text("note"), Text("note")
@@ -79,7 +68,7 @@ class RankMap(View):
         )
         self._rows, self._details = DataTable(self, self._select_row, page_size=8), RankDetails(self)
         self._bind(self._metric, self._metric_in_force, lambda metric: self._edit(metric=metric))
-        self._bind_field(self._relative, _Options, "relative")
+        self._bind_field(self._relative, RankOptions, "relative")
         self._bind(self._ranks, self._ranks_text, self._enter_ranks)
         self._bind(self._tabs, self._open_tab, lambda tab: self._edit(tab=tab))
         self._bind(self._group, self._open_group, lambda group: self._edit(group=group))
@@ -96,14 +85,14 @@ class RankMap(View):
         return self._state.run.source
 
     @property
-    def _options(self) -> _Options:
-        return self._state.part(_Options)
+    def _options(self) -> RankOptions:
+        return self._state.part(RankOptions)
 
     def _edit(self, **fields: Any) -> None:
-        self._store.edit(_Options, **fields)
+        self._store.edit(RankOptions, **fields)
 
     def _metric_in_force(self) -> str:
-        return self._options.metric or ("caused_wait_ns" if len(self._source.ranks) > 1 else "step_ns")
+        return self._options.metric or ("excess_ns" if self._source.job.yardsticks else "step_ns")
 
     def _ranks_in_view(self) -> list[int]:
         return sorted(set(self._options.ranks or ()) & set(self._source.ranks)) or self._source.ranks
@@ -149,7 +138,7 @@ class RankMap(View):
 
     def _draw_map(self) -> None:
         metric = self._metric_in_force()
-        self._grid = grid = Grid.of(self._tables.steps, metric, self._ranks_in_view())
+        self._grid = grid = Grid.of(self._tables.steps, metric, self._ranks_in_view(), self._source.job.yardsticks)
         if not grid.values.size:
             self._chart.figure = theme.message("These ranks have no step.")
             return
@@ -157,7 +146,11 @@ class RankMap(View):
         self._note.say(" ".join([meaning, *grid.thinning]))
         named = self._source.job.stragglers.query("is_straggler")["rank"].tolist()
         self._chart.figure = figures.heat_map(
-            grid, label, relative=self._options.relative, stragglers=named, selected=self._cell()
+            grid,
+            label,
+            relative=self._options.relative or metric in rank_tables.DIFFERENCES,
+            stragglers=named,
+            selected=self._cell(),
         )
 
     def _draw_tab(self, tab: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import ipywidgets
 import pandas as pd
 
-from profwidgets.views.prediction import caption
+from profwidgets.views.prediction import bottleneck_cell, caption
 from profwidgets.widgets import controls
 from profwidgets.widgets.data_table import DataTable
 from profwidgets.widgets.panel import Panel
@@ -19,7 +19,7 @@ COLUMNS = {
     "step_ns": "Step",
     "delta_ns": "Change",
     "ratio": "Ratio",
-    "bottleneck": "Bottleneck",
+    "bottleneck": "Most to gain from",
 }
 
 
@@ -85,5 +85,5 @@ def _table(rows: dict[str, Changes], outcomes: Outcomes) -> pd.DataFrame:
     for name, changes in rows.items():
         outcome, described = outcomes.of(changes), "; ".join(map(caption, changes))
         step = outcome.step_ns
-        records.append((name, described, step, step - recorded, step / recorded, outcome.bottleneck))
+        records.append((name, described, step, step - recorded, step / recorded, bottleneck_cell(outcome.gains)))
     return pd.DataFrame(records, columns=list(COLUMNS))

@@ -14,7 +14,7 @@ from profwidgets.analysis.prediction import Scale, scenarios, what_if
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.views import causes, theme
-from profwidgets.views.prediction import factor_curve, result_sentence
+from profwidgets.views.prediction import bottleneck_sentence, factor_curve, result_sentence
 from profwidgets.widgets import code, controls
 from profwidgets.widgets.base import View
 from profwidgets.widgets.change_list import ChangeList, largest_factor
@@ -124,7 +124,7 @@ class WhatIf(View):
         self._keep.disabled = not self._scenarios.changes
         recorded, current = self._outcomes.of(()), self._outcomes.of(self._possible)
         self._headline.say(result_sentence(recorded.step_ns, current.step_ns if self._possible else None))
-        self._limit.say(f"Bottleneck: {current.bottleneck}.")
+        self._limit.say(bottleneck_sentence(current.gains))
         self._draw_curve(recorded.step_ns, current.step_ns)
         self._draw_tab(self._state.part(_Options).tab)
 

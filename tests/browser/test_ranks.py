@@ -8,7 +8,7 @@ from support import data
 SURVEY = """
 from distributed import Client
 import profwidgets as pw
-with Client(processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0", n_workers=1) as client:
+with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0", n_workers=1) as client:
     survey = pw.survey(pw.sample_path("slow-rank"), executor=client)
 ranks = pw.RankMap(survey)
 ranks

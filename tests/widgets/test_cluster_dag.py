@@ -143,3 +143,9 @@ def test_a_cluster_lists_all_its_reasons_and_the_end_of_its_chain(dag):
     dag.selection = 1
     assert [f"Op{n} has no vector form" in texts(dag) for n in range(7)] == [True] * 7
     assert "chain ends" not in texts(dag)
+
+
+def test_a_limit_also_keeps_the_edits_made_before_the_view(dag):
+    dag = pw.ClusterDag(dag.fusion.split(6))
+    control(dag, "max instructions").value = 29
+    assert groups(dag.fusion) == ["a b"]

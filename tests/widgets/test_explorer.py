@@ -4,7 +4,7 @@ import random
 import ipywidgets
 import pandas as pd
 import pytest
-from support import Trace, sample
+from support import Trace, real, sample
 from widgets.driving import act, assert_python_agrees, click_point, control, narrow, press, texts, visible
 
 import profwidgets as pw
@@ -192,3 +192,30 @@ def test_open_waits_for_an_upload_which_keeps_its_name_and_there_is_a_way_back()
     assert "The upload broke off" in texts(explorer, "error")
     press(explorer, "Back")
     assert view in visible(explorer)
+
+
+def test_every_finding_opens_a_what_if_with_its_gain():
+    explorer = pw.explore(real("kineto/resnet50-workers0").select(steps=[19, 20]))
+    cards, gains = explorer.view, explorer.data["gain_ns"]
+    for place, gain in enumerate(gains):
+        explorer.tab = "findings"
+        press(cards, "Try it in What if", place)
+        assert explorer.data["delta_ns"].iloc[-1] == pytest.approx(-gain, abs=1)
+    assert (-explorer.data["delta_ns"][1:]).round().tolist() == gains.tolist()
+    assert_python_agrees(explorer.view)
+
+
+def test_a_finding_opens_its_events_its_rank_and_its_cluster():
+    explorer = pw.explore(sample("slow-rank"))
+    cards = explorer.view
+    assert "takes 6.50 ms a step, 7.1% of it. These are means over 4 ranks; rank 2 has 25.5 ms a step." in texts(cards)
+    press(cards, "Show the longest in the timeline")
+    event = explorer.view.event
+    assert (explorer.tab, event["rank"], "DataLoader" in event["name"]) == ("timeline", 2, True)
+    assert event["duration_ns"] in explorer.data["duration_ns"].tolist()
+    explorer.tab = "findings"
+    press(cards, "Show rank 2")
+    assert (explorer.tab, explorer.view.selection) == ("ranks", (2, None))
+    explorer.tab = "findings"
+    press(cards, "Show the best cluster")
+    assert explorer.data.set_index("id")["pattern"][explorer.view.selection] == 1

@@ -175,7 +175,7 @@ def test_a_rank_is_set_against_a_peer_that_is_no_straggler():
     view = pw.RankMap(real("kineto/dlrm-8-ranks"))
     view.selection = 7
     times = pw.breakdown(real("kineto/dlrm-8-ranks")).set_index("rank")["exposed_communication_ns"]
-    assert "Against rank 0, its median peer, rank 7" in texts(view)
+    assert "Against rank 0," in texts(view)
     assert f"{(times[0] - times[7]) / 1e6:.2f} ms less in exposed communication" in texts(view)
 
 
@@ -230,3 +230,19 @@ def test_a_clicked_straggler_stays_in_its_table():
     view = pw.RankMap(sample("slow-rank"))
     click_row(view._rows, rank=2)
     assert (view.selection, view._tabs.value, view._rows.selected) == ((2, None), "Stragglers", 0)
+
+
+def test_an_excess_reads_the_same_everywhere():
+    profile = real("kineto/dlrm-8-ranks")
+    explorer, table = pw.explore(profile), pw.stragglers(profile).set_index("rank")
+    explorer.tab = "ranks"
+    view, cells = explorer.view, explorer.data.set_index("rank")
+    assert table.loc[7, ["excess_ns", "late_start_ns"]].tolist() == [4_056_000, 2_045_000]
+    assert cells["excess_ns"].to_dict() == table["excess_ns"].to_dict()
+    assert set(cells["excess_ns"].nlargest(3).index) == set(table.index[table["is_straggler"]]) == {2, 6, 7}
+    assert "Excess: 4.06 ms" in view.figure.data[0].hovertext[7][0]
+    assert "a late start of its first recorded step (+2.04 ms a step)" in texts(view, "headline")
+    assert "just a profiler that started later" in texts(view, "warning")
+    view.selection, view._metric.value = 7, "own_ns"
+    assert "+4.06 ms a step over its median peer, rank 0: +2.01 ms of own time, and +2.04 ms from" in texts(view)
+    assert "(+2.01 ms on its median peer)" in view.figure.data[0].hovertext[7][0]

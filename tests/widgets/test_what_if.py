@@ -69,7 +69,7 @@ def test_the_menu_shows_its_prompt_again_after_a_choice():
 
 
 def test_it_starts_empty_and_offers_only_what_can_be_made():
-    for name in ("kineto/gpu-only", "kineto/merged-ranks", "ascend/op-summary"):
+    for name in ("kineto/merged-ranks", "kineto/event-sync"):
         view = pw.WhatIf(real(name))
         assert view.changes == ()
         for label in view._picker._menu.options[1:]:
@@ -119,3 +119,12 @@ def test_a_scenario_is_renamed_and_removed(view):
     assert view.data["scenario"].tolist() == ["recorded", "c", "b", "current"]
     press(view, "Remove it")
     assert view.data["scenario"].tolist() == ["recorded", "b", "current"]
+
+
+def test_the_bottleneck_is_what_would_gain_most():
+    profile = real("kineto/resnet50-workers0")
+    assert step_ms(pw.what_if(profile, pw.Scale(0, kind="kernel"))) > 0.98 * step_ms(profile)
+    gain = 1 - step_ms(pw.what_if(profile, pw.RemoveLaunchOverhead())) / step_ms(profile)
+    view = pw.WhatIf(profile)
+    assert view.data["bottleneck"][0] == f"launch overhead ({gain:.1%})"
+    assert "Next is data loading (28.3%)" in texts(view)

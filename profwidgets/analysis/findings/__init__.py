@@ -1,13 +1,19 @@
 """What is worth changing in a run, with the gain of each as replayed."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import pandas as pd
 
 from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.findings import communication, host, kernels
-from profwidgets.analysis.findings.suspicion import Run
-from profwidgets.analysis.prediction.predict import NoMatchError, what_if
+from profwidgets.analysis.findings.suspicion import Run, Suspicion
+from profwidgets.analysis.prediction.predict import Change, Edit, NoMatchError, what_if
+from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.recording import Recording
 
 _CHECKS = (
     host.data_loading,
@@ -32,16 +38,70 @@ def findings(profile: Profile) -> pd.DataFrame:
     times are unknown has no findings.
     """
     require_profile(profile, "findings")
+    return table_of(ranked_findings(profile))
+
+
+class Finding(NamedTuple):
+    suspicion: Suspicion
+    gain_ns: float
+    gain_share: float
+
+    @property
+    def change(self) -> Change:
+        """Its cure, in a form that a user can write."""
+        cure = self.suspicion.cure
+        return Cure(self.suspicion.title) if isinstance(cure, Edit) else cure
+
+
+def ranked_findings(profile: Profile) -> list[Finding]:
     profile = trust.trusted(profile)
     step_ns, found = mean_step_ns(profile), []
     if has_times(profile) and step_ns > 0:
-        run = Run(profile)
-        for suspicion in filter(None, (check(run) for check in _CHECKS)):
+        for suspicion in _suspicions(profile):
             try:
                 gain = step_ns - mean_step_ns(what_if(profile, suspicion.cure))
             except NoMatchError:
                 continue
             if gain >= _SMALLEST_SHARE * step_ns:
-                found.append((suspicion.title, suspicion.evidence, round(gain), suspicion.advice, gain / step_ns))
-    table = pd.DataFrame(found, columns=list(_COLUMNS)).astype(_COLUMNS)
-    return table.sort_values("gain_ns", ascending=False, kind="stable", ignore_index=True)
+                found.append(Finding(suspicion, gain, gain / step_ns))
+    return sorted(found, key=lambda finding: -round(finding.gain_ns))
+
+
+def table_of(found: list[Finding]) -> pd.DataFrame:
+    rows = [(one.title, one.evidence, round(gain), one.advice, share) for one, gain, share in found]
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Cure(Change):
+    """Remove the cause of the finding that has this `title`, as `findings` does to predict its gain."""
+
+    title: str
+
+    def __repr__(self) -> str:
+        return f"Cure({self.title!r})"
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        cures = profile.recording.derived(_known_cures)
+        key = self.title, profile.only_ranks, profile.only_steps
+        if key not in cures:
+            titles = []
+            for suspicion in _suspicions(trust.trusted(profile)):
+                titles.append(suspicion.title)
+                if suspicion.title == self.title:
+                    cures[key] = suspicion.cure
+                    break
+            else:
+                raise NoMatchError(f"{self!r} matches no finding. Choose from: {', '.join(titles) or 'none'}.")
+        replay, assumption = cures[key]._apply(replay, profile)
+        return replay, assumption or f"The cause of the finding {self.title!r} is gone."
+
+
+def _known_cures(_: Recording) -> dict[object, Change]:
+    """A slider applies a cure many times over, and the checks are dear."""
+    return {}
+
+
+def _suspicions(profile: Profile) -> Iterator[Suspicion]:
+    run = Run(profile)
+    return filter(None, (check(run) for check in _CHECKS))

@@ -1,9 +1,11 @@
 """Ways in which communication, or waiting for it, holds a step up."""
 
-from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.findings.suspicion import Run, Suspicion
 from profwidgets.analysis.prediction import EvenRanks, OverlapCommunication
 from profwidgets.analysis.prediction.needs import Reason
+from profwidgets.analysis.prediction.predict import Edit
 from profwidgets.analysis.ranks import stragglers
+from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.model import prose
 from profwidgets.model.arrays import marked
 from profwidgets.model.units import format_bytes, format_share, format_time
@@ -23,11 +25,13 @@ def slow_ranks(run: Run) -> Suspicion | None:
     ranks = sorted(slow["rank"].tolist())
     causes = " ".join(f"Rank {rank}: {cause.rstrip('.')}." for rank, cause in slow[["rank", "cause"]].values[:3])
     evidence = f"The other ranks wait for {prose.rank_words(ranks)}. {causes}"
+    if has_late_start(slow):
+        evidence += f" {LATE_START_CAVEAT}"
     advice = (
         "Compare the slow rank with a fast one. Slower loading points to its storage or CPU affinity, slower kernels "
         "to throttling or a faulty device, and more work to uneven batches."
     )
-    return Suspicion("Stragglers", evidence, advice, EvenRanks(ranks=ranks))
+    return Suspicion("Stragglers", evidence, advice, EvenRanks(ranks=ranks), ranks=tuple(slow["rank"].tolist()))
 
 
 def exposed(run: Run) -> Suspicion | None:
@@ -39,9 +43,9 @@ def exposed(run: Run) -> Suspicion | None:
     transfer = moving / max(run.durations[rows].sum(), 1)
     evidence = (
         f"{format_time(times['exposed_communication_ns'])} of the {format_time(times['communication_ns'])} of "
-        f"communication in a step runs beside no compute. By type, its calls take: {run.largest(rows)}. "
-        "The gain is an upper bound: that of perfect overlap."
-    )
+        f"communication in a step runs beside no compute. Summed by type, also where they overlap, its calls take: "
+        f"{run.largest(rows)}. {run.across_ranks(rows)}"
+    ).strip() + " The gain is an upper bound: that of perfect overlap."
     advice = (
         "Start collectives earlier and wait for them later: smaller gradient buckets, async_op=True, prefetched "
         "all-gathers. Or send less: bf16 gradients, or no_sync() while accumulating."
@@ -51,7 +55,7 @@ def exposed(run: Run) -> Suspicion | None:
             f" Only {format_share(transfer)} of the collectives' time moves data; the rest waits for other ranks."
         )
         advice = f"First find the rank that comes late: see stragglers(profile). {advice}"
-    return Suspicion("Exposed communication", evidence, advice, OverlapCommunication())
+    return Suspicion("Exposed communication", evidence, advice, OverlapCommunication(), rows)
 
 
 def small_messages(run: Run) -> Suspicion | None:
@@ -69,8 +73,9 @@ def small_messages(run: Run) -> Suspicion | None:
     evidence = (
         f"{run.count(rows)} collectives a step carry under {format_bytes(_SMALL_BYTES)} each, typically "
         f"{format_bytes(float(frame['bytes'].iloc[rows].median()))}, and take {run.time(rows)}: {run.largest(rows)}."
-    )
+        f" {run.across_ranks(rows)}"
+    ).strip()
     advice = (
         "Send them together: flatten the tensors into one buffer, raise the bucket size, or reduce metrics less often."
     )
-    return Suspicion("Small messages", evidence, advice, Cure(lambda replay: replay.scaled_events(merged, 0.0)))
+    return Suspicion("Small messages", evidence, advice, Edit(lambda replay: replay.scaled_events(merged, 0.0)), rows)

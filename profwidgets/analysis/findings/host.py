@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.findings.suspicion import Run, Suspicion
 from profwidgets.analysis.prediction import Scale
 from profwidgets.analysis.prediction.needs import Reason
+from profwidgets.analysis.prediction.predict import Edit
 from profwidgets.analysis.prediction.scheduling import launch_overhead
 from profwidgets.meaning.roles import LOADER_PATTERN, Role
 from profwidgets.model import links, schema
@@ -31,8 +32,9 @@ def data_loading(run: Run) -> Suspicion | None:
             "Raise num_workers and prefetch_factor, decode and augment ahead of time, or move the data to local disks."
         )
     share = format_share(run.per_step(float(run.durations[rows].sum())) / run.mean_times["step_ns"])
-    evidence = f"The DataLoader takes {run.time(rows)} a step, {share} of it. {how}".strip()
-    return Suspicion("Data loading", evidence, advice, Scale(0, name=LOADER_PATTERN))
+    evidence = f"The DataLoader takes {run.time(rows)} a step, {share} of it."
+    evidence = " ".join(filter(None, [evidence, run.across_ranks(rows), how]))
+    return Suspicion("Data loading", evidence, advice, Scale(0, name=LOADER_PATTERN), rows)
 
 
 def launch_bound(run: Run) -> Suspicion | None:
@@ -44,22 +46,27 @@ def launch_bound(run: Run) -> Suspicion | None:
     running = [Intervals.of(run.profile.recording.events, events.rows(part, work)) for part in events.parts]
     # Ascend's task queue launches beside the thread that feeds it; its time is not counted twice.
     counted = run.counted & ~events.with_contents(events.is_dequeue)
-    factors, starved = [], 0.0
+    factors, starved, launching = [], 0.0, []
     for (some, work_ns), chosen in zip(run.replay.links(), overhead, strict=True):
         factors.append(np.ones(len(chosen)))
         factors[-1][chosen] = _busy_share(run, some.target[chosen], np.rint(work_ns[chosen]).astype(np.int64), running)
         in_steps = some.have_reason(Reason.THREAD) & counted[run.graph.rows_at(some.target)]
         starved += (work_ns * (1 - factors[-1]))[in_steps].sum()
+        launching.append(some.owner[in_steps & (factors[-1] < 1) & (some.owner >= 0)])
     kernels = run.rows(events.of_kind("kernel"))
     evidence = (
         f"The device has nothing to run for {format_time(run.per_step(starved))} a step while the host launches. "
         f"A step has {run.count(kernels)} kernels, half of them shorter than "
         f"{format_time(float(np.median(run.durations[kernels])) if len(kernels) else 0)}."
     )
+    if len(run.profile.ranks) > 1:
+        evidence += f" These are means over {len(run.profile.ranks):,} ranks."
     advice = f"{run.profile.platform.how_to_capture}; or use a larger batch, and foreach or fused optimizers."
     if events.of_kind("python").any():
         advice += " Recording Python stacks slows the host, so first confirm this without with_stack."
-    return Suspicion("Launch-bound stretches", evidence, advice, Cure(lambda replay: replay.scaled(factors)))
+    operators = np.unique(events.outermost_operator[np.concatenate(launching)])
+    rows = operators[events.of_kind("operator", "runtime")[operators]]
+    return Suspicion("Launch-bound stretches", evidence, advice, Edit(lambda replay: replay.scaled(factors)), rows)
 
 
 def _busy_share(run: Run, points: Ints, lengths: Ints, running: list[Intervals]) -> Floats:
@@ -79,12 +86,12 @@ def blocking_calls(run: Run) -> Suspicion | None:
         return None
     evidence = (
         f"Calls that block the host ({run.count(calls)} a step) take {run.time(calls)}, in which it queues no work. "
-        f"The longest are in {run.largest(calls, events.outermost_operator[calls])}."
-    )
+        f"The longest are in {run.largest(calls, events.outermost_operator[calls])}. {run.across_ranks(calls)}"
+    ).strip()
     advice = (
         "Read values back (.item(), .cpu(), printing, nonzero) only every few steps, drop explicit synchronize() "
         "calls, and copy from pinned memory with non_blocking=True."
     )
     return Suspicion(
-        "Blocking synchronisations and copies", evidence, advice, Cure(lambda replay: replay.without(waits))
+        "Blocking synchronisations and copies", evidence, advice, Edit(lambda replay: replay.without(waits)), calls
     )

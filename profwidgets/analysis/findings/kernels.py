@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from profwidgets.analysis.findings.suspicion import Cure, Run, Suspicion
+from profwidgets.analysis.findings.suspicion import Run, Suspicion
 from profwidgets.analysis.fusion import fuse, infer_graph
 from profwidgets.analysis.prediction import Fuse
+from profwidgets.analysis.prediction.predict import Edit
 from profwidgets.meaning.advice import AUXILIARY_CORE, AVOID_FALLBACKS
 from profwidgets.meaning.roles import Role
 from profwidgets.model import links, prose
@@ -46,12 +47,12 @@ def conversions(run: Run) -> Suspicion | None:
         return None
     evidence = (
         f"Kernels that only change a tensor's type or layout ({run.count(rows)} a step) take {run.time(rows)}: "
-        f"{run.largest(rows)}."
-    )
+        f"{run.largest(rows)}. {run.across_ranks(rows)}"
+    ).strip()
     layout = run.profile.platform.how_to_keep_layout
     advice = f"{layout}; hold weights in the type that they are used in; and avoid permuting before contiguous()."
     return Suspicion(
-        "Layout conversions and casts", evidence, advice, Cure(lambda replay: replay.scaled_events(gone, 0.0))
+        "Layout conversions and casts", evidence, advice, Edit(lambda replay: replay.scaled_events(gone, 0.0)), rows
     )
 
 
@@ -62,6 +63,7 @@ def fallbacks(run: Run) -> Suspicion | None:
     evidence = (
         f"Kernels on the {AUXILIARY_CORE} ({run.count(rows)} a step) take {run.time(rows)}: {run.largest(rows)}. "
         "The gain is an upper bound: it leaves them no time at all."
-    )
-    cure = Cure(lambda replay: replay.scaled_events(fallen_back, 0.0))
-    return Suspicion(f"{AUXILIARY_CORE} fallbacks", evidence, AVOID_FALLBACKS, cure)
+        f" {run.across_ranks(rows)}"
+    ).strip()
+    cure = Edit(lambda replay: replay.scaled_events(fallen_back, 0.0))
+    return Suspicion(f"{AUXILIARY_CORE} fallbacks", evidence, AVOID_FALLBACKS, cure, rows)

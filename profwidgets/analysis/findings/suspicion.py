@@ -1,7 +1,6 @@
 """What the checks share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,31 +9,28 @@ import pandas as pd
 from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.prediction.moments import time_of
 from profwidgets.analysis.prediction.predict import Change
-from profwidgets.analysis.prediction.replay import Replay, replay_of
+from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import prose, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
 
+_UNEVEN = 1.5  # of the mean; beyond it, a mean over ranks tells little about the worst of them
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Suspicion:
-    """It becomes a finding if the run, replayed with `cure`, is notably faster."""
+    """It becomes a finding if the run, replayed with `cure`, is notably faster.
+
+    `rows` are the events behind it, and `ranks` the ranks that it blames, where it has any.
+    """
 
     title: str
     evidence: str
     advice: str
     cure: Change
-
-
-@dataclass(frozen=True)
-class Cure(Change):
-    """A change that only a check makes."""
-
-    edit: Callable[[Replay], Replay]
-
-    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
-        return self.edit(replay), ""
+    rows: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    ranks: tuple[int, ...] = ()
 
 
 class Run:
@@ -71,6 +67,17 @@ class Run:
 
     def time(self, rows: Ints) -> str:
         return format_time(self.per_step(float(self.durations[rows].sum())))
+
+    def across_ranks(self, rows: Ints) -> str:
+        """Say that figures on `rows` are means over ranks, and name a rank that has far more of their time."""
+        if len(self.profile.ranks) < 2 or not len(rows):
+            return ""
+        steps = self.profile.windows["rank"].value_counts()
+        per_step = (pd.Series(self.durations[rows]).groupby(self.events.rank[rows]).sum() / steps).fillna(0)
+        means = f"These are means over {len(steps):,} ranks"
+        if per_step.max() < _UNEVEN * per_step.mean():
+            return f"{means}."
+        return f"{means}; rank {per_step.idxmax()} has {format_time(per_step.max())} a step."
 
     def largest(self, rows: Ints, named_by: Ints | None = None) -> str:
         """Name the types that take the most time in `rows`; the types are those of `named_by`, if given."""

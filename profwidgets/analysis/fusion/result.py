@@ -73,6 +73,7 @@ class Fusion(Displayed):
 
     def __init__(self, graph: Graph, partition: Partition, stopped: Mapping[tuple[int, int], str], code: str) -> None:
         self.graph, self.code = graph, code
+        self._edits: tuple[tuple[int, ...], ...] = ()  # the arguments of each `merge` and `split` that led here
         self.max_instructions, self.max_io = partition.settings.max_instructions, partition.settings.max_io
         self._partition, self._stopped = partition, stopped
 
@@ -175,12 +176,12 @@ class Fusion(Displayed):
         if broken:
             reasons = "; ".join(f"{reason} (rule: {rule})" for rule, reason in broken)
             raise MergeError(f"Clusters {a} and {b} cannot merge: {reasons}.", broken[0].rule, path)
-        return self._after([*partition.merges, (producer.id, consumer.id)], f".merge({a}, {b})")
+        return self._after([*partition.merges, (producer.id, consumer.id)], "merge", a, b)
 
     def split(self, a: int) -> Fusion:
         """Return the fusion in which each node of cluster `a` is a cluster of its own, with the node's id."""
         members = self._known(a).nodes
-        return self._after([merge for merge in self._partition.merges if merge[0] not in members], f".split({a})")
+        return self._after([merge for merge in self._partition.merges if merge[0] not in members], "split", a)
 
     def with_limits(self, *, max_instructions: int, max_io: int) -> Fusion:
         """Return the graph fused afresh, with the same fusible types."""
@@ -239,10 +240,11 @@ class Fusion(Displayed):
             raise ProfileError(f"There is no cluster {id_!r}. Take an id from `clusters`, or from `nodes['cluster']`.")
         return self._partition.clusters[id_]
 
-    def _after(self, merges: list[Merge], call: str) -> Fusion:
-        return Fusion(
-            self.graph, Partition(self.graph, self._partition.settings, merges), self._stopped, self.code + call
-        )
+    def _after(self, merges: list[Merge], method: str, *ids: int) -> Fusion:
+        code = f"{self.code}.{method}({', '.join(map(str, ids))})"
+        edited = Fusion(self.graph, Partition(self.graph, self._partition.settings, merges), self._stopped, code)
+        edited._edits = (*self._edits, ids)
+        return edited
 
     def _why_apart(self, source: int, target: int, earlier_rule: str | None) -> Refusal:
         clusters = self._partition.clusters

@@ -1,7 +1,8 @@
 """From a profile and changes to the predicted profile."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,16 @@ class Change(ABC):
     def _code(self) -> str:
         """Return the expression that makes this change."""
         return f"pw.{self!r}"
+
+
+@dataclass(frozen=True)
+class Edit(Change):
+    """A change that only the package itself makes."""
+
+    edit: Callable[[Replay], Replay]
+
+    def _apply(self, replay: Replay, profile: Profile) -> tuple[Replay, str]:
+        return self.edit(replay), ""
 
 
 def what_if(profile: Profile, *changes: Change) -> Profile:

@@ -18,10 +18,10 @@ from profwidgets.meaning.roles import LOADER_PATTERN, Role
 from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
-from profwidgets.model.units import format_share
 
 _LOADER = Scale(1, name=LOADER_PATTERN)
 _PLURALS = {"kernel": "kernels", "collective": "collectives", "copy": "copies", "python": "Python calls"}
+# Together they make a menu that fits a laptop's screen.
 _MOST_TYPES = {"kernel": 12, "collective": 6, "copy": 4, "annotation": 8}
 
 
@@ -73,9 +73,3 @@ def path_summary(profile: Profile) -> pd.DataFrame:
     totals = totals.sort_values("on_path_ns", ascending=False, kind="stable", ignore_index=True)
     share = totals["on_path_ns"] / max(totals["on_path_ns"].sum(), 1)
     return totals.assign(on_path_ns=totals["on_path_ns"] / max(path["step"].nunique(), 1), share=share)
-
-
-def bottleneck(summary: pd.DataFrame) -> str:
-    """Name the category that holds most of a `path_summary`."""
-    shares = summary.groupby("category")["share"].sum()
-    return f"{shares.idxmax()} ({format_share(shares.max())})" if len(shares) else ""

@@ -27,9 +27,10 @@ def stragglers(profile: Profile) -> pd.DataFrame:
     """Return a row per `rank`, by the waiting that it caused, most first.
 
     `caused_wait_ns` is the waiting of all ranks, in all steps, that began with this rank; `wait_ns` is its own.
-    `excess_ns` is how much longer than its typical peer it works per step. It `is_straggler` if that is more than
-    chance explains and others wait for it. `cause` then says on what the time goes; for any rank, it also says if the
-    late one may be unrecorded.
+    `excess_ns` is how much longer than its median peer it takes per step, outside collectives. `late_start_ns` is the
+    part of that by which its first recorded step opens later, which may be the profiler's doing. It `is_straggler` if
+    its excess is more than chance explains and others wait for it. `cause` then says on what the time goes; for any
+    rank, it also says if the late one may be unrecorded.
     """
     require_profile(profile, "stragglers")
     return Job.of(profile).stragglers

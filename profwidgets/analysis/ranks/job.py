@@ -23,14 +23,13 @@ from profwidgets.model.profile import Profile
 
 CAVEAT_SEPARATOR = " — "
 _MAY_BE_UNRECORDED = "members of its groups are missing, so the late rank may be an unrecorded one"
-_PEERS_COMPARED = 7  # enough for a steady median, and each costs a pass over its events
 _LEAST_SHARE_OF_STEP = 0.01  # a smaller excess is not worth anyone's search
 _LEAST_WAIT_PER_EXCESS = 0.25  # an excess that others barely wait for is hidden behind their own work
 
 
 @dataclass(frozen=True)
 class Job:
-    """`work_of` gives `own_work` for some ranks. It is dear, and is asked only for stragglers and a few peers."""
+    """`work_of` gives `own_work` for some ranks. It is dear, and is asked only for stragglers and their peers."""
 
     digest: Digest
     work_of: Callable[[list[int]], pd.DataFrame]
@@ -81,16 +80,36 @@ class Job:
             is_straggler=is_straggler,
             cause=pd.array([causes.get(rank, "") for rank in self.ranks], dtype="str"),
             excess_ns=table["excess_ns"].round().astype("int64"),
+            late_start_ns=table["late_start_ns"].fillna(0).round().astype("int64"),
         )
         table = table.reset_index(drop=True).sort_values(["caused_wait_ns", "rank"], ascending=[False, True])
-        return table[["rank", "caused_wait_ns", "is_straggler", "cause", "wait_ns", "excess_ns"]].reset_index(drop=True)
+        columns = ["rank", "caused_wait_ns", "is_straggler", "cause", "wait_ns", "excess_ns", "late_start_ns"]
+        return table[columns].reset_index(drop=True)
+
+    @cached_property
+    def yardsticks(self) -> Mapping[int, int]:
+        """For each rank, the one of its peers whose excess is 0: what every excess and its parts are measured by."""
+        return {
+            rank: int(peer) for rank, peer in zip(self._excess.index, self._excess["peer"], strict=True) if peer >= 0
+        }
+
+    @cached_property
+    def excess_by_step(self) -> pd.DataFrame:
+        """`rank`, `step`, `excess_ns` and its part `late_start_ns`; both missing in a step that the yardstick lacks."""
+        keys = self.steps[["rank", "step"]]
+        times = keys.assign(excess_ns=self.steps["own_ns"] + self._late_starts, late_start_ns=self._late_starts)
+        times = times.set_index(["rank", "step"])
+        of_peer = times.reindex(pd.MultiIndex.from_arrays([keys["rank"].map(self.yardsticks).fillna(-1), keys["step"]]))
+        return (times - of_peer.to_numpy()).reset_index()
 
     def median_peer(self, rank: int, step: int | None = None) -> int | None:
-        """Return the peer of `rank` with the middle own time, a late start included, in `step` or in all steps."""
+        """Return the yardstick of `rank`; if that is itself or lacks `step`, the middle one of its other peers."""
         steps = self.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts)
         steps = steps if step is None else steps[steps["step"] == step]
         steps = steps[steps["rank"].isin(self.peers[rank].ranks) & (steps["rank"] != rank)]
         ranks = steps.groupby("rank")["own_ns"].mean().sort_values(kind="stable").index
+        if self.yardsticks.get(rank) in ranks:
+            return self.yardsticks[rank]
         return int(ranks[(len(ranks) - 1) // 2]) if len(ranks) else None
 
     @cached_property
@@ -131,15 +150,17 @@ class Job:
 
     @cached_property
     def _excess(self) -> pd.DataFrame:
-        """By rank: `excess_ns`, the `notable_ns` that it must pass, and the number of `steps` behind it."""
-        steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts)
+        """By rank: `excess_ns` over a `peer` (or -1), its part `late_start_ns`, `notable_ns` to pass, and `steps`."""
+        steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts, late_ns=self._late_starts)
         shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & ~trust.is_flawed(steps)
         own = steps[shared].pivot(index="rank", columns="step", values="own_ns").reindex(self.ranks)
         least = _LEAST_SHARE_OF_STEP * float((steps["end_ns"] - steps["start_ns"]).median())
-        tables = []
+        late, tables = steps[shared].groupby("rank")["late_ns"].mean(), []
         for peers in self._peer_sets:
             excess, notable = excess_times(own.loc[peers.ranks], len(self.ranks))
-            tables.append(pd.DataFrame({"excess_ns": excess.reindex(peers.judged), "notable_ns": max(notable, least)}))
+            peer = int(excess.index[excess.abs().argmin()]) if len(excess) else -1
+            table = pd.DataFrame({"excess_ns": excess.reindex(peers.judged), "notable_ns": max(notable, least)})
+            tables.append(table.assign(peer=peer, late_start_ns=late.reindex(peers.judged) - late.get(peer, np.nan)))
         return pd.concat(tables).assign(steps=own.count(axis=1))
 
     def _overshadowed(self) -> pd.Index:
@@ -155,20 +176,14 @@ class Job:
     def _causes(self, stragglers: list[int]) -> dict[int, str]:
         if not stragglers:
             return {}
-        compared = {rank: self._healthy_peers(rank, set(stragglers)) for rank in stragglers}
-        work = self.work_of(sorted(set(stragglers).union(*compared.values())))
+        compared = {rank: self.yardsticks[rank] for rank in stragglers}
+        work = self.work_of(sorted({*stragglers, *compared.values()}))
         steps = self.digest.steps["rank"]
         per_step = work.pivot(index=["category", "name"], columns="rank", values="time_ns").fillna(0)
         per_step /= steps[~trust.is_flawed(self.digest.steps)].value_counts()[per_step.columns]
-        late_starts = self._late_starts.groupby(steps).mean()
+        late_starts = self._excess["late_start_ns"]
         on_device = bool((self.calls["side"] == "device").any())
         return {
-            rank: cause_of(per_step[rank], per_step[peers].median(axis=1), late_starts[rank], on_device=on_device)
-            for rank, peers in compared.items()
+            rank: cause_of(per_step[rank], per_step[peer], late_starts[rank], on_device=on_device)
+            for rank, peer in compared.items()
         }
-
-    def _healthy_peers(self, rank: int, stragglers: set[int]) -> list[int]:
-        """Return a few peers from the middle of the field."""
-        excess = self._excess["excess_ns"][self.peers[rank].ranks].dropna().drop(rank)
-        healthy = excess[~excess.index.isin(stragglers)]
-        return (healthy if len(healthy) else excess).abs().nsmallest(_PEERS_COMPARED).index.tolist()

@@ -6,6 +6,10 @@ from profwidgets.analysis import host_activity
 from profwidgets.model.prose import shorten
 from profwidgets.model.units import format_time
 
+LATE_START_CAVEAT = (
+    "A late start is seen only where a recording, or a choice of steps, begins. It can be the end of a slow step "
+    "before, or just a profiler that started later; more steps tell which."
+)
 _HOST_WORDS = {
     host_activity.DATA_LOADING: "data loading in the DataLoader",
     host_activity.NOT_RECORDED: "work that the recording does not show",
@@ -16,7 +20,7 @@ _LARGE_KERNEL = 0.02  # of all kernel time; smaller types are too noisy to show 
 
 
 def cause_of(own: pd.Series, usual: pd.Series, late_start_ns: float, *, on_device: bool) -> str:
-    """Compare a rank's time per step with its peers'. Both are indexed by category and name."""
+    """Compare a rank's time per step with its median peer's. Both are indexed by category and name."""
     own, usual = own.align(usual, fill_value=0)
     extra = (own - usual).sort_values(ascending=False)
     category = extra.index.get_level_values("category")
@@ -30,6 +34,12 @@ def cause_of(own: pd.Series, usual: pd.Series, late_start_ns: float, *, on_devic
     total = sum(time for time, _ in parts if time > 0)
     named = [text for time, text in sorted(parts, reverse=True) if time > _WORTH_NAMING * total][:_MOST_NAMED]
     return "; ".join(named) or "many small things, none of which stands out"
+
+
+def has_late_start(stragglers: pd.DataFrame) -> bool:
+    """Tell whether a late start is a notable part of any straggler's excess."""
+    is_notable = stragglers["late_start_ns"] > _WORTH_NAMING * stragglers["excess_ns"]
+    return bool((stragglers["is_straggler"] & is_notable).any())
 
 
 def _computing(own: pd.Series, usual: pd.Series, work: str) -> tuple[float, str]:

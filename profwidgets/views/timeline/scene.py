@@ -42,6 +42,11 @@ class EventKey:
     rank: int
     place: int
 
+    @classmethod
+    def of(cls, run: int, events: pd.DataFrame, row: int) -> "EventKey":
+        ranks = events["rank"].to_numpy()
+        return cls(run, int(ranks[row]), row - int(np.searchsorted(ranks, ranks[row])))
+
 
 @dataclass(frozen=True)
 class Anchor:
@@ -188,9 +193,7 @@ class TimelineScene:
         self.clock_note = f"{lanes} lanes are aligned on the {edge} of {prose.shorten(picked['name'], 60)}."
 
     def key_of(self, event: Event) -> EventKey:
-        ranks = self.shown_runs[event.run].events["rank"].to_numpy()
-        rank = int(ranks[event.row])
-        return EventKey(event.run, rank, event.row - int(np.searchsorted(ranks, rank)))
+        return EventKey.of(event.run, self.shown_runs[event.run].events, event.row)
 
     def find(self, key: EventKey) -> Event | None:
         """Return the event, if it is among the ranks in view and the chosen steps."""

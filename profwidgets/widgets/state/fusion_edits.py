@@ -33,10 +33,11 @@ class Version:
         return replace(self, fusion=fusion, edits=(*self.edits, edit))
 
     def within(self, max_instructions: int, max_io: int) -> Version:
-        fusion, left_out = self.origin, []
+        fusion, edits, left_out = self.origin, self.edits, []
         if (max_instructions, max_io) != (fusion.max_instructions, fusion.max_io):
             fusion = fusion.with_limits(max_instructions=max_instructions, max_io=max_io)
-        for edit in self.edits:
+            edits = (*self.origin._edits, *edits)
+        for edit in edits:
             first, *others = (cluster_of(fusion, node) for node in edit)
             try:
                 if not others:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from profwidgets.analysis.breakdown import mean_step_ns, mean_times
 from profwidgets.analysis.prediction import scenarios, what_if
+from profwidgets.analysis.prediction.bottleneck import Gain, largest_gains
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model.profile import Profile
@@ -17,7 +18,7 @@ class Outcome:
     step_ns: float
     times: pd.DataFrame
     path: pd.DataFrame
-    bottleneck: str
+    gains: list[Gain]
 
 
 class Outcomes:
@@ -39,7 +40,7 @@ class Outcomes:
             predicted = self.prediction(changes)
             path = scenarios.path_summary(predicted)
             times = mean_times([predicted], [""])
-            self._outcomes[changes] = Outcome(mean_step_ns(predicted), times, path, scenarios.bottleneck(path))
+            self._outcomes[changes] = Outcome(mean_step_ns(predicted), times, path, largest_gains(predicted, path))
         return self._outcomes[changes]
 
     def obstacle(self, change: Change) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from profwidgets.analysis.findings import Cure
 from profwidgets.analysis.prediction import Scale, scenarios
 from profwidgets.analysis.prediction.predict import Change
 from profwidgets.widgets.state.store import Part
@@ -83,4 +84,6 @@ def _require_free(name: str, kept: Mapping[str, Changes]) -> None:
 
 
 def _identity(change: Change) -> object:
-    return replace(change, factor=1) if isinstance(change, Scale) else type(change)
+    if isinstance(change, Scale):
+        return replace(change, factor=1)
+    return change if isinstance(change, Cure) else type(change)

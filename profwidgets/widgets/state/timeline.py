@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from profwidgets.model import schema
 from profwidgets.views.timeline.scene import Anchor, EventKey
 from profwidgets.widgets.state.runs import Narrowing
 from profwidgets.widgets.state.store import Part, State
@@ -42,15 +41,23 @@ class TimelineOptions(Part):
     anchored_in: Step = "all"
 
 
+def showing_event(state: State, run: int, row: int) -> State:
+    """Lead to a row of a run's recording: on its own rank, or if it is a collective among the ranks in view."""
+    events, options = state.runs.all[run].profile.recording.events, state.part(TimelineOptions)
+    event, key = events.iloc[row], EventKey.of(run, events, row)
+    options = replace(options, step=_step_of_first_run(state, run, event["step"]), event=key, frame=key)
+    if event["kind"] != "collective":
+        needs_host_lanes = event["side"] == "host" and options.detail == "work"
+        options = replace(options, ranks=(key.rank,), detail="outline" if needs_host_lanes else options.detail)
+    return state.having(options, tab="timeline")
+
+
 def showing_call(state: State, call: "pd.Series") -> State:
     """Lead to a row of `Comparison.calls`."""
-    place = 0 if call["run"] == "base" else state.runs.candidate
-    profile = state.runs.all[place].profile
-    events = schema.section(profile.recording.events, dict(profile.rank_rows())[call["rank"]])
-    is_it = np.logical_and.reduce([events[column] == call[column] for column in ("start_ns", "lane", "name")])
-    key = EventKey(place, int(call["rank"]), int(np.argmax(is_it)))
-    options = replace(state.part(TimelineOptions), step=_step_of_first_run(state, place, call["step"]))
-    return state.having(replace(options, event=key, frame=key), tab="timeline")
+    run = 0 if call["run"] == "base" else state.runs.candidate
+    events = state.runs.all[run].profile.recording.events
+    is_it = np.logical_and.reduce([events[column] == call[column] for column in ("rank", "start_ns", "lane", "name")])
+    return showing_event(state, run, int(np.argmax(is_it)))
 
 
 def showing_ranks(state: State, ranks: list[int], step: int | None) -> State:

@@ -106,3 +106,12 @@ def test_a_prediction_has_the_findings_and_the_path_of_the_run_that_it_predicts(
     assert len(pw.findings(actual)) == 1
     assert pw.findings(predicted).to_dict() == pw.findings(actual).to_dict()
     assert pw.critical_path(predicted).to_dict() == pw.critical_path(actual).to_dict()
+
+
+def test_a_cure_gains_what_its_finding_says_and_names_the_others():
+    profile = real("kineto/bert/h100.json.gz")
+    for finding in pw.findings(profile).itertuples():
+        gain = -pw.compare(profile, pw.what_if(profile, pw.Cure(finding.title))).step_delta_ns
+        assert gain == pytest.approx(finding.gain_ns, abs=1)
+    with pytest.raises(pw.ProfileError, match=f"matches no finding. Choose from: .*{finding.title}"):
+        pw.what_if(profile, pw.Cure("Bad luck"))
