@@ -54,7 +54,8 @@ class View(Panel):
         show(self._code, False)
         self._body.children = [*self._body.children, self._show_code, self._code]
         if not is_tab:
-            self.children = [_Page().add_class("pw-hidden"), *self.children]
+            self._page = _Page().add_class("pw-hidden")
+            self.children = [self._page, *self.children]
 
     @property
     def data(self) -> pd.DataFrame:

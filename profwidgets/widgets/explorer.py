@@ -111,6 +111,8 @@ class Explorer(View):
             view._is_awake = name == opened
             show(view, name == opened)
         self._views[opened]._catch_up()
+        if self._is_new("tab", opened):
+            self._page.send("show the tabs")
 
     def _show_opener(self, is_shown: bool) -> None:
         self._opener.offer_way_back(bool(self._state.runs.all))

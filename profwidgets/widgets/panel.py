@@ -75,6 +75,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     def close(self) -> None:
         if hasattr(self, "_store") and self._follow_store in self._store.watchers:
             self._store.watchers.remove(self._follow_store)
+        self._is_awake = False  # the store may be in the middle of telling its watchers
         super().close()
 
     def _bind(

@@ -29,6 +29,11 @@ def test_from_the_printed_address_through_a_reload_to_the_saved_notebook(page, j
     the_work_is_still_there(notebook, view)
 
     notebook.command("docmanager:save")
+    # With a browser at hand, Jupyter opens a file that forwards to an address.
+    [forwarder] = (folder / "runtime").glob("jpserver-file-to-run-*-open.html")
+    page.goto(forwarder.as_uri())
+    expect(page.locator(".pw-headline:visible")).to_contain_text("slower per step")
+
     saved = nbformat.read(folder / "profwidgets-2.ipynb", as_version=4)
     session = page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.id")
     page.goto("about:blank")
@@ -74,7 +79,10 @@ def work_is_built_with_double_clicks(notebook, view):
     expect(view.locator(".pw-headline")).to_contain_text("27 operators into 3 kernels")
 
     open_tab(page, "Findings")
-    button(view.locator(".pw-finding", has_text="Fusible chains"), "Try it in What if").click()
+    card = view.locator(".pw-finding", has_text="Fusible chains")
+    scroll_to_top(card)
+    button(card, "Try it in What if").click()
+    expect(view.get_by_text("Predicted step")).to_be_in_viewport()
     expect(view.locator("tbody tr:visible").last).to_contain_text("fus")
     view.get_by_role("combobox").first.select_option(label="Scale all kernels")
     factor = view.get_by_role("textbox", name="×")
@@ -116,13 +124,6 @@ def the_work_is_still_there(notebook, view):
     expect(button(view, "Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert notebook.python(f"{copied}.data.equals(explorer.data)") == "True"
-
-
-def test_the_page_that_a_browser_is_sent_to_leads_to_the_notebook(jupyter):
-    """With a browser, Jupyter opens a file that forwards to an address."""
-    _, token, folder = jupyter
-    [forwarder] = (folder / "runtime").glob("jpserver-file-to-run-*-open.html")
-    assert f"/lab/tree/profwidgets-2.ipynb?token={token}" in forwarder.read_text()
 
 
 def test_lab_refuses_a_missing_path_before_it_starts(tmp_path):

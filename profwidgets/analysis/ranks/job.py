@@ -158,7 +158,7 @@ class Job:
         late, tables = steps[shared].groupby("rank")["late_ns"].mean(), []
         for peers in self._peer_sets:
             excess, notable = excess_times(own.loc[peers.ranks], len(self.ranks))
-            peer = int(excess.index[excess.abs().argmin()]) if len(excess) else -1
+            peer = excess.abs().nsmallest(1).index[0] if len(excess) else -1
             table = pd.DataFrame({"excess_ns": excess.reindex(peers.judged), "notable_ns": max(notable, least)})
             tables.append(table.assign(peer=peer, late_start_ns=late.reindex(peers.judged) - late.get(peer, np.nan)))
         return pd.concat(tables).assign(steps=own.count(axis=1))

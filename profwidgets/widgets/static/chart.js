@@ -84,7 +84,10 @@ function keepDrawn(Plotly, model, plot) {
   function showFocus(top) {
     const frame = plot.closest(".pw-picture");
     if (!frame) return;
-    frame.scrollTop = top - (clickedY ? clickedY - frame.getBoundingClientRect().top - HALF_A_BOX : FOCUS_INSET);
+    const wanted = top - (clickedY ? clickedY - frame.getBoundingClientRect().top - HALF_A_BOX : FOCUS_INSET);
+    plot.style.marginTop = clickedY ? `${Math.max(-wanted, 0)}px` : 0;
+    plot.style.marginBottom = clickedY ? `${Math.max(wanted + frame.clientHeight - plot.offsetHeight, 0)}px` : 0;
+    frame.scrollTop = wanted;
     clickedY = undefined;
   }
 
