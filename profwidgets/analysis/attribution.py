@@ -49,13 +49,13 @@ def _rank_causes(work: RankWork, op_type: pd.Categorical) -> Iterator[tuple[str,
         rows = np.flatnonzero(mask)
         spans = Intervals.of(work.events, rows)
         which, window, pieces = spans.cut_to(work.windows)
-        shares = _even_shares(spans, pieces, behind=busy)
+        shares = even_shares(spans, pieces, behind=busy)
         yield category, _totals(work, window, labels.at(op_type, rows[which]), shares)
         busy |= spans
     yield "idle", _idle_causes(work, busy)
 
 
-def _even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> Floats:
+def even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> Floats:
     """Return each piece's share of the time that `behind` does not hide."""
     if not len(pieces):
         return np.empty(0)

@@ -1,0 +1,242 @@
+"""Where in the user's code an event comes from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.meaning import host_names, passes
+from profwidgets.meaning.frames import MODULE_BODY, frame_of
+from profwidgets.meaning.roles import Role
+from profwidgets.model import labels, links, schema, steps
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, combined_codes, example_rows, marked, pick
+from profwidgets.model.recording import Recording
+
+MODULE, FUNCTION, RANGE, LIBRARY = "module", "function", "range", "library"
+SEPARATOR = " › "
+ROOT = 0
+
+
+class Place(NamedTuple):
+    """A module, a function of the user's, a range, or a call into a library that holds none of those.
+
+    Attributes:
+        above: The place that it lies in. The first place, `ROOT`, is the step itself.
+        number: Of a module, its turn among its siblings of the same class, from 0.
+        source: `file:line` of its function; where that is the framework's or unknown, of the place above.
+    """
+
+    above: int
+    kind: str
+    name: str
+    number: int
+    source: str
+
+
+@dataclass(frozen=True)
+class Places:
+    """The places of a recording, each after the one above it. The other fields have an entry per event.
+
+    Attributes:
+        of_event: The place that an event is, or else the nearest that it came from.
+        is_place: Whether the event is itself a call of a place.
+        is_node: Whether it is a node of the backward pass.
+        forward: Of a node, the operator that made it; of work done again in a node, its first run. Else -1.
+    """
+
+    all: list[Place]
+    of_event: Ints
+    is_place: Mask
+    is_node: Mask
+    forward: Ints
+
+    @classmethod
+    def of(cls, recording: Recording) -> Places:
+        return recording.derived(_find)
+
+    def trail(self, place: int) -> list[Place]:
+        """Return the places from the outermost down to `place`."""
+        found = []
+        while place != ROOT:
+            found.append(self.all[place])
+            place = found[-1].above
+        return found[::-1]
+
+
+def places_of(recording: Recording, rows: Ints) -> pd.DataFrame:
+    """Return for each of `rows` of the recording's events its nearest module, user's function or range.
+
+    The columns are `name`, `path` and `source` (`file:line`), and are empty where nothing is recorded, or a row is -1.
+    Device work has the place of its launch, and backward work that of its forward operator.
+    """
+    places = Places.of(recording)
+    codes, used = pd.factorize(pick(places.of_event, np.asarray(rows, dtype=np.int64), ROOT))
+    found = []
+    for place in used:
+        trail = [step for step in places.trail(place) if step.kind != LIBRARY]
+        path = SEPARATOR.join(step.name for step in trail)
+        found.append((trail[-1].name, path, trail[-1].source) if trail else ("", "", ""))
+    return pd.DataFrame(found, columns=["name", "path", "source"], dtype="str").iloc[codes].reset_index(drop=True)
+
+
+def holding(parent: Ints, wanted: Mask) -> Mask:
+    """Mark the `wanted` events and all that enclose one."""
+    found = wanted.copy()
+    rows: Ints = np.flatnonzero(wanted)
+    while len(rows := parent[rows]):
+        rows = pd.unique(rows[(rows >= 0) & ~found[rows]])
+        found[rows] = True
+    return found
+
+
+def _find(recording: Recording) -> Places:
+    events = recording.events
+    parent = events["parent"].to_numpy()
+    is_node, forward = _backward_nodes(events)
+    is_module = schema.has_role(events, Role.MODULE)
+    is_frame = labels.among(events["kind"], "python") & ~is_module
+    is_range = labels.among(events["kind"], "annotation") & labels.among(events["side"], "host")
+    is_range &= ~steps.is_mark(events) & ~labels.matches(events["op_type"], _is_machinery)
+    is_users = is_frame & _frames(events, is_frame, "is_users")
+    bodies, modules, is_folded = _module_bodies(events, is_frame, is_module)
+    is_folded |= _outer_loops(events, is_users) | _frames(events, is_users, "is_inline")
+    is_own = is_module | is_range | (is_users & ~is_folded)
+    is_place = is_own | _library_calls(events, is_frame & ~is_users, is_users, is_own | is_node)
+    _link_recomputed(events, is_own, is_node, forward)
+
+    # An event's way up leads through its launch, and from the backward pass through its forward operator.
+    home = links.either(forward, events["launcher"].to_numpy(), parent)
+    is_first_run = is_place & (forward < 0)
+    rows = np.flatnonzero(is_first_run)
+    nearest = nearest_of_all(home, is_first_run)
+    source_row = np.where(is_frame, np.arange(len(events), dtype=np.int32), NO_ROW)
+    source_row[modules] = bodies
+    place_of_row = np.full(len(events), ROOT, dtype=np.int32)
+    found = _number_places(events, rows, pick(nearest, home[rows]), source_row, place_of_row)
+    return Places(found, pick(place_of_row, nearest, ROOT), is_place, is_node, forward)
+
+
+def _is_machinery(name: str) -> bool:
+    return bool(host_names.BACKEND_RANGE.match(name) or passes.COMPILED.match(name))
+
+
+def _frames(events: pd.DataFrame, is_frame: Mask, quality: str) -> Mask:
+    found = is_frame.copy()
+    names = labels.relabel(events["op_type"].array[is_frame], str)
+    found[is_frame] = labels.matches(names, lambda name: getattr(frame_of(name), quality))
+    return found
+
+
+def nearest_of_all(above: Ints, wanted: Mask) -> Ints:
+    """`links.nearest` of every row. Pointers are doubled, so deep stacks take few rounds."""
+    found = np.where(wanted, np.arange(len(above), dtype=np.int32), above)
+    pending = np.flatnonzero(~wanted)
+    while len(pending := pending[(found[pending] >= 0) & ~wanted[found[pending]]]):
+        found[pending] = found[found[pending]]
+    return found
+
+
+def _backward_nodes(events: pd.DataFrame) -> tuple[Mask, Ints]:
+    """The engine's wrapper around a node also adds up gradients, so it is what stands for the node."""
+    parent, origin = events["parent"].to_numpy(), events["origin"].to_numpy()
+    is_operator, is_wrapper = labels.among(events["kind"], "operator"), schema.has_role(events, Role.BACKWARD_WRAPPER)
+    rows = np.flatnonzero(is_operator & ((origin >= 0) | schema.has_role(events, Role.BACKWARD)))
+    # An adapter call beneath a node can be named like one.
+    is_inner = pick(is_operator, parent[rows], False) & ~is_wrapper[rows]
+    is_wrapped = is_inner & pick(is_wrapper, parent[rows], False)
+    kept = ~is_inner | (origin[rows] >= 0)
+    rows, nodes = rows[kept], np.where(is_wrapped, parent[rows], rows)[kept]
+    forward = np.full(len(events), NO_ROW, dtype=np.int32)
+    is_linked = (origin[rows] >= 0) & (origin[rows] < nodes)  # a link to a later row could close a circle
+    forward[nodes[is_linked]] = origin[rows[is_linked]]
+    return marked(nodes, len(events)), forward
+
+
+def _module_bodies(events: pd.DataFrame, is_frame: Mask, is_module: Mask) -> tuple[Ints, Ints, Mask]:
+    """Return the frames that are a module's own method, and their modules; mark them and their decorators."""
+    parent = events["parent"].to_numpy()
+    rows = np.flatnonzero(is_frame & labels.matches(events["op_type"], lambda name: name.endswith(f" {MODULE_BODY}")))
+    owners = links.nearest(parent, is_module, rows)
+    modules, firsts = np.unique(owners[owners >= 0], return_index=True)
+    bodies = rows[owners >= 0][firsts]
+    return bodies, modules, holding(np.where(is_module, NO_ROW, parent), marked(bodies, len(events)))
+
+
+def _outer_loops(events: pd.DataFrame, is_users: Mask) -> Mask:
+    """Mark the user's frames that only lead to the one in which the steps are taken."""
+    parent = events["parent"].to_numpy()
+    loops = links.nearest(parent, is_users, np.flatnonzero(steps.is_mark(events)))
+    return holding(parent, marked(pick(parent, loops), len(events)))
+
+
+def _library_calls(events: pd.DataFrame, is_library: Mask, is_users: Mask, is_held: Mask) -> Mask:
+    """Mark the outermost calls into a library that have a telling name, and hold nothing of the user's."""
+    parent, is_operator = events["parent"].to_numpy(), labels.among(events["kind"], "operator")
+    is_profilers = _frames(events, is_library, "is_profilers")
+    found = _frames(events, is_library, "is_telling") & ~is_profilers
+    found &= ~holding(parent, is_held | steps.is_mark(events))
+    # A built-in function is an operator's Python name, or a library's detail, unless the user calls it for itself.
+    is_plain = pick(is_users, parent, False) & ~holding(parent, is_operator)
+    found &= _frames(events, is_library, "file") | is_plain
+    rows = np.flatnonzero(found)
+    hiding = found | is_profilers | is_operator
+    found[rows] = ~pick(hiding, links.nearest(parent, hiding | is_held, parent[rows]), False)
+    return found
+
+
+def _link_recomputed(events: pd.DataFrame, is_own: Mask, is_node: Mask, forward: Ints) -> None:
+    """Point `forward` from the outermost calls that a backward node runs again to their last run before it."""
+    if not is_node.any():
+        return
+    parent, is_operator = events["parent"].to_numpy(), labels.among(events["kind"], "operator")
+    is_sign = schema.has_role(events, Role.MODULE) | labels.matches(events["op_type"], passes.FORWARD_ONLY.match)
+    has_sign = holding(parent, is_sign)
+    rows = np.flatnonzero((is_own | is_operator) & ~is_node)
+    holders = links.nearest(parent, is_own | is_operator, parent[rows])
+    # Without frames, the operators that are run again lie side by side with the node's own.
+    has_frames = marked(holders[is_own[rows] & has_sign[rows]], len(events))
+    is_again = pick((is_node | schema.has_role(events, Role.BACKWARD)) & has_sign, holders, False)
+    is_again &= np.where(is_own[rows], has_sign[rows], ~has_frames[holders])
+    if not len(again := rows[is_again]):
+        return
+    first = rows[(links.nearest(parent, is_node, rows) < 0) & (is_own[rows] | ~pick(is_operator, holders, False))]
+    ids, _ = combined_codes(events["rank"].to_numpy(), *(labels.split(events[c])[0] for c in ("name", "shapes")))
+    twins = pick(first, links.look_up(ids[again], again, known_ids=ids[first], known_times=first))
+    forward[again] = np.where(twins < again, twins, NO_ROW)
+
+
+def _number_places(events: pd.DataFrame, rows: Ints, above: Ints, source_row: Ints, place_of_row: Ints) -> list[Place]:
+    """Return the distinct places among the events `rows`, which lie in the events `above`; fill in `place_of_row`."""
+    (kinds, kind_texts), (types, type_texts) = labels.split(events["kind"]), labels.split(events["op_type"])
+    names, name_texts = labels.split(events["name"])
+    is_module = schema.has_role(events, Role.MODULE)
+    found = [Place(NO_ROW, "", "", 0, "")]
+    depth = links.depths(np.where(above >= 0, np.searchsorted(rows, above), NO_ROW))
+    for level in range(int(depth.max(initial=-1)) + 1):
+        own, outer = rows[depth == level], pick(place_of_row, above[depth == level], ROOT)
+        codes, size = combined_codes(outer, types[own], np.where(is_module[own], names[own], 0))
+        keys = []
+        for example in example_rows(codes, size):
+            row, number = own[example], 0
+            frame = frame_of(type_texts[types[source_row[row]]] if source_row[row] >= 0 else "")
+            if is_module[row]:
+                kind, (name, number) = MODULE, host_names.module_of(name_texts[names[row]])
+            elif kind_texts[kinds[row]] == "annotation":
+                kind, name = RANGE, type_texts[types[row]]
+            else:
+                kind, name = FUNCTION if frame.is_users else LIBRARY, frame.function
+            has_source = frame.is_users or (kind == MODULE and frame.file and not frame.is_framework)
+            source = frame.source if has_source else found[outer[example]].source
+            keys.append(Place(int(outer[example]), kind, name, number, source))
+        # The framework's own counter of modules shifts when any layer is added.
+        numbers: dict[tuple[object, ...], int] = {}
+        for key in sorted(keys):
+            if key[:4] not in numbers:
+                is_sibling = found[-1][:3] == key[:3]
+                numbers[key[:4]] = len(found)
+                found.append(key._replace(number=found[-1].number + 1 if is_sibling else 0))
+        place_of_row[own] = np.array([numbers[key[:4]] for key in keys])[codes]
+    return found
