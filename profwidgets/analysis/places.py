@@ -12,6 +12,7 @@ from profwidgets.meaning import host_names, passes
 from profwidgets.meaning.frames import MODULE_BODY, frame_of
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
+from profwidgets.model.arguments import arguments_of
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, combined_codes, example_rows, marked, pick
 from profwidgets.model.recording import Recording
 
@@ -116,7 +117,32 @@ def _find(recording: Recording) -> Places:
     source_row[modules] = bodies
     place_of_row = np.full(len(events), ROOT, dtype=np.int32)
     found = _number_places(events, rows, pick(nearest, home[rows]), source_row, place_of_row)
-    return Places(found, pick(place_of_row, nearest, ROOT), is_place, is_node, forward)
+    of_event = pick(place_of_row, nearest, ROOT)
+    _add_scopes(events, found, of_event)
+    return Places(found, of_event, is_place, is_node, forward)
+
+
+def _add_scopes(events: pd.DataFrame, found: list[Place], of_event: Ints) -> None:
+    """One call launches all of a compiled program. Its kernels name their own scopes, which lie below that call."""
+    rows = np.flatnonzero(labels.matches(events["arguments"], lambda text: '"scope":' in text))
+    if not len(rows):
+        return
+    codes, size = combined_codes(of_event[rows], labels.split(events["arguments"])[0][rows])
+    examples = rows[example_rows(codes, size)]
+    numbers: dict[tuple[int, str], int] = {}
+    innermost = []
+    for place, (scope, stack) in zip(
+        of_event[examples].tolist(), arguments_of(events, examples)[["scope", "stack"]].to_numpy(), strict=True
+    ):
+        for name in scope.split("/") if scope else ():
+            if (place, name) not in numbers:
+                numbers[place, name] = len(found)
+                found.append(Place(place, RANGE, name, 0, ""))
+            place = numbers[place, name]
+        if scope and stack and not found[place].source:
+            found[place] = found[place]._replace(source=frame_of(stack).source)
+        innermost.append(place)
+    of_event[rows] = np.array(innermost)[codes]
 
 
 def _is_machinery(name: str) -> bool:

@@ -10,7 +10,7 @@ from profwidgets.meaning.kernel_names import function_name
 
 _COPY_CALL = re.compile(r"(cuda|hip|cu)Mem(cpy|set)")
 _COLLECTIVE_OPERATOR = re.compile(
-    r"^record_param_comms$|^c10d::"
+    r"^record_param_comms$|^c10d::|^nccl(All(Reduce|Gather|[Tt]oAllv?)|ReduceScatter|Broadcast|Reduce|Send|Recv)$"
     r"|::(\w+_)?(all_?reduce|all_?gather|reduce_?scatter|all_?to_?all)v?(_(out|base|single|reg|unreg|vdev|2d))*_?$"
 )
 

@@ -13,7 +13,7 @@ _WORDS = (
     ("attention", r"attention|attn|\bflash (fwd|bwd)|fmha|\bsdpa\b|\bm[hl]a\b"),
     ("convolution", r"\bconv(\b|olution|olve)|fprop|[dw]grad|winograd|scudnn|\bigemm|im 2 col|col 2 im"),
     ("matmul", r"gemm|gemv|mat ?mul|\b(add|badd)?b?mm\b|\blinear\b(?! indices)|^cijk|nvjet|split ?k ?reduce|wv split"),
-    ("matmul", r"\bfused moe kernel|\bfmoe\b|^aten (dot|mv|addmv)$"),
+    ("matmul", r"\bfused moe kernel|\bfmoe\b|^aten (dot|mv|addmv)$|^dot( general)?$"),
     ("routing", r"routing|router|gating|\btop ?k\b|\bmoe\b|bitmatrix"),
     ("normalization", r"(layer|batch|group|instance|rms) ?norm|soft ?max|\bbn\b|rowwise moments|gamma beta"),
     ("elementwise", r"rotary|\brope\b|swi ?glu|(act|silu|gelu) and mul|drop ?out"),
@@ -25,7 +25,7 @@ _WORDS = (
         "reduction",
         r"\b(reduce|sum|mean|norm|(arg|a)?(max|min)|cumsum|scan|var|std|prod|loss)\b|pool|triton (red|per)\b",
     ),
-    ("elementwise", r"elementwise|triton poi\b|\bforeach\b|\bmem set\b"),
+    ("elementwise", r"elementwise|triton poi\b|\bforeach\b|\bmem set\b|^loop .*fusion$"),
 )
 _SEARCHES = [(family, re.compile(pattern).search) for family, pattern in _WORDS]
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")

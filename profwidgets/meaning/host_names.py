@@ -5,12 +5,20 @@ import re
 STEP_MARK = "ProfilerStep"
 """The `op_type` of the annotations that delimit steps."""
 
+INFERRED_WAIT = "wait for the device (inferred)"
+"""The name of a synchronisation that a file does not record, but that its times show."""
+
 MARK = re.compile(r"ProfilerStep#([0-9]+)")
 BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
 """The range that a backend opens around a collective, as in `nccl:all_reduce`."""
 HOST_COLLECTIVE = re.compile(r"(gloo|mpi):(?!:)")
 """Such a range where it is the collective itself."""
 SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
+TENSOR_OPERATOR = re.compile(r"aten::\w+$")
+EMITTED_OPERATOR = re.compile(r"[a-z_][\w.]*::|record_param_comms$|triton_\w+$")
+"""Among the ranges that PyTorch emits, its operators. `FSDP::all_gather` and the like are ranges of its own."""
+BACKWARD_NODE = re.compile(r"Backward\d*$|^torch::autograd::")
+BACKWARD_WRAPPER = "autograd::engine::evaluate_function: "
 BACKWARD_WRAPPING = re.compile(r"autograd::engine::evaluate_function: |torch::autograd::CppNode<(.*)>$")
 """What all backward nodes share. The group is the node's own name, where that is wrapped."""
 

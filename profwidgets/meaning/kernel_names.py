@@ -3,6 +3,7 @@
 import re
 import zlib
 
+_ANONYMOUS = re.compile(r"(\(anonymous namespace\)|<unnamed>)::")
 _BRACKETS = re.compile(r"<[^<>]*>")
 _RETURN_TYPE = re.compile(r"^(void|\S*::type) ")
 _MANGLED_START = re.compile(r"_ZN?L?(?=\d)")
@@ -14,7 +15,7 @@ _CLASS = re.compile(r"(?<![\w:])(?!(?:true|false|void|int|unsigned|long|bool|flo
 
 def bare_kernel_name(name: str) -> str:
     """Return a kernel's name without its return type, template arguments and parameters."""
-    bare, removed = name.replace("(anonymous namespace)::", ""), 1
+    bare, removed = _ANONYMOUS.sub("", name), 1
     while removed:
         bare, removed = _BRACKETS.subn("", bare)
     return _RETURN_TYPE.sub("", bare.partition("(")[0]).strip() or name
@@ -25,7 +26,7 @@ def kernel_identity(name: str) -> str:
     bare = bare_kernel_name(name)
     if not _SHELL.search(bare):
         return bare
-    arguments = _template_arguments(name.replace("(anonymous namespace)::", ""), bare)
+    arguments = _template_arguments(_ANONYMOUS.sub("", name), bare)
     if not arguments:
         return bare
     started = found[0].rpartition("::")[2] if (found := _CLASS.search(arguments)) else ""

@@ -26,7 +26,16 @@ ASCEND = Platform(
     how_to_fuse="TorchAir or a fused torch_npu operator",
     how_to_keep_layout="Try torch.npu.config.allow_internal_format = False, which avoids TransData between operators",
 )
-PLATFORMS = {platform.name: platform for platform in (CPU, GPU, ROCM, XPU, MTIA, ASCEND)}
+_UNDER_XLA = [
+    Platform(
+        f"XLA on {device}",
+        how_to_capture="Put the whole step, or several steps with lax.scan, under one jax.jit",
+        how_to_fuse="one jax.jit around them, or a Pallas kernel",
+        how_to_keep_layout="Keep arrays in the layout and type that the products use, such as NHWC for convolutions",
+    )
+    for device in ("CPU", "GPU", "ROCm", "TPU")
+]
+PLATFORMS = {platform.name: platform for platform in (CPU, GPU, ROCM, XPU, MTIA, ASCEND, *_UNDER_XLA)}
 
 _RUNTIME_CALLS = {
     ROCM: "hip[A-Z]",
@@ -44,3 +53,7 @@ def platform_of(runtime_calls: Iterable[str], device: str) -> Platform:
         if any(re.match(prefix, call) for call in calls):
             return platform
     return ROCM if re.search(r"\b(AMD|Instinct|Radeon)\b", device) else GPU
+
+
+def under_xla(device: str) -> Platform:
+    return PLATFORMS.get(f"XLA on {device}", PLATFORMS["XLA on GPU"])

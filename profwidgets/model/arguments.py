@@ -18,6 +18,8 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
         formats, output_formats: The memory layouts of the tensors, with `;` between.
         source_rank, target_rank: The other end of a receive or a send.
         group_size: How many ranks take part in a collective.
+        scope, in_backward: Where in the model a compiled kernel comes from, with `/` between the levels; and whether
+            it computes that place's gradient.
     """
 
     scalars: Any = None
@@ -29,6 +31,8 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
     source_rank: int | None = None
     target_rank: int | None = None
     group_size: int | None = None
+    scope: str | None = None
+    in_backward: bool | None = None
 
     def text(self) -> str:
         encoded = msgspec.json.encode(self)

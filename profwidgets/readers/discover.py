@@ -12,7 +12,7 @@ from typing import Self
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.readers import archives, files
 from profwidgets.readers.formats import EXPECTED, LAYOUTS, recognise
-from profwidgets.readers.source import NotAProfileError, Source
+from profwidgets.readers.source import NotAProfileError, OtherFormError, Place, Source
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -20,6 +20,7 @@ Paths = PathLike | Iterable[PathLike]
 _RANK_IN_NAME = re.compile(r"rank[-_]?(\d{1,6})(?!\d)", re.IGNORECASE)
 _MEANT_AS_PROFILE = re.compile(
     r"(trace|rank|worker|prof|kernel_details|op_summary).*\.(json|json\.gz|csv|db)$|\.json\.gz$"
+    r"|\.sqlite$|\.xplane\.pb$|_results\.json$"
 )
 
 
@@ -83,6 +84,9 @@ class Discovery:
                 target = Path(self._unpacked[path].name)
                 self.problems += archives.unpack(path, target)
                 self._add_folder(target)
+        except OtherFormError as error:
+            if is_named or not (error.readable and error.readable.exists()):
+                self._errors[path] = error
         except ProfileError as error:
             looks_meant = _MEANT_AS_PROFILE.search(path.name) and not _is_other_content(path, error)
             if is_named or looks_meant or path in self._unpacked:
@@ -139,10 +143,18 @@ def _expand(pattern: PathLike) -> list[Path]:
 def _with_named_ranks(sources: list[Source]) -> list[Source]:
     numbers = {device: number for number, device in enumerate(sorted({s.device for s in sources if s.device}))}
     shared = len(Path(os.path.commonpath([source.path.absolute().parent for source in sources])).parts)
+    places = sorted({source.place for source in sources if source.place}, key=_natural_order)
     ranked = []
     for source in sources:
         # The folders that all files share say nothing about any one of them.
         own_names = reversed(source.path.absolute().parts[shared:])
         in_name = next((int(found[1]) for name in own_names if (found := _RANK_IN_NAME.search(name))), None)
+        if in_name is None and source.place and len(places) > 1:
+            in_name = places.index(source.place)
         ranked.append(replace(source, named_rank=numbers[source.device] if source.device else in_name))
     return ranked
+
+
+def _natural_order(place: Place) -> tuple[object, ...]:
+    """`node2` comes before `node10`."""
+    return tuple(re.sub(r"\d+", lambda number: number[0].zfill(20), str(part)) for part in place)

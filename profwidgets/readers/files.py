@@ -88,3 +88,11 @@ def head(path: Path, size: int) -> bytes:
         if len(found) >= size:
             break
     return bytes(found)
+
+
+def whole(path: Path) -> tuple[bytearray, bool]:
+    """Return a file's content, and whether its gzip stream is cut short."""
+    content, blocks = bytearray(), Blocks(path)
+    for block in blocks:
+        content += block
+    return content, blocks.is_cut_short

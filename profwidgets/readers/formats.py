@@ -5,14 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from profwidgets.model.errors import ProfileError
-from profwidgets.readers import exported, files, kineto
+from profwidgets.readers import exported, files, kineto, xla
 from profwidgets.readers.ascend import database, folders, kernel_table, timeline
 from profwidgets.readers.chrome.dialects import chrome_format
 from profwidgets.readers.source import HEAD_BYTES, NotAProfileError, Source
+from profwidgets.readers.system import nsight, rocprof
 
 FORMATS = (
     database.FORMAT,
-    chrome_format(exported.DIALECT, timeline.DIALECT, kineto.DIALECT),
+    nsight.FORMAT,
+    rocprof.FORMAT,
+    xla.FORMAT,
+    chrome_format(exported.DIALECT, timeline.DIALECT, xla.DIALECT, kineto.DIALECT),
     kernel_table.FORMAT,
     folders.FORMAT,
 )

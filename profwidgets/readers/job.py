@@ -132,4 +132,4 @@ def run_name(paths: Paths) -> str:
     parts = Path(os.path.commonpath([os.path.abspath(os.path.expanduser(path)) for path in given])).parts
     fixed = re.compile(r"[*?]|^(ASCEND_PROFILER_OUTPUT|trace_view\.json|kernel_details\.csv|trace\.json(\.gz)?)$")
     name = next((part for part in reversed(parts) if not fixed.search(part)), "")
-    return writable(re.sub(r"(\.(pt|trace|json|gz|csv|db|zip|tar|tgz))+$", "", name))
+    return writable(re.sub(r"(\.(pt|trace|json|gz|csv|db|sqlite|xplane|pb|zip|tar|tgz))+$", "", name))

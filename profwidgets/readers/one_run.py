@@ -11,6 +11,7 @@ from profwidgets.readers.source import Source
 
 Outcomes = Mapping[Source, Outcome[Any]]
 
+_CLOCK_SLACK_NS = 10**9  # the hosts of a cluster agree on the time far better than this
 _PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
 
 
@@ -65,6 +66,7 @@ def check_one_run(outcomes: Outcomes) -> None:
     if len(sizes) > 1:
         listed = " and ".join(f"{path} ({size} ranks)" for size, path in list(sizes.items())[:2])
         raise ProfileError(f"{listed} have different world sizes, so they are different runs. {_PICK_ONE}")
+    _check_times_meet(outcomes)
     owners: dict[tuple[int, int], Path] = {}
     for source, outcome in outcomes.items():
         for rank, step in outcome.steps:
@@ -73,3 +75,24 @@ def check_one_run(outcomes: Outcomes) -> None:
                     f"{other} and {source.path} both hold step {step} of rank {rank}, "
                     f"so they are different runs. {_PICK_ONE}"
                 )
+
+
+def _check_times_meet(outcomes: Outcomes) -> None:
+    """Nothing else says that files which are numbered by their places are of one job."""
+    by_clock: dict[str, list[Source]] = defaultdict(list)
+    for source in outcomes:
+        if source.place:
+            by_clock[source.place.clock].append(source)
+    for sources in by_clock.values():
+        # A place can have several recordings, one after the other.
+        starts: dict[object, Source] = {}
+        ends: dict[object, Source] = {}
+        for source in sorted(sources, key=lambda source: outcomes[source].span):
+            starts.setdefault(source.place, source)
+            ends[source.place] = source
+        latest = max(starts.values(), key=lambda source: outcomes[source].span[0])
+        earliest = min(ends.values(), key=lambda source: outcomes[source].span[1])
+        if outcomes[latest].span[0] - outcomes[earliest].span[1] > _CLOCK_SLACK_NS:
+            raise ProfileError(
+                f"{earliest.path} ends before {latest.path} begins, so they are different runs. {_PICK_ONE}"
+            )

@@ -21,6 +21,24 @@ class NotAProfileError(ProfileError):
     """The file is something else, so it is passed over in a folder."""
 
 
+class OtherFormError(ProfileError):
+    """The file is a profile in a form that is not read. In a folder it is passed over if `readable` is there."""
+
+    def __init__(self, message: str, readable: Path | None = None) -> None:
+        super().__init__(message)
+        self.readable = readable
+
+
+class Place(NamedTuple):
+    """Where a file that names no rank was recorded. Files with one `clock` are of one job only if their times meet."""
+
+    host: str
+    device: int = 0
+    process: int = 0
+    folder: str = ""
+    clock: str = "epoch"
+
+
 class Effort(NamedTuple):
     """Who can help with a read, and who is told how far it has come."""
 
@@ -39,6 +57,7 @@ class Source:
         rank: The rank that a header or an info file names.
         named_rank: The rank that its path suggests, for when nothing inside the files names one.
         device: Its host and device, if these are all that it tells. Such sources are numbered in that order.
+        place: Several such sources are numbered in the order of their places, unless their paths name ranks.
         can_be_joined: Whether a rank's consecutive files can be read as the slices of one.
     """
 
@@ -49,6 +68,7 @@ class Source:
     rank: int | None = None
     named_rank: int | None = None
     device: tuple[str, int] | None = None
+    place: Place | None = None
     can_be_joined: bool = False
     problems: tuple[Problem, ...] = ()
 

@@ -108,6 +108,11 @@ def biases(runs: Sequence[ComparedRun]) -> Iterator[str]:
         if base[condition] != candidate[condition] and base[condition] and candidate[condition] and not is_implied:
             effect = effects.get(condition, "recording more slows the host, which shows as idle time")
             yield f"The runs differ in {condition} ({base[condition]} against {candidate[condition]}): {effect}."
+    if base["step marks"] == candidate["step marks"] == "off":
+        yield (
+            "Neither run has step marks, so no whole steps were found: each recording counts as one, and they may "
+            "hold different amounts of work. Compare the means of single calls, or name a range with step_marks."
+        )
 
 
 def losses(which: str, given: Profile, compared: Profile) -> Iterator[str]:

@@ -15,9 +15,10 @@ from profwidgets.model.recording import Setup
 from profwidgets.readers.ascend import counters, sidecars
 from profwidgets.readers.ascend.carriers import settle_carriers
 from profwidgets.readers.ascend.database_events import unlinked_events
-from profwidgets.readers.ascend.sqlite_file import SQLITE_MAGIC, Database, open_database
+from profwidgets.readers.ascend.sqlite_file import Database, open_database
 from profwidgets.readers.reading import NO_DEVICE, Owners, Reading
 from profwidgets.readers.source import Effort, Format, Source
+from profwidgets.readers.sqlite import SQLITE_MAGIC, unread_changes
 
 
 def _recognise(path: Path, head: bytes) -> Source | None:
@@ -72,9 +73,7 @@ def _usable(events: pd.DataFrame, path: Path, problems: list[Problem]) -> pd.Dat
     is_timed = (schema.starts(events) > 0) & (events["duration_ns"].to_numpy() >= 0)
     if not is_timed.all():
         problems.append(Problem(str(path), "left out an event with no valid time", int((~is_timed).sum())))
-    if (log := path.with_name(path.name + "-wal")).exists() and log.stat().st_size:
-        what = "the changes in its -wal file were not read; close the program that has it open"
-        problems.append(Problem(str(path), what))
+    problems += unread_changes(path)
     # A core's task with no details is the frame around a mixed kernel or a collective, which have their own rows.
     is_frame = events["is_frame"].to_numpy() & is_timed
     work = Intervals.of(events, labels.among(events["kind"], "kernel", "collective", "comm_task") & is_timed)

@@ -1,22 +1,18 @@
 """Read-only access to a profiler's SQLite file, whose tables and columns vary with version and level."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
-from pathlib import Path, PurePath
-from urllib.parse import quote
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats, Ints
-from profwidgets.model.errors import ProfileError
-
-SQLITE_MAGIC = b"SQLite format 3\0"
+from profwidgets.readers import sqlite
 
 
 class Database:
@@ -24,7 +20,7 @@ class Database:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self.tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self.tables = sqlite.table_names(connection)
 
     def integers(self, table: str, columns: str) -> pd.DataFrame:
         names = columns.split()
@@ -73,7 +69,7 @@ class Database:
         return table in self.tables and self._columns(table) >= {column.lower() for column in columns}
 
     def _columns(self, table: str) -> set[str]:
-        return {row[1].lower() for row in self._connection.execute(f'PRAGMA table_info("{table}")')}
+        return sqlite.column_names(self._connection, table)
 
     @cached_property
     def _strings(self) -> dict[str, str]:
@@ -87,17 +83,7 @@ class Database:
         return self._connection.execute(f'SELECT {", ".join(cells)} FROM "{table}"')
 
 
-def file_uri(path: PurePath) -> str:
-    """SQLite refuses a URI that names a host, so a Windows share's server goes into the path."""
-    absolute = path.as_posix() if path.as_posix().startswith("/") else f"/{path.as_posix()}"
-    return "file://" + quote(os.fsencode(absolute), safe="/:")
-
-
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    try:
-        # Without `immutable`, SQLite may make lock and journal files beside the user's.
-        with closing(sqlite3.connect(f"{file_uri(path.resolve())}?mode=ro&immutable=1", uri=True)) as connection:
-            yield Database(connection)
-    except sqlite3.Error as error:
-        raise ProfileError(f"{path} cannot be read as a database ({error}). Export or copy it again.") from None
+    with sqlite.connected(path) as connection:
+        yield Database(connection)

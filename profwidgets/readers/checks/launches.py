@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.meaning.roles import Role
-from profwidgets.model import flaws, labels, links, schema
-from profwidgets.model.arrays import Ints, marked, run_of
+from profwidgets.model import flaws, labels, links, schema, steps
+from profwidgets.model.arrays import Ints, Mask, marked, run_of
 from profwidgets.model.prose import step_words
 from profwidgets.model.recording import Setup
 from profwidgets.readers.checks.doubt import Doubt
@@ -33,6 +33,8 @@ def lost_records(events: pd.DataFrame, already_told: int) -> Iterator[Doubt]:
     on_device = np.flatnonzero(labels.among(events["side"], "device"))
     calls = np.append(launcher[on_device], events["origin"].to_numpy()[on_device])
     answered = marked(links.nearest(events["parent"].to_numpy(), marked(launches, len(events)), calls), len(events))
+    if not steps.is_mark(events).any():
+        launches = _without_those_under_way(events, launches, answered)
     if answered[launches].all():
         return
     # Where only the ids are missing, the kernels are there without a launcher.
@@ -50,6 +52,17 @@ def lost_records(events: pd.DataFrame, already_told: int) -> Iterator[Doubt]:
         flaws.LOST_RECORDS,
         lost.index[share >= _NOTABLE_LOSS].tolist(),
     )
+
+
+def _without_those_under_way(events: pd.DataFrame, launches: Ints, answered: Mask) -> Ints:
+    """A capture that is stopped by the clock ends amid launches. With no marks, the step ends before their kernels."""
+    work = schema.is_device_work(events)
+    if not answered[launches].any() or not work.any():
+        return launches
+    first, last = schema.starts(events)[work].min(), schema.ends(events)[work].max()
+    if schema.starts(events)[launches[-1]] - last > _NOTABLE_LOSS * (last - first):
+        return launches
+    return launches.compress(launches <= launches[answered[launches]][-1])
 
 
 def _launches(events: pd.DataFrame) -> Ints:

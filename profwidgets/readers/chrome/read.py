@@ -22,7 +22,7 @@ from profwidgets.readers.chrome.trace import Trace, absent
 from profwidgets.readers.source import Effort
 from profwidgets.readers.values import ABSENT
 
-_END_OF_EVENTS = re.compile(rb"[\s,]*(?=\])")
+_END_OF_EVENTS = re.compile(rb"[\s,]*(\{\s*\}\s*)?(?=\])")  # XLA ends its events with an empty one
 
 
 def read_trace(paths: Sequence[Path], wanted: Wanted, effort: Effort) -> Trace:

@@ -32,7 +32,8 @@ def _read(trace: Trace) -> list[Reading]:
     events["start_ns"] += _base_times(trace, rows)
     if len(trace.slice_stops) > 1:
         events, rows = _without_repeats(trace, events, rows)
-    _note_unread(trace, is_plain=is_plain)
+    if not is_plain:
+        _note_unread(trace)
     processes = owners.Processes(trace, is_plain=is_plain)
     owned = owners.owners_of(trace, events, rows, processes, trace.column("correlation", rows))
     sequence, correlation, awaited = (
@@ -61,13 +62,7 @@ def _read(trace: Trace) -> list[Reading]:
     return [replace(reading, flaw=CUT_SHORT) if trace.is_cut_short else reading]
 
 
-def _note_unread(trace: Trace, *, is_plain: bool) -> None:
-    if is_plain:
-        devices = {pid for (pid, _), name in trace.names("process_name").items() if name.startswith("/device:")}
-        trace.note(
-            lambda s: s.ph == "X" and s.pid in devices, "a device's span of an unknown profiler counts as host work"
-        )
-        return
+def _note_unread(trace: Trace) -> None:
     for category in sorted({s.cat for s in trace.signatures if spans.is_span(s)} - spans.PLACES.keys()):
         what = f"an event of the category {category!r}, which is not read, counts as no work"
         trace.note(lambda s: spans.is_span(s) and s.cat == category, what)  # noqa: B023

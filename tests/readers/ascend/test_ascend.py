@@ -9,7 +9,7 @@ import pytest
 from support import data, load_quietly, of_kind, real
 
 import profwidgets as pw
-from profwidgets.readers.ascend.sqlite_file import file_uri
+from profwidgets.readers.sqlite import file_uri
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
 TEXT, DB = "ascend/text-level2/rank0_ascend_pt", "ascend/db-level2/rank0_ascend_pt"

@@ -1,0 +1,73 @@
+"""Telling an export, and reading it whole. Of what it says about the job, only the device's name is kept."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from profwidgets.meaning.platforms import GPU
+from profwidgets.model import labels
+from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.recording import Setup
+from profwidgets.readers import sqlite
+from profwidgets.readers.reading import Reading
+from profwidgets.readers.source import Effort, Format, OtherFormError, Place, Source
+from profwidgets.readers.system.nsight import events
+from profwidgets.readers.system.nsight.tables import Tables
+from profwidgets.readers.system.records import LATEST_NS, reading_of
+from profwidgets.readers.values import text, whole_number
+
+_REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
+_REPORT_MAGIC = b"NVIDIA Tegra Profiler Report"
+
+
+def _recognise(path: Path, head: bytes) -> Source | None:
+    if not head.startswith(sqlite.SQLITE_MAGIC):
+        if head.startswith(_REPORT_MAGIC) or path.suffix in _REPORT_SUFFIXES:
+            raise OtherFormError(
+                f"{path} is an Nsight Systems report, whose format is closed. Export it, and load the .sqlite file: "
+                f"nsys export --type sqlite {shlex.quote(str(path))}",
+                readable=path.with_suffix(".sqlite"),
+            )
+        return None
+    with sqlite.connected(path) as connection:
+        tables = Tables(connection)
+        if not tables.has("StringIds"):
+            return None
+        if not tables.names.intersection(events.TABLES):
+            raise ProfileError(
+                f"{path} is an Nsight Systems export with no CUDA or NVTX events. "
+                "Record with nsys profile --trace=cuda,nvtx."
+            )
+        host = tables.first("TARGET_INFO_SYSTEM_ENV", "value", "name = 'Hostname'")
+        device, process = (whole_number(tables.first(events.KERNELS, name)) or 0 for name in ("deviceId", "globalPid"))
+    return Source(path, _read, (path,), place=Place(text(host), device, events.process_of(process)))
+
+
+FORMAT = Format("an Nsight Systems export (.sqlite)", _recognise)
+
+
+def _read(source: Source, effort: Effort) -> list[Reading]:
+    with sqlite.connected(source.path) as connection:
+        tables = Tables(connection)
+        bytes_per_row = source.size // max(sum(map(tables.size, events.TABLES)), 1)
+        tables.on_rows = lambda rows: effort.progress(rows * bytes_per_row)
+        pieces = list(events.device_work(tables))
+        problems = [*sqlite.unread_changes(source.path), *_whole_graphs(pieces, source.path)]
+        setup = Setup(device=text(tables.first("TARGET_INFO_GPU", "name")), platform=GPU.name if pieces else "")
+        pieces += [*events.synchronisations(tables, pieces), *events.calls(tables), *events.nvtx_ranges(tables)]
+        epoch = whole_number(tables.first("TARGET_INFO_SESSION_START_TIME", "utcEpochNs")) or 0
+    reading = reading_of(pieces, source, setup, problems)
+    if len(reading.events) and 0 < epoch < 2 * LATEST_NS:
+        reading.events = reading.events.assign(start_ns=reading.events["start_ns"] + epoch)
+    return [reading]
+
+
+def _whole_graphs(work: list[pd.DataFrame], path: Path) -> Iterator[Problem]:
+    if count := sum(int(labels.among(piece["op_type"], events.WHOLE_GRAPH).sum()) for piece in work):
+        what = (
+            "a replayed graph was recorded as one span, so all of it counts as compute, its collectives and gaps too; "
+            "record with --cuda-graph-trace=node"
+        )
+        yield Problem(str(path), what, count)

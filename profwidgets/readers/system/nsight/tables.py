@@ -1,0 +1,92 @@
+"""An export's tables, a batch of rows at a time."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels
+from profwidgets.model.arrays import Ints
+from profwidgets.readers import sqlite
+from profwidgets.readers.values import ABSENT
+
+BATCH_ROWS = 100_000  # some MB of Python objects, however large the export
+_IDS_PER_QUERY = 900  # older SQLite takes 999 parameters
+
+Batch = dict[str, Any]
+
+
+class Tables:
+    """A table that is absent reads as empty, and a column or a cell that is absent or no integer as `ABSENT`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._strings: dict[int, str] = {ABSENT: ""}
+        self.on_rows: Callable[[int], object] = lambda _: None
+
+    @cached_property
+    def names(self) -> set[str]:
+        return sqlite.table_names(self._connection)
+
+    def has(self, table: str, *columns: str) -> bool:
+        wanted = {column.lower() for column in columns}
+        return table in self.names and wanted <= sqlite.column_names(self._connection, table)
+
+    def size(self, table: str) -> int:
+        return self._connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] if self.has(table) else 0
+
+    def first(self, table: str, column: str, where: str = "1") -> object:
+        if not self.has(table, column):
+            return None
+        row = self._connection.execute(f'SELECT "{column}" FROM {table} WHERE {where} LIMIT 1').fetchone()
+        return row[0] if row else None
+
+    def batches(self, table: str, integers: str, text: str = "") -> Iterator[Batch]:
+        """Yield the columns named in `integers` as arrays, and the column `text` as a list of bytes."""
+        if not self.has(table):
+            return
+        present = [name for name in integers.split() if self.has(table, name)]
+        # SQLite writes a column out as one text several times faster than Python makes an object of each cell.
+        cells = [f"""group_concat(CASE typeof("{n}") WHEN 'integer' THEN "{n}" ELSE {ABSENT} END)""" for n in present]
+        rows = f"FROM {table} WHERE rowid BETWEEN ? AND ?"
+        for bounds in self._bounds(table):
+            size, *joined = self._connection.execute(
+                f"SELECT {', '.join(['count(*)', *cells])} {rows}", bounds
+            ).fetchone()
+            if not size:
+                raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
+            batch: Batch = {name: np.full(size, ABSENT) for name in integers.split()}
+            batch |= {name: np.fromstring(cell, np.int64, sep=",") for name, cell in zip(present, joined, strict=True)}
+            if text:
+                cell = f"""ifnull(CAST("{text}" AS BLOB), x'')""" if self.has(table, text) else "x''"
+                batch[text] = [value for (value,) in self._connection.execute(f"SELECT {cell} {rows}", bounds)]
+            self.on_rows(size)
+            yield batch
+
+    def _bounds(self, table: str) -> Iterator[tuple[int, int]]:
+        """Yield the first and the last row id of each batch. A cut of an export has gaps in them."""
+        first, last = (
+            self._connection.execute(f"SELECT {end}(rowid) FROM {table}").fetchone()[0] for end in ("min", "max")
+        )
+        while first is not None:
+            query = f"SELECT rowid FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT 1 OFFSET {BATCH_ROWS}"
+            (following,) = self._connection.execute(query, (first,)).fetchone() or (None,)
+            if following is not None and following <= first:
+                raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
+            yield first, last if following is None else following - 1
+            first = following
+
+    def strings(self, ids: Ints) -> pd.Categorical:
+        """Fetch only these strings: the others hold the job's output and environment."""
+        codes, distinct = pd.factorize(ids)
+        new = [number for number in distinct.tolist() if number not in self._strings]
+        for first in range(0, len(new), _IDS_PER_QUERY):
+            some = new[first : first + _IDS_PER_QUERY]
+            query = (
+                f"SELECT id, ifnull(CAST(value AS TEXT), '') FROM StringIds WHERE id IN ({','.join('?' * len(some))})"
+            )
+            self._strings.update(self._connection.execute(query, some))
+        return labels.from_codes(codes, [self._strings.setdefault(number, "") for number in distinct.tolist()])

@@ -1,0 +1,5 @@
+"""The JSON output of rocprofv3."""
+
+from profwidgets.readers.system.rocprof.results import FORMAT
+
+__all__ = ["FORMAT"]

@@ -1,0 +1,106 @@
+"""One process's lists as records."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.meaning.copies import copy_direction
+from profwidgets.model import labels
+from profwidgets.model.arrays import Ints
+from profwidgets.readers.system import ranges
+from profwidgets.readers.system.records import numbered, records
+from profwidgets.readers.system.rocprof.document import Process, Record
+from profwidgets.readers.values import ABSENT
+
+_GPU_AGENT = 2
+_RANGE_CALLS = ("roctxRange", "roctxThreadRange", "roctxProcessRange")
+
+
+class Events:
+    """`readers` has, for each list that is read, the function that makes a table of a batch of it."""
+
+    def __init__(self, process: Process, number: int) -> None:
+        self._number = number
+        gpus = [agent for agent in process.agents if agent.type == _GPU_AGENT]
+        self.device_name = gpus[0].product_name if gpus else ""
+        self._devices = {agent.id.handle: place for place, agent in enumerate(gpus)}
+        self._kernels = {s.kernel_id: s.formatted_kernel_name or s.kernel_name for s in process.kernel_symbols}
+        self._messages = {message.key: message.value for message in process.strings.marker_api}
+        self._operations = {
+            (kind, operation): name
+            for kind, listed in enumerate(process.strings.buffer_records)
+            for operation, name in enumerate(listed.operations)
+        }
+        self.readers: dict[str, Callable[[list[Record]], pd.DataFrame]] = {
+            "kernel_dispatch": self._dispatches,
+            "memory_copy": self._copies,
+            "marker_api": self._ranges,
+        } | dict.fromkeys(["hip_api", "hsa_api", "rccl_api"], self._calls)
+
+    def _dispatches(self, batch: list[Record]) -> pd.DataFrame:
+        codes, ids = pd.factorize(_column(batch, "dispatch_info.kernel_id"))
+        name = labels.from_codes(codes, [self._kernels.get(number) or f"kernel {number}" for number in ids.tolist()])
+        device = np.array([self._device(record.dispatch_info.agent_id.handle) for record in batch])
+        # Before ROCm 7 only the hardware's queue is recorded.
+        lane = _streams(batch, otherwise=numbered("queue {}", _column(batch, "dispatch_info.queue_id.handle")))
+        return self._records(batch, kind="kernel", name=name, device=device, lane=lane)
+
+    def _device(self, agent: int) -> int:
+        return self._devices.setdefault(agent, len(self._devices))
+
+    def _copies(self, batch: list[Record]) -> pd.DataFrame:
+        name, size = self._operation_names(batch), _column(batch, "bytes")
+        ends = [(record.src_agent_id.handle, record.dst_agent_id.handle) for record in batch]
+        device = np.array([self._devices.get(source, self._devices.get(target, 0)) for source, target in ends])
+        op_type = labels.relabel(name, copy_direction)
+        return self._records(
+            batch,
+            kind="copy",
+            name=name,
+            op_type=op_type,
+            device=device,
+            lane=_streams(batch, otherwise=labels.relabel(op_type, "copies {}".format)),
+            bytes=pd.arrays.IntegerArray(size, size < 0),
+        )
+
+    def _calls(self, batch: list[Record]) -> pd.DataFrame:
+        return self._records(batch, kind="runtime", name=self._operation_names(batch), lane=_threads(batch))
+
+    def _ranges(self, batch: list[Record]) -> pd.DataFrame:
+        """The list also has marks, and calls that steer the profiler."""
+        batch = [r for r in batch if self._operations.get((r.kind, r.operation), "").startswith(_RANGE_CALLS)]
+        if not batch:
+            return pd.DataFrame()
+        texts = [self._messages.get(record.correlation_id.internal, "unnamed range").encode() for record in batch]
+        return self._records(batch, lane=_threads(batch), **ranges.columns_of(texts))
+
+    def _operation_names(self, batch: list[Record]) -> pd.Categorical:
+        names = [self._operations.get((record.kind, record.operation), "unnamed operation") for record in batch]
+        return labels.from_codes(np.arange(len(names)), names)
+
+    def _records(self, batch: list[Record], **columns: Any) -> pd.DataFrame:
+        # The clock counts from the machine's start, so 0 is a time that was missed.
+        start = _column(batch, "start_timestamp")
+        return records(
+            np.where(start > 0, start, ABSENT),
+            _column(batch, "end_timestamp"),
+            process=np.full(len(batch), self._number),
+            correlation=_column(batch, "correlation_id.internal"),
+            **columns,
+        )
+
+
+def _column(batch: list[Record], attribute: str) -> Ints:
+    return np.fromiter(map(attrgetter(attribute), batch), np.int64, len(batch))
+
+
+def _threads(batch: list[Record]) -> pd.Categorical:
+    return numbered("thread {}", _column(batch, "thread_id"))
+
+
+def _streams(batch: list[Record], *, otherwise: pd.Categorical) -> pd.Categorical:
+    stream = _column(batch, "stream_id.handle")
+    return labels.overlay(otherwise, stream >= 0, numbered("stream {}", stream[stream >= 0]))
