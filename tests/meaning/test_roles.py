@@ -8,7 +8,8 @@ import profwidgets as pw
 
 def test_a_ranges_name_does_not_change_the_platform():
     plain, named = (
-        Trace().annotation(name, 0, 9).kernel("k", 2, 5, launched=1).load() for name in ("block", "hippo_block")
+        Trace().step(0, 0, 9).annotation(name, 0, 9).kernel("k", 2, 5, launched=1).load()
+        for name in ("block", "hippo_block")
     )
     assert pw.compare(plain, named).warnings == []
 
