@@ -2,13 +2,16 @@
 from .analysis.breakdown import breakdown as breakdown
 from .analysis.comparison import Comparison as Comparison
 from .analysis.comparison import compare as compare
+from .analysis.efficiency import efficiency as efficiency
 from .analysis.findings import Cure as Cure
 from .analysis.findings import findings as findings
+from .analysis.findings.budget import budget as budget
 from .analysis.fusion import FUSIBLE_TYPES as FUSIBLE_TYPES
 from .analysis.fusion import Fusion as Fusion
 from .analysis.fusion import MergeError as MergeError
 from .analysis.fusion import fuse as fuse
 from .analysis.fusion import infer_graph as infer_graph
+from .analysis.memory import Memory as Memory
 from .analysis.prediction import EvenRanks as EvenRanks
 from .analysis.prediction import Fuse as Fuse
 from .analysis.prediction import KernelTimesFrom as KernelTimesFrom
@@ -39,6 +42,7 @@ from .samples import sample as sample
 from .samples import sample_path as sample_path
 from .surveying import Survey as Survey
 from .surveying import survey as survey
+from .surveying.memory_source import memory as memory
 from .widgets.cluster_dag import ClusterDag as ClusterDag
 from .widgets.comparison_table import ComparisonTable as ComparisonTable
 from .widgets.explorer import explore as explore

@@ -1,6 +1,7 @@
 """The sizes of element types."""
 
 import re
+from functools import lru_cache
 
 _ITEM_SIZES = {
     1: "bool byte char signedchar unsignedchar int8 uint8 hif8",
@@ -10,12 +11,31 @@ _ITEM_SIZES = {
     16: "int128 complexdouble complex128",
 }
 _ITEM_SIZE = {dtype: size for size, dtypes in _ITEM_SIZES.items() for dtype in dtypes.split()}
+_SPELLINGS = {
+    "float64": "double fp64",
+    "float32": "float fp32",
+    "float16": "half fp16",
+    "bfloat16": "bf16 bfp16",
+    "int8": "char signedchar unsignedchar uint8",
+}
+_NUMBER_TYPES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 
 def item_size(dtype: str) -> int | None:
     """Return the bytes per element of a PyTorch, HCCL or GE type name."""
-    letters = re.sub(r"[^a-z\d]", "", dtype.removeprefix("c10::").removeprefix("DT_").lower())
+    letters = _letters(dtype)
     return 1 if letters.startswith(("float8", "fp8")) else _ITEM_SIZE.get(letters)
+
+
+def number_type(dtype: str) -> str:
+    """Return the name under which a device's peak for this type stands, such as `bfloat16`."""
+    letters = _letters(dtype)
+    return "float8" if letters.startswith(("float8", "fp8", "hif8")) else _NUMBER_TYPES.get(letters, letters)
+
+
+@lru_cache(maxsize=256)
+def _letters(dtype: str) -> str:
+    return re.sub(r"[^a-z\d]", "", dtype.removeprefix("c10::").removeprefix("DT_").lower())
 
 
 def without_namespaces(dtypes: str) -> str:

@@ -42,6 +42,7 @@ class Role(StrEnum):
     OPTIMIZER = auto()
     OPTIMIZER_STEP = auto()
     GARBAGE_COLLECTION = auto()
+    COMPILATION = auto()
     MODULE = auto()
     SOURCE_FRAME = auto()
 
@@ -66,6 +67,8 @@ _ANY_HOST_EVENT = {
     Role.LOADER_WITHOUT_WORKERS: "_SingleProcessDataLoaderIter",
     Role.LOADER_WITH_WORKERS: "_MultiProcessingDataLoaderIter",
     Role.GARBAGE_COLLECTION: r"^(Python )?GC$|^<built-in (function|method) collect\b",
+    Role.COMPILATION: r"^(_compile\.(<locals>\.)?compile_inner|entire_frame_compile|compile_fx_inner) \(dynamo_timed\)"
+    r"|_dynamo/convert_frame\.py\(\d+\): _compile$|^(AscendCL@)?opCompile$",
     Role.SOURCE_FRAME: r"\.py\(",
 }
 # Without its runtime's calls, a copy has the operator as its launcher.

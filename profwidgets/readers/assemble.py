@@ -188,6 +188,9 @@ def _place_allocations(memory: pd.DataFrame, events: pd.DataFrame) -> pd.DataFra
     if len(marks):
         found = Intervals.of(events, marks).innermost_at(times)
         memory = memory.assign(step=pick(events["step"].to_numpy()[marks], found, schema.NO_STEP))
+    elif len(events):  # a kernel table numbers its steps, and has no marks
+        begun = np.maximum(np.searchsorted(schema.starts(events), times, side="right") - 1, 0)
+        memory = memory.assign(step=events["step"].to_numpy()[begun])
     if "lane" not in memory:
         return memory
     # `aten::empty` makes nearly every allocation; its caller is the one to name.

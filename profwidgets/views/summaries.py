@@ -8,6 +8,7 @@ from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.fusion import Fusion
+from profwidgets.analysis.memory import Memory
 from profwidgets.model.graph import Graph
 from profwidgets.model.profile import Profile
 from profwidgets.model.schema import NO_STEP
@@ -62,6 +63,11 @@ def _of_comparison(comparison: Comparison) -> str:
 @summary_of.register
 def _of_fusion(fusion: Fusion) -> str:
     return summary_html(fusion.summary, fusion.notes, fusion.patterns, _ROWS)
+
+
+@summary_of.register
+def _of_memory(memory: Memory) -> str:
+    return summary_html(memory.summary, memory.notes, memory.at_peak, _ROWS)
 
 
 @summary_of.register

@@ -1,14 +1,24 @@
 """What is worth changing in a run, with the gain of each as replayed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
 
 from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns
-from profwidgets.analysis.findings import communication, host, kernels
+from profwidgets.analysis.findings import (
+    attention,
+    communication,
+    host,
+    kernels,
+    optimizer,
+    products,
+    stalls,
+    starvation,
+)
 from profwidgets.analysis.findings.suspicion import Run, Suspicion
 from profwidgets.analysis.prediction.predict import Change, Edit, NoMatchError, what_if
 from profwidgets.analysis.prediction.replay import Replay
@@ -25,8 +35,23 @@ _CHECKS = (
     kernels.fusible_chains,
     kernels.conversions,
     kernels.fallbacks,
+    attention.written_out,
+    products.full_precision,
+    products.slow_shapes,
+    products.misaligned,
+    optimizer.unfused,
+    stalls.recompilation,
+    stalls.allocator_stalls,
+    stalls.memory_growth,
 )
-_COLUMNS = {"title": "str", "evidence": "str", "gain_ns": "int64", "advice": "str", "gain_share": "float64"}
+_COLUMNS = {
+    "title": "str",
+    "evidence": "str",
+    "gain_ns": "int64",
+    "advice": "str",
+    "gain_share": "float64",
+    "where": "str",
+}
 _SMALLEST_SHARE = 0.01  # the replay's own error is about as large
 
 
@@ -34,8 +59,8 @@ def findings(profile: Profile) -> pd.DataFrame:
     """Return `title`, `evidence`, `gain_ns` and `advice` for each thing worth changing, largest gain first.
 
     `gain_ns` is how much shorter the mean step is when replayed without that cause, and `gain_share` its share of the
-    step. Each is replayed alone, so gains do not add up. What gains under 1% is left out, and a profile whose step
-    times are unknown has no findings.
+    step. Each is replayed alone, so gains do not add up. What gains under 1% is left out, but for memory that grows.
+    `where` is its place in the code, if that is recorded. A profile whose step times are unknown has no findings.
     """
     require_profile(profile, "findings")
     return table_of(ranked_findings(profile))
@@ -57,18 +82,20 @@ def ranked_findings(profile: Profile) -> list[Finding]:
     profile = trust.trusted(profile)
     step_ns, found = mean_step_ns(profile), []
     if has_times(profile) and step_ns > 0:
-        for suspicion in _suspicions(profile):
+        run = Run(profile)
+        for suspicion in _suspicions(run):
             try:
                 gain = step_ns - mean_step_ns(what_if(profile, suspicion.cure))
             except NoMatchError:
                 continue
-            if gain >= _SMALLEST_SHARE * step_ns:
-                found.append(Finding(suspicion, gain, gain / step_ns))
+            if gain >= _SMALLEST_SHARE * step_ns or not suspicion.costs_time:
+                placed = replace(suspicion, where=suspicion.where or run.place(suspicion.rows))
+                found.append(Finding(placed, gain, gain / step_ns))
     return sorted(found, key=lambda finding: -round(finding.gain_ns))
 
 
 def table_of(found: list[Finding]) -> pd.DataFrame:
-    rows = [(one.title, one.evidence, round(gain), one.advice, share) for one, gain, share in found]
+    rows = [(one.title, one.evidence, round(gain), one.advice, share, one.where) for one, gain, share in found]
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -86,7 +113,7 @@ class Cure(Change):
         key = self.title, profile.only_ranks, profile.only_steps
         if key not in cures:
             titles = []
-            for suspicion in _suspicions(trust.trusted(profile)):
+            for suspicion in _suspicions(Run(trust.trusted(profile))):
                 titles.append(suspicion.title)
                 if suspicion.title == self.title:
                     cures[key] = suspicion.cure
@@ -102,6 +129,5 @@ def _known_cures(_: Recording) -> dict[object, Change]:
     return {}
 
 
-def _suspicions(profile: Profile) -> Iterator[Suspicion]:
-    run = Run(profile)
-    return filter(None, (check(run) for check in _CHECKS))
+def _suspicions(run: Run) -> Iterator[Suspicion]:
+    return chain(filter(None, (check(run) for check in _CHECKS)), starvation.host_work(run))

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.breakdown import window_of
+from profwidgets.analysis.breakdown import mean_step_ns, window_of
 from profwidgets.analysis.comparison.comparison import aligned_profiles, compare
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.prediction.moments import start_of
 from profwidgets.analysis.prediction.needs import Reason
-from profwidgets.analysis.prediction.predict import Change, NoMatchError
+from profwidgets.analysis.prediction.predict import Change, Edit, NoMatchError, what_if
 from profwidgets.analysis.prediction.replay import Replay
+from profwidgets.analysis.prediction.scheduling import is_host_work
 from profwidgets.model import prose, schema
 from profwidgets.model.arrays import Floats, Ints, Mask, marked
 from profwidgets.model.profile import Profile, require_profile
@@ -115,10 +116,30 @@ class KernelTimesFrom(Change):
                 f"KernelTimesFrom matches nothing: the main kernel types are {ours_types} here and {their_types} there."
             )
         matched = ours["share_ns"][~np.isnan(factor)].sum() / max(ours["share_ns"].sum(), 1)
-        return replay.scaled_events(replay.graph.events.is_kernel, np.nan_to_num(factor, nan=1.0)), (
+        replay = replay.scaled_events(replay.graph.events.is_kernel, np.nan_to_num(factor, nan=1.0))
+        return replay, (
             f"Kernels take as long as their counterparts in {self.other.name or 'the other profile'}. "
-            f"{format_share(matched)} of the kernel time has one; the rest stays."
-        )
+            f"{format_share(matched)} of the kernel time has one; the rest stays. {_reliance_on_host(replay, profile)}"
+        ).strip()
+
+
+def _reliance_on_host(replay: Replay, profile: Profile) -> str:
+    """Other hardware mostly comes with another host, so say what the step would be with a faster and a slower one."""
+    if not len(replay.graph.launched):
+        return ""
+
+    def step_ns(host: float) -> float:
+        is_hosts = map(is_host_work, replay.graph.links())
+        changed = replay.scaled(np.where(own, host, 1.0) for own in is_hosts)
+        return mean_step_ns(what_if(profile, Edit(lambda _: changed)))
+
+    if not (same := step_ns(1)) > 0:
+        return ""
+    faster, slower = (format_share(step_ns(host) / same - 1, signed=True) for host in (0.5, 2))
+    return (
+        f"The host is taken to stay the same: one twice as fast would change this step by {faster}, "
+        f"and one half as fast by {slower}."
+    )
 
 
 def _kernel_table(profile: Profile) -> pd.DataFrame:

@@ -76,9 +76,13 @@ def launch_overhead(graph: Dependencies) -> list[Mask]:
     return [_overhead(graph, some, launching) for some in graph.links()]
 
 
+def is_host_work(links: Links) -> Mask:
+    return links.have_reason(Reason.THREAD, Reason.HANDOVER) | (links.have_reason(Reason.LAUNCH) & (links.owner >= 0))
+
+
 def _overhead(graph: Dependencies, links: Links, launching: Mapping[Any, tuple[Ints, Ints]]) -> Mask:
     """`launching` has for each part when a step's launches begin, and when all so far have ended."""
-    found = links.have_reason(Reason.THREAD, Reason.HANDOVER) | (links.have_reason(Reason.LAUNCH) & (links.owner >= 0))
+    found = is_host_work(links)
     found &= ~pick(graph.events.is_loading, links.owner, False) & (links.work_ns <= _LONGEST_OVERHEAD_NS)
     places = np.flatnonzero(found)
     part, times = graph.events.part[graph.rows_at(links.target[places])], graph.times_at(links.target[places])

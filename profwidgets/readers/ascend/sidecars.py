@@ -80,7 +80,7 @@ def _add(reading: Reading, path: Path) -> None:
         reading.setup = with_job(reading.setup, load_json(path))
     elif path.name == "operator_memory.csv":
         if not len(reading.tables.get("memory", ())):
-            reading.tables["memory"] = _memory(path)
+            reading.tables["memory"] = read_allocations(path)
     elif path.name == "communication.json":
         calls = [(*key, entry["Communication Time Info"]["Transit Time(ms)"]) for key, entry in _entries(path)]
         reading.tables["transits"] = _transits(calls)
@@ -152,7 +152,7 @@ def _links(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
     )
 
 
-def _memory(path: Path) -> pd.DataFrame:
+def read_allocations(path: Path) -> pd.DataFrame:
     required = {"time": ["Allocation Time(us)"], "size": ["Size(KB)"], "name": ["Name"]}
     optional = {
         "total": ["Allocation Total Allocated(MB)"],

@@ -47,8 +47,11 @@ def test_launch_bound_stretches():
 def test_a_synchronisation_that_keeps_the_host_from_working_ahead():
     trace = Trace().step(1, 0, 2600).kernel("gemm", 6, 1000, launched=0).operator("aten::item", 5, 1006)
     trace.span("cuda_runtime", "cudaStreamSynchronize", 5, 1006)
-    assert gains_us(trace) == {"Blocking synchronisations and copies": pytest.approx(1000, abs=2)}
-    assert "aten::item" in pw.findings(trace.load())["evidence"][0]
+    assert gains_us(trace) == {
+        "Host work between operators": 2600 - 1011,
+        "Blocking synchronisations and copies": pytest.approx(1000, abs=2),
+    }
+    assert "aten::item" in pw.findings(trace.load())["evidence"][1]
 
 
 def test_exposed_communication_and_small_messages():

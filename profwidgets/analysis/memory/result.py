@@ -1,0 +1,180 @@
+"""The peak, what is alive at it, and what grows."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis.grouping import plain
+from profwidgets.model import prose, schema
+from profwidgets.model.display import Displayed
+from profwidgets.model.ledger import BEFORE, UNPLACED, Ledger
+from profwidgets.model.units import format_bytes, format_share
+
+_FEWEST_STEPS = 3  # one rise can be a cache that fills; two alike are a trend
+_UNEVEN = 4  # rises that differ by more than this factor are a warm-up or batches of other sizes
+_LEAST_GROWTH = 1e-4  # of the peak, a step: slower growth needs over 10,000 steps to double it
+
+
+class Memory(Displayed):
+    """The memory of a run. Get one from `memory`. But for `timeline` and `steps`, all is of the fullest rank.
+
+    Attributes:
+        rank: The fullest rank; in a snapshot, the device's number.
+        peak_bytes: The most that was allocated at once.
+        peak_position: When that was, as a `position` of the timeline.
+        reserved_bytes: The most that the allocator held; None if that is not recorded.
+    """
+
+    def __init__(self, ledgers: Mapping[int, Ledger], name: str, steps: Sequence[int] | None = None) -> None:
+        self.name, self._ledgers = name, ledgers
+        self._changes = {rank: _in_steps(ledger.changes, steps) for rank, ledger in ledgers.items()}
+        peaks = {rank: int(own["allocated_bytes"].max()) for rank, own in self._changes.items() if len(own)}
+        self.rank = max(peaks, key=peaks.__getitem__)
+        self.peak_bytes = peaks[self.rank]
+        reserved = self._changes[self.rank]["reserved_bytes"].max()
+        self.reserved_bytes = int(reserved) if pd.notna(reserved) and reserved > 0 else None
+        self.peak_position = cast("int", self._changes[self.rank]["allocated_bytes"].idxmax())
+
+    @property
+    def fragmentation(self) -> float | None:
+        """The share of `reserved_bytes` that even the peak leaves unused: gaps between blocks, and cached ones."""
+        return None if self.reserved_bytes is None else max(1 - self.peak_bytes / self.reserved_bytes, 0.0)
+
+    @property
+    def timeline(self) -> pd.DataFrame:
+        """A row per change: `rank`, `position`, `step`, `time_ns`, `allocated_bytes` and `reserved_bytes`.
+
+        `position` counts a rank's changes. A snapshot has no steps and no times.
+        """
+        return pd.concat(self._changes, names=["rank", "position"]).reset_index()
+
+    @property
+    def at_peak(self) -> pd.DataFrame:
+        """What is alive at the peak, largest first: `where`, `bytes`, `blocks`, and their main `operator`."""
+        return self.alive_at(self.peak_position)
+
+    def alive_at(self, position: int, rank: int | None = None) -> pd.DataFrame:
+        """Return a table like `at_peak` for another `position` of the timeline."""
+        rank = self.rank if rank is None else rank
+        if rank not in self._ledgers or not 0 <= position < len(self._ledgers[rank].changes):
+            raise ValueError(f"The timeline has no position {position} on rank {rank}.")
+        ledger = self._ledgers[rank]
+        blocks = plain(ledger.blocks[(ledger.blocks["first"] <= position) & (position < ledger.blocks["stop"])])
+        made = blocks.groupby(["where", "operator"], as_index=False).agg(
+            bytes=("bytes", "sum"), blocks=("bytes", "size")
+        )
+        made = made.sort_values("bytes", ascending=False, kind="stable")
+        table = made.groupby("where", as_index=False).agg({"bytes": "sum", "blocks": "sum", "operator": "first"})
+        table = table.astype({"where": "str", "blocks": "Int64", "operator": "str"})
+        if (unseen := int(ledger.changes["allocated_bytes"].iloc[position]) - int(table["bytes"].sum())) > 0:
+            rest = {
+                "where": BEFORE if len(ledger.blocks) else UNPLACED,
+                "bytes": unseen,
+                "blocks": None,
+                "operator": "",
+            }
+            table = pd.concat([table, pd.DataFrame([rest]).astype(table.dtypes.to_dict())])
+        return table.sort_values("bytes", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """A row per `rank` and `step`: `peak_bytes`, and `end_bytes` after its last change."""
+        return self._steps.drop(columns="position")
+
+    @cached_property
+    def _steps(self) -> pd.DataFrame:
+        changes = self.timeline
+        in_steps = changes[changes["step"].fillna(schema.NO_STEP) != schema.NO_STEP]
+        return in_steps.groupby(["rank", "step"], as_index=False).agg(
+            peak_bytes=("allocated_bytes", "max"), end_bytes=("allocated_bytes", "last"), position=("position", "last")
+        )
+
+    @cached_property
+    def _growing(self) -> tuple[int, float]:
+        """The rank whose steps leave the most behind, each more than the one before; and how much a step."""
+        found = (self.rank, 0.0)
+        for rank, own in self._steps.groupby("rank").indices.items():
+            ends, numbers = (self._steps[column].to_numpy(np.int64)[own] for column in ("end_bytes", "step"))
+            # Between two recordings of a rank lie steps whose changes are not seen.
+            rises = np.diff(ends)[np.diff(numbers) == 1]
+            if len(rises) < _FEWEST_STEPS - 1 or rises.min() * _UNEVEN < np.median(rises):
+                continue
+            if (rise := float(np.median(rises))) > max(found[1], _LEAST_GROWTH * self.peak_bytes):
+                found = (int(str(rank)), rise)
+        return found
+
+    @property
+    def growth_bytes(self) -> float:
+        """How much more each step leaves allocated than the one before, on the worst rank; 0 unless that is steady."""
+        return self._growing[1]
+
+    @property
+    def growth(self) -> pd.DataFrame:
+        """What holds the steady growth, largest first: `where`, `bytes_per_step` and `operator`."""
+        if not self.growth_bytes:
+            return pd.DataFrame({"where": "", "bytes_per_step": 0.0, "operator": ""}, index=pd.RangeIndex(0))
+        rank = self._growing[0]
+        ends = self._steps["position"][self._steps["rank"] == rank].tolist()
+        table = difference(self.alive_at(ends[0], rank), self.alive_at(ends[-1], rank))
+        table = table.assign(bytes_per_step=table["delta_bytes"] / (len(ends) - 1))
+        return table.loc[table["delta_bytes"] > 0, ["where", "bytes_per_step", "operator"]].reset_index(drop=True)
+
+    @property
+    def summary(self) -> str:
+        """The peak, what holds most of it, and any growth."""
+        on_rank = f" on rank {self.rank}" if len(self._ledgers) > 1 else ""
+        said = [f"Memory peaks at {format_bytes(self.peak_bytes)}{on_rank}."]
+        if self.reserved_bytes and self.fragmentation is not None:
+            said.append(
+                f"The allocator reserves {format_bytes(self.reserved_bytes)}, of which the peak leaves "
+                f"{format_share(self.fragmentation)} unused."
+            )
+        alive = self.at_peak
+        if before := alive["bytes"][alive["where"] == BEFORE].sum():
+            said.append(f"Of the peak, {format_bytes(before)} was allocated before the recording.")
+        if len(placed := alive[~alive["where"].isin([BEFORE, UNPLACED])]):
+            said.append(
+                f"The largest known holder is {holder(placed.iloc[0])}, with {format_bytes(placed['bytes'].iloc[0])}."
+            )
+        return " ".join([*said, self.growth_sentence]).strip()
+
+    @property
+    def growth_sentence(self) -> str:
+        if (growth := self.growth).empty:
+            return ""
+        on_rank = f" on rank {self._growing[0]}" if len(self._ledgers) > 1 else ""
+        return (
+            f"Each step leaves {format_bytes(self.growth_bytes)} more allocated{on_rank}; "
+            f"{format_bytes(growth['bytes_per_step'].iloc[0])} a step comes from {holder(growth.iloc[0])}."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What the file lacks or also tells."""
+        return list(self._ledgers[self.rank].notes)
+
+    def __repr__(self) -> str:
+        return f"<Memory of {self.name!r}: {self.summary}>"
+
+
+def holder(row: pd.Series) -> str:
+    """Name a row of `at_peak` in a sentence."""
+    where, operator = prose.shorten(row["where"]), prose.shorten(row["operator"], 50)
+    return where if row["operator"] in ("", row["where"]) else f"{operator} in {where}"
+
+
+def difference(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """Return `where`, `base_bytes`, `candidate_bytes`, `delta_bytes` and `operator` of two tables like `at_peak`."""
+    sides = {"base_bytes": before, "candidate_bytes": after}
+    table = pd.DataFrame({name: side.groupby("where")["bytes"].sum() for name, side in sides.items()})
+    table = table.fillna(0).astype(np.int64)
+    table["delta_bytes"] = table["candidate_bytes"] - table["base_bytes"]
+    table["operator"] = pd.concat([after, before]).groupby("where")["operator"].first()
+    return table.sort_values("delta_bytes", key=np.abs, ascending=False, kind="stable").reset_index()
+
+
+def _in_steps(changes: pd.DataFrame, steps: Sequence[int] | None) -> pd.DataFrame:
+    return changes if steps is None else changes[changes["step"].isin(steps)]

@@ -1,0 +1,94 @@
+"""An allocator's history on one device, whichever file it was read from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.model import labels
+from profwidgets.model.arrays import Ints, run_starts
+
+BEFORE = "(allocated before the recording)"
+UNPLACED = "(place not recorded)"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Attributes:
+    changes: A row per allocation or release, in order: `step`, `time_ns`, and after it `allocated_bytes` and
+        `reserved_bytes`. What is not recorded is NA.
+    blocks: A row per known allocation: `bytes`, `where`, `operator`, and the rows of `changes` that made it
+        (`first`) and released it (`stop`, which is their number if none did).
+    notes: What a reader of the figures must know.
+    """
+
+    changes: pd.DataFrame
+    blocks: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+def from_samples(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
+    """`samples` are one device's rows of the side table `memory`, in order of time, and `where` has their places."""
+    if (samples["bytes"] >= 0).all() and samples["lifetime_ns"].notna().any():
+        return _from_lifetimes(samples, where)
+    sizes, notes = samples["bytes"].to_numpy(), []
+    keys = np.abs(sizes)
+    if samples["address"].notna().all():
+        keys = samples["address"].to_numpy(np.int64)
+    else:
+        notes.append("The file has no addresses, so a release is taken to be that of the last block of its size.")
+    changes = samples[["step", "time_ns", "allocated_bytes", "reserved_bytes"]].reset_index(drop=True)
+    stops = _releases(keys, sizes)
+    made = np.flatnonzero(sizes > 0)
+    if changes["allocated_bytes"].isna().any():
+        # Only blocks that were seen to be made can be taken off a total that starts at nothing.
+        seen = np.maximum(sizes, 0)
+        released = made[stops[made] < len(sizes)]
+        seen[stops[released]] = -sizes[released]
+        changes["allocated_bytes"] = np.cumsum(seen)
+        notes.append("The file has no totals, so only what was allocated during the recording counts.")
+    return Ledger(changes, _blocks(samples, where, made, made, stops[made]), tuple(notes))
+
+
+def _releases(keys: Ints, sizes: Ints) -> Ints:
+    """Pair allocations and releases of one key as brackets. Return each row's release, or the number of rows."""
+    signs = np.sign(sizes)
+    depth = pd.Series(signs).groupby(keys).cumsum().to_numpy() + (signs < 0)
+    order = np.flatnonzero(signs)
+    order = order[np.lexsort((depth[order], keys[order]))]
+    closes = ~run_starts(keys[order], depth[order])[1:] & (signs[order][1:] < 0)
+    stops = np.full(len(sizes), len(sizes))
+    stops[order[:-1][closes]] = order[1:][closes]
+    return stops
+
+
+def _from_lifetimes(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
+    """Totals are recorded at allocations only. After a release they are the last one less what went since."""
+    count, released = len(samples), np.flatnonzero(samples["lifetime_ns"].notna())
+    starts, sizes = samples["time_ns"].to_numpy(), samples["bytes"].to_numpy()
+    times = np.append(
+        starts, starts[released] + np.maximum(samples["lifetime_ns"].iloc[released].to_numpy(np.int64), 0)
+    )
+    order = np.argsort(times, kind="stable")
+    last_made = np.maximum.accumulate(np.where(order < count, order, 0))
+    running = np.cumsum(np.append(sizes, -sizes[released])[order])
+    places = np.argsort(order)
+    changes = samples[["step", "time_ns", "allocated_bytes", "reserved_bytes"]].iloc[last_made].reset_index(drop=True)
+    unseen = (changes["allocated_bytes"] - running[places[last_made]]).ffill().bfill().fillna(0)
+    changes = changes.assign(time_ns=times[order], allocated_bytes=unseen + running)
+    stops = np.full(count, len(times))
+    stops[released] = places[count:]
+    return Ledger(changes, _blocks(samples, where, np.arange(count), places[:count], stops))
+
+
+def _blocks(samples: pd.DataFrame, where: pd.Categorical, rows: Ints, firsts: Ints, stops: Ints) -> pd.DataFrame:
+    named = labels.first_known(where, samples["operator"], labels.constant(UNPLACED, len(samples)))
+    return pd.DataFrame(
+        {
+            "bytes": samples["bytes"].to_numpy()[rows],
+            "where": labels.at(named, rows),
+            "operator": labels.at(samples["operator"], rows),
+            "first": firsts,
+            "stop": stops,
+        }
+    )

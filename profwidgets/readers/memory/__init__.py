@@ -1,0 +1,1 @@
+"""Files that hold an allocator's history, and no events."""
