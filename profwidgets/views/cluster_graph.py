@@ -12,6 +12,7 @@ from profwidgets.views import cluster_text, layers, theme
 from profwidgets.views.cluster_scene import Scene
 from profwidgets.views.layers import Box, Layout, Point
 
+# Sizes are in pixels; the characters' are those of a box's first and second line.
 _CHARACTER_WIDTHS, _LINE_HEIGHT, _PADDING = (7.2, 5.6), 15, 10
 _LEAST_WIDTH, _INSET, _LEGEND_HEIGHT, _SCALE_HEIGHT = 400, 14, 28, 50
 _ARROW = 8

@@ -8,7 +8,7 @@ import pandas as pd
 
 from profwidgets.analysis.fusion import Fusion
 from profwidgets.meaning.operator_types import short_type
-from profwidgets.model.prose import cut, plural
+from profwidgets.model.prose import cut, plural, shorten
 from profwidgets.model.units import format_bytes, format_count, format_time
 from profwidgets.views import theme
 
@@ -18,23 +18,25 @@ FORMATS: dict[str, Callable[[float], str]] = {
     "saved_bytes": format_bytes,
     "saved_launches": lambda count: f"{format_count(count)} {plural(count, 'launch', 'launches')}",
 }
+_BOX_WIDTH = 26  # letters: three boxes then fit side by side
 _HOVER_WIDTH = 64  # letters: a hover box then fits beside a box in the picture
 
 
 def cluster_lines(cluster: Any, measure: str) -> list[str]:
     """Return the lines in a closed cluster's box, as plain text."""
     value = getattr(cluster, measure)
+    title = cut(cluster.operators) if cluster.size > 1 else shorten(cluster.operators, _BOX_WIDTH)
     facts = [f"{cluster.size} ops" if cluster.size > 1 else cut(cluster.shape.replace(",", "×"), 18)]
     if pd.notna(value) and value:
         facts.append(("saves " if measure != "time_ns" else "") + FORMATS[measure](value))
     if cluster.hidden:
         facts.append(f"+{cluster.hidden}")
-    return list(filter(None, [cut(cluster.operators) or "?", " · ".join(filter(None, facts))]))
+    return list(filter(None, [title or "?", " · ".join(filter(None, facts))]))
 
 
 def operator_lines(operator: Any) -> list[str]:
     time = f" · {format_time(operator.time_ns)}" if pd.notna(operator.time_ns) else ""
-    return [cut(short_type(operator.op_type)) + time]
+    return [shorten(short_type(operator.op_type), _BOX_WIDTH) + time]
 
 
 def cluster_facts(cluster: Any) -> list[str]:

@@ -15,7 +15,7 @@ Edge: TypeAlias = tuple[Hashable, Hashable]
 Point: TypeAlias = tuple[float, float]
 
 _COLUMN_GAP, _ROW_GAP, _PORT_GAP = 14, 28, 16
-_SWEEPS = 8
+_SWEEPS = 8  # two dozen boxes settle in fewer
 
 
 class Box(NamedTuple):

@@ -2,10 +2,11 @@
 
 import re
 
-from profwidgets.model.prose import cut, plain_name
+from profwidgets.model.prose import cut, plain_name, shorten
 
 # A namespace, a file and line before a function, or a class before its method.
 _SCOPE = re.compile(r"^(?:void )?(?:(?:\w+|\(anonymous namespace\))::)+|^[^<:]*: |^[\w.()]+#(?=\D)")
+_ROOM_FOR_BOTH_ENDS = 12  # letters; in fewer, neither end could be read
 
 
 def without_scope(name: str) -> str:
@@ -13,6 +14,9 @@ def without_scope(name: str) -> str:
 
 
 def telling_part(name: str, letters: int) -> str:
-    """Where a name does not fit, what it shares with its neighbours goes first."""
+    """Where a name does not fit, what it shares with its neighbours goes first: its scope, and then its middle."""
     name = plain_name(name)
-    return name if len(name) <= letters else cut(without_scope(name), letters)
+    if len(name) <= letters:
+        return name
+    own = without_scope(name)
+    return shorten(own, letters) if letters >= _ROOM_FOR_BOTH_ENDS else cut(own, letters)

@@ -46,7 +46,7 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
         self._comparison, (self._table, self._key) = comparison, _calls_behind(comparison, name, row)
         title = " · ".join(prose.shorten(value, 200) for value in self._key.values() if value)
         self._title.say(f"Largest change: {title}" if place is None else title)
-        self._facts.say(_change_in_words(name, row), COUNTED_PARTS.get(row.get("category", ""), ""))
+        self._facts.say(_change_in_words(name, row, self._table), COUNTED_PARTS.get(row.get("category", ""), ""))
         shapes = comparison.by_shape(self._table, **self._key)
         self.shapes.show(shapes, **layout("shapes", shapes))
         show(self.shapes, bool((shapes["shapes"] != "").any()))
@@ -81,9 +81,11 @@ def _calls_behind(comparison: Comparison, name: str, row: dict[Any, Any]) -> tup
     return name, {column: row[column] for column in (*KEYS[name], *SHAPE_COLUMNS) if column in row}
 
 
-def _change_in_words(name: str, row: dict[Any, Any]) -> str:
+def _change_in_words(name: str, row: dict[Any, Any], table: str) -> str:
     change = format_time(row["delta_ns"], signed=True)
     if name == "sequence":
+        if table == "operators" and (row["base_kernels"] or row["candidate_kernels"]):
+            return f"{change} in the kernels of this one call. Below is the host's time in all calls of its type."
         return f"{change} in this one call. Below are all calls of its type."
     # Less than half a nanosecond is the rounding of a mean.
     sources = {words: row[column] for column, words in _SOURCES.items() if abs(row.get(column, 0)) >= 0.5}

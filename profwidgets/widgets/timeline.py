@@ -28,7 +28,7 @@ from profwidgets.widgets.state.timeline_shot import Camera, known_ranks, window_
 
 _DETAILS = {"Work": "work", "Outline": "outline", "All": "all"}
 _NARROWEST_NS = 20  # beyond this, the axis's labels in milliseconds no longer differ
-_ZOOM = 3
+_ZOOM = 3  # two clicks are about a factor of ten
 _HINT = "Drag to zoom, double-click to zoom out, click an event for its details."
 
 

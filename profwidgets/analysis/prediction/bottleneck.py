@@ -18,6 +18,7 @@ from profwidgets.meaning.roles import LOADER_PATTERN
 from profwidgets.model.arrays import pick
 from profwidgets.model.profile import Profile
 
+_LEEWAY = 1.25  # the path is of one rank and stops where its step opens, so it is no strict bound
 _SMALLEST_SHARE = 0.01  # the replay's own error is about as large
 
 
@@ -50,7 +51,7 @@ _REMOVALS: dict[str, tuple[Change, list[str]]] = {
 def largest_gains(profile: Profile, path: pd.DataFrame) -> list[Gain]:
     """Return the largest gain and the next, as far as there are any.
 
-    `path` is the profile's `path_summary`. Nothing gains more than its time on that, which saves most replays.
+    `path` is the profile's `path_summary`. Nothing gains much more than its time on that, which saves most replays.
     """
     on_path, step_ns = path.groupby("category")["on_path_ns"].sum(), mean_step_ns(profile)
     if not step_ns:
@@ -59,7 +60,7 @@ def largest_gains(profile: Profile, path: pd.DataFrame) -> list[Gain]:
     gains: list[Gain] = []
     for what in sorted(bounds, key=bounds.__getitem__, reverse=True):
         to_beat = gains[1].share if len(gains) == 2 else _SMALLEST_SHARE
-        if bounds[what] <= to_beat:
+        if _LEEWAY * bounds[what] <= to_beat:
             break
         try:
             share = 1 - mean_step_ns(what_if(profile, _REMOVALS[what][0])) / step_ns
