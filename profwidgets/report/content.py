@@ -10,6 +10,7 @@ from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, 
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.findings import findings
+from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
@@ -103,8 +104,10 @@ def _advice(profile: Profile, subject: str) -> list[Section]:
     )
     sections = [Section("findings", found, note, columns=FINDING_COLUMNS)]
     if len(profile.ranks) > 1:
-        note = f"The waiting that each rank of {subject} causes. {STRAGGLERS_NOTE}"
-        sections.append(Section("stragglers", ranks.stragglers(profile), note, columns=STRAGGLERS))
+        table, note = ranks.stragglers(profile), f"The waiting that each rank of {subject} causes. {STRAGGLERS_NOTE}"
+        if has_late_start(table):
+            note += f" {LATE_START_CAVEAT}"
+        sections.append(Section("stragglers", table, note, columns=STRAGGLERS))
     return sections
 
 

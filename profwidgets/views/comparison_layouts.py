@@ -111,7 +111,7 @@ def _readable(rows: pd.DataFrame) -> pd.DataFrame:
         changes["module"] = rows["module"].map(lambda path: path.rpartition(MODULE_SEPARATOR)[2])
     if "shapes" in rows:
         # A narrow column may break a shape after a comma, and so never within a number.
-        shapes = rows["shapes"].str.rstrip(";").str.replace(";", "; ").str.replace(",", ",\N{ZERO WIDTH SPACE}")
+        shapes = rows["shapes"].str.rstrip(";").str.replace(";", ";\n").str.replace(",", ",\N{ZERO WIDTH SPACE}")
         changes["shapes"] = shapes.replace("", "(not recorded)")
     if "dtypes" in rows:
         changes["dtypes"] = rows["dtypes"].map(without_namespaces).str.rstrip(";")

@@ -23,6 +23,8 @@ _HEADINGS = FINDING_COLUMNS | {
     "delta_ns": "Change",
     "delta_bytes": "Change",
     "excess_ns": "Excess, per step",
+    "late_start_ns": "Of it, late start",
+    "caused_wait_ns": "Waiting caused, summed",
 }
 _LONGEST_NAME = 240  # a kernel's name can fill a page; a sentence is never cut
 
@@ -56,9 +58,11 @@ def heading(column: str) -> str:
 def table_html(frame: pd.DataFrame, rows: int = 10) -> str:
     """Return the first `rows` rows of `frame` as a table."""
     alignments = {name: "right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in frame}
+    headings = {name: heading(str(name)) for name in frame}
+    if "caused_wait_ns" in frame:  # in other tables, a wait is that of one call
+        headings["wait_ns"] = "Waited, summed"
     head = "".join(
-        f'<th style="text-align:{alignment}">{escape(heading(str(name)))}</th>'
-        for name, alignment in alignments.items()
+        f'<th style="text-align:{alignment}">{escape(headings[name])}</th>' for name, alignment in alignments.items()
     )
     body = "".join(
         "<tr>"

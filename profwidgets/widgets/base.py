@@ -12,7 +12,7 @@ from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
 from profwidgets.views import markup
 from profwidgets.widgets.panel import Panel
-from profwidgets.widgets.parts import problem_lines, show, static
+from profwidgets.widgets.parts import problem_lines, show, static, warnings_within
 from profwidgets.widgets.state.store import State, Store
 
 _PREVIEW_COLUMNS = 10  # GitHub's page holds about so many
@@ -96,7 +96,8 @@ class View(Panel):
         return [] if self._is_tab else problem_lines(runs)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        fallback = {"text/plain": repr(self), "text/html": markup.summary_html(self._title(), frame=self._preview())}
+        preview, warnings = self._preview(), [f"⚠ {line}" for line in warnings_within(self)]
+        fallback = {"text/plain": repr(self), "text/html": markup.summary_html(self._title(), warnings, preview)}
         return {**super()._repr_mimebundle_(**options), **fallback}
 
     def __repr__(self) -> str:

@@ -75,6 +75,15 @@ def dispose(widget: ipywidgets.Widget) -> None:
         dispose(part)
 
 
+def warnings_within(widget: ipywidgets.Widget) -> list[str]:
+    """Return the warnings that are on the page."""
+    if widget.layout.display == "none":
+        return []
+    if isinstance(widget, Text) and "pw-warning" in widget._dom_classes:
+        return widget.lines
+    return [line for child in getattr(widget, "children", ()) for line in warnings_within(child)]
+
+
 def problem_lines(profiles: Iterable[Profile | Survey]) -> list[str]:
     """Return what a view must say about its input."""
     lines = [str(problem) for profile in profiles for problem in profile.problems]

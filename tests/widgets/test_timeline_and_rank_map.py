@@ -243,6 +243,8 @@ def test_an_excess_reads_the_same_everywhere():
     assert "Excess: 4.06 ms" in view.figure.data[0].hovertext[7][0]
     assert "a late start of its first recorded step (+2.04 ms a step)" in texts(view, "headline")
     assert "just a profiler that started later" in texts(view, "warning")
+    saved = view._repr_mimebundle_()["text/html"]
+    assert [words in saved for words in ("just a profiler", "Waiting caused, summed", "4.06 ms")] == [True] * 3
     view.selection, view._metric.value = 7, "own_ns"
     assert "+4.06 ms a step over its median peer, rank 0: +2.01 ms of own time, and +2.04 ms from" in texts(view)
     assert "(+2.01 ms on its median peer)" in view.figure.data[0].hovertext[7][0]
