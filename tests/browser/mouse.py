@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+_TRIES = 20  # a chart that is redrawn or scrolled under a resting pointer shows no hover
+
 
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
@@ -31,8 +33,14 @@ def point(chart, x, y):
 def hover(chart, x, y, text):
     """plotly gives a click to the point that it last hovered, and hovers late; so wait for the right one."""
     expect(chart.locator(".main-svg").first).to_be_visible()
-    chart.page.mouse.move(*point(chart, x, y), steps=3)
-    expect(chart.locator(".hovertext")).to_contain_text(text, ignore_case=True)
+    for tries_left in reversed(range(_TRIES)):
+        chart.page.mouse.move(*point(chart, x, y), steps=3)
+        try:
+            expect(chart.locator(".hovertext")).to_contain_text(text, ignore_case=True, timeout=2000)
+            return
+        except AssertionError:
+            if not tries_left:
+                raise
 
 
 def click(chart, x, y, text):

@@ -61,7 +61,7 @@ def the_plot_follows_and_hits_the_box_under_the_pointer(notebook, view):
     open_tab(notebook.page, "Quantiles")
     chart = view.locator(".pw-chart")
     expect(chart.locator(".layer-below .shapelayer path")).to_have_count(1)
-    scroll_to_top(view)
+    scroll_to_top(notebook.page.locator(".pw-tab-bar"))
     groups, boxes = chart.evaluate("plot => [plot.layout.yaxis.ticktext, plot.data[1]]")
     for y, q1, q3 in zip(boxes["y"], boxes["q1"], boxes["q3"], strict=True):
         for x in (q1, q3):
