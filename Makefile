@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export BASE CANDIDATE
 
-.PHONY: lab test check bench
+.PHONY: lab test test-floors check bench
 
 ## Open JupyterLab on two runs: make lab BASE=runs/before CANDIDATE=runs/after
 lab: .venv/installed
@@ -10,6 +10,10 @@ lab: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
+
+## The tests that need no browser, with each dependency at the oldest version that pyproject.toml allows
+test-floors: .venv-floors/installed
+	.venv-floors/bin/pytest -n 2 --ignore tests/browser -m "not newest_only"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -30,3 +34,10 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+.venv-floors/installed: pyproject.toml | .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
+	sed -n 's/^    "\([a-z-]*\)>=\([0-9.]*\)",$$/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
+	$(BIN)/uv pip install --quiet --python .venv-floors --constraints .venv-floors/floors.txt \
+		--editable '.[dask,onnx]' hypothesis nbclient openpyxl psutil pytest pytest-xdist
+	touch $@

@@ -21,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.newest_only("it runs in another kernel what the other tests call")
 def test_a_notebook_runs_tells_its_story_and_stays_small(path):
     notebook = NotebookClient(nbformat.read(path, as_version=4), store_widget_state=False).execute()
     outputs = [output.data for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
@@ -33,6 +34,7 @@ def test_a_notebook_runs_tells_its_story_and_stays_small(path):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
 )
+@pytest.mark.newest_only("it repeats calls that other tests make")
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

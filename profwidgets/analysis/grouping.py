@@ -45,7 +45,7 @@ def _plain_column(column: pd.Series) -> pd.Series:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return column.reset_index(drop=True)
     codes, texts = labels.split(column)
-    known = pd.array(texts, dtype="str")
+    known = pd.Series(texts, dtype="str").array
     # Taken at once, a long column would be copied each time it outgrew its buffer.
     pieces = [pd.Series(known.take(codes[block], allow_fill=True), copy=False) for block in blocks(max(len(codes), 1))]
     return pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]

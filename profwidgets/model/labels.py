@@ -69,6 +69,12 @@ def _in_use(codes: Ints, size: int) -> tuple[Ints, Ints]:
     return used, np.append(renumbering(used, size), NO_ROW)
 
 
+def as_text(labels: Labels) -> pd.Series:
+    """`astype("str")`, which before pandas 3 pads every row to the longest label, and writes `nan` for none."""
+    codes, texts = split(labels)
+    return pd.Series(pd.Series(texts, dtype="str").array.take(codes, allow_fill=True), copy=False)
+
+
 def constant(text: str, size: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.zeros(size, np.int8), dtype=_remembered_categories((text,))[1], validate=False)
 

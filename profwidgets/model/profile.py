@@ -43,7 +43,8 @@ class Profile(Displayed):
     @cached_property
     def events(self) -> pd.DataFrame:
         """A row per event; docs/definitions.md lists the columns. It is yours to edit: no answer depends on it."""
-        return self.selected_events[schema.PUBLIC_COLUMNS]
+        # Before pandas 3 this copies the columns, and from then on only those that the user writes to.
+        return self.selected_events.reindex(columns=schema.PUBLIC_COLUMNS)
 
     @property
     def ranks(self) -> list[int]:

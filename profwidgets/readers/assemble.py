@@ -196,7 +196,7 @@ def _place_allocations(memory: pd.DataFrame, events: pd.DataFrame) -> pd.DataFra
     # `aten::empty` makes nearly every allocation; its caller is the one to name.
     callers = labels.among(events["kind"], "operator") & ~schema.has_role(events, Role.ALLOCATOR)
     operators = np.full(len(memory), -1)
-    for lane, places in memory.groupby("lane").indices.items():
+    for lane, places in memory.groupby("lane", observed=True).indices.items():
         rows = np.flatnonzero(callers & labels.among(events["lane"], str(lane)))
         operators[places] = pick(rows, Intervals.of(events, rows).innermost_at(times[places]))
     return memory.assign(operator=labels.at(events["name"], operators))

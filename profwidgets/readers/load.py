@@ -50,7 +50,7 @@ def load(
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
     recording = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))
     if options.step_marks and not steps.is_mark(recording.events).any():
-        ranges = recording.events["op_type"][labels.among(recording.events["kind"], "annotation")].astype(str)
+        ranges = labels.as_text(recording.events["op_type"][labels.among(recording.events["kind"], "annotation")])
         raise ProfileError(
             f"No range in {job.run_name(paths)} matches step_marks={options.step_marks.pattern!r}. "
             f"Its commonest ranges are: {', '.join(ranges.value_counts().index[:8]) or 'none'}."

@@ -35,7 +35,7 @@ def _of_profile(profile: Profile) -> str:
     lines += [f"⚠ {problem}" for problem in profile.problems]
     events = counted.selected_events
     work = (profile.is_kind("kernel", events) | profile.is_kind("collective", events)) & (events["step"] != NO_STEP)
-    totals = events.loc[work, ["op_type", "duration_ns"]].groupby("op_type")["duration_ns"]
+    totals = events.loc[work, ["op_type", "duration_ns"]].groupby("op_type", observed=True)["duration_ns"]
     largest = pd.DataFrame({"calls_per_step": totals.size(), "time_per_step_ns": totals.sum()})
     largest /= max(len(counted.windows), 1)
     largest = largest.sort_values("time_per_step_ns", ascending=False).reset_index()

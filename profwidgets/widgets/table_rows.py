@@ -44,7 +44,11 @@ class TableRows:
             return order
         found = np.zeros(len(self.frame), dtype=bool)
         for _, column in self.frame.select_dtypes(exclude=["number", "bool"]).items():
-            found |= column.astype("str").str.contains(self.search, case=False, regex=False).to_numpy(dtype=bool)
+            found |= (
+                column.astype("string")
+                .str.contains(self.search, case=False, regex=False, na=False)
+                .to_numpy(dtype=bool)
+            )
         for _ in range(self.depths.max(initial=0)):
             found[self.parents[found & (self.parents >= 0)]] = True
         return order[found[order]]

@@ -148,6 +148,6 @@ def test_a_mistake_in_kinds_is_told():
 )
 def test_families(name, families):
     kernels = of_kind(real(name), "kernel")
-    time = kernels.groupby(["op_type", "family"])["duration_ns"].sum()
+    time = kernels.groupby(["op_type", "family"], observed=True)["duration_ns"].sum()
     assert {op_type: time[op_type].idxmax() for op_type in families} == families
     assert kernels["duration_ns"][kernels["family"] == "other"].sum() < 0.05 * kernels["duration_ns"].sum()

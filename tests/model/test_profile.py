@@ -39,6 +39,20 @@ def test_editing_the_events_changes_no_answer(steps):
         pd.testing.assert_frame_equal(ours, untouched)
 
 
+def test_writing_into_any_result_changes_no_later_one():
+    def results(profile):
+        asked = (pw.breakdown, pw.duration_stats, pw.stragglers, pw.collectives, pw.bandwidth, pw.clock_offsets)
+        return [ask(profile) for ask in (*asked, pw.link_matrix)] + [profile.select().events]
+
+    profile = pw.load(data("ascend/text-level2"))
+    expected = [table.copy(deep=True) for table in results(profile.select(ranks=profile.ranks))]
+    for table in results(profile):
+        for place in range(table.shape[1]):
+            table.iloc[:, place] = table.iloc[::-1, place].array
+    for ours, untouched in zip(results(profile.select(ranks=profile.ranks)), expected, strict=True):
+        pd.testing.assert_frame_equal(ours, untouched)
+
+
 def test_editing_a_comparisons_tables_changes_no_answer():
     edited, untouched = (pw.compare(sample("cuda-before"), sample("cuda-after")) for _ in range(2))
     edited.kernels["from_speed_ns"] = 0.0

@@ -92,6 +92,7 @@ def test_loads_at_the_same_time(folder, tmp_path):
     assert len(list(folder.iterdir())) == 1
 
 
+@pytest.mark.newest_only("it tests processes")
 def test_two_kernels_write_read_and_evict_each_other_s_entries(folder, tmp_path):
     script = (
         "import sys, profwidgets as pw\n"

@@ -124,6 +124,7 @@ PAST_THE_LIMITS = {
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 @pytest.mark.parametrize("cause", PAST_THE_LIMITS)
+@pytest.mark.newest_only("it is refused before any table is made")
 def test_input_past_a_limit_is_refused_under_a_cap(cause, tmp_path):
     (tmp_path / "t.json").write_bytes(PAST_THE_LIMITS[cause]())
     run = subprocess.run(

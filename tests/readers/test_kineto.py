@@ -18,7 +18,11 @@ from profwidgets.readers.values import ABSENT
 
 def test_collectives_are_typed_by_their_launch_not_their_kernel_name():
     collectives = of_kind(real("kineto/two-ranks/sampled_rank-0.json.gz"), "collective")
-    assert collectives.groupby("op_type").size().to_dict() == {"all_reduce": 4, "all_to_all": 4, "all_gather": 2}
+    assert collectives.groupby("op_type", observed=True).size().to_dict() == {
+        "all_reduce": 4,
+        "all_to_all": 4,
+        "all_gather": 2,
+    }
     assert 19_618_307 * 4 in collectives["bytes"].tolist()
 
 

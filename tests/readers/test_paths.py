@@ -168,6 +168,7 @@ def test_an_interrupt_cancels_what_has_not_begun(name, monkeypatch):
     assert len(pw.load(data(name)).events) == expected
 
 
+@pytest.mark.newest_only("it tests processes")
 def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(outcomes, "_WORTH_WORKERS_BYTES", 0)
     for duration in (5, 7):
@@ -185,6 +186,7 @@ def test_a_long_load_shows_progress(monkeypatch, capsys):
     assert "Reading" in capsys.readouterr().err
 
 
+@pytest.mark.newest_only("it tests the kernel")
 def test_in_a_notebook_the_progress_is_a_widget():
     code = (
         "import profwidgets as pw\nfrom profwidgets.readers import files, progress\n"
@@ -195,6 +197,7 @@ def test_in_a_notebook_the_progress_is_a_widget():
     assert ("Reading" in bar.data["text/plain"], "application/vnd.jupyter.widget-view+json" in bar.data) == (True, True)
 
 
+@pytest.mark.newest_only("it tests our own imports")
 def test_comparing_loads_no_widget_or_plotting_library():
     script = (
         "import sys, profwidgets as pw; pw.compare(pw.sample('graph'), pw.sample('graph')).causes;"

@@ -42,6 +42,7 @@ def assert_as_loaded(survey, profile):
     assert (survey.ranks, survey.steps) == (profile.ranks, profile.steps)
 
 
+@pytest.mark.newest_only("it tests processes; test_real_jobs has the tables")
 def test_a_survey_on_local_processes_equals_the_loaded_job(folder, local):
     assert_as_loaded(local, pw.load(folder))
     assert local.stragglers.loc[0, ["rank", "is_straggler"]].tolist() == [5, True]
@@ -103,6 +104,7 @@ def cluster(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
+@pytest.mark.newest_only("it tests the scheduler")
 def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cluster):
     client, workers = cluster
     address = next(at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "a")

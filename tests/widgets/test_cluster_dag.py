@@ -111,6 +111,7 @@ def test_boxes_never_overlap_and_arrows_point_down(seed):
         assert route[0][1] == layout.boxes[source].bottom < route[-1][1] == layout.boxes[target].top
 
 
+@pytest.mark.newest_only("it tests the text of code")
 def test_the_python_of_a_loaded_graph_runs_on_its_own():
     graph = pw.load_graph(pw.sample_path("execution-trace"), profile=pw.sample("graph"))
     fusion = pw.fuse(graph, max_io=3, fusible={"aten::mul": 0})

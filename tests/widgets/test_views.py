@@ -102,6 +102,7 @@ def test_the_explorer_builds_tabs_when_opened_and_shares_its_choices():
 
 
 @pytest.mark.parametrize("tab", ["findings", "comparison", "quantiles", "ranks", "timeline", "fusion", "what_if"])
+@pytest.mark.newest_only("it tests the text of code")
 def test_the_python_that_a_view_shows_reproduces_it(tab):
     explorer = pw.explore(sample("graph"), sample("slow-rank").select(steps=[21, 22]))
     explorer.tab = tab

@@ -41,6 +41,7 @@ def test_selecting_a_type_gives_it_a_slider_in_place_of_an_unmoved_one(view):
     assert view.changes == (pw.Scale(0.5, name="DataLoader"), pw.Scale(1, op_type="aten::linear", kind="kernel"))
 
 
+@pytest.mark.newest_only("it tests the text of code")
 def test_the_python_of_a_scenario_reproduces_it():
     profile = sample("cuda-before")
     view = pw.WhatIf(profile, pw.Scale(0.35, op_type=["aten::mm"]), pw.Fuse(pw.fuse(pw.infer_graph(profile))))

@@ -83,8 +83,10 @@ def memory_table(runs: Sequence[ComparedRun]) -> pd.DataFrame:
         samples = run.profile.tables["memory"]
         samples = plain(samples[window_of(samples, run.profile.windows) >= 0])
         samples["op_type"] = samples["operator"].replace({"": _NO_OPERATOR, **run.name_map})
-        allocated = samples[samples["bytes"] > 0].groupby(["op_type", "device"])["bytes"]
-        peaks = samples.assign(op_type=PEAK).groupby(["op_type", "device"])["allocated_bytes"].max().dropna()
+        allocated = samples[samples["bytes"] > 0].groupby(["op_type", "device"], observed=True)["bytes"]
+        peaks = (
+            samples.assign(op_type=PEAK).groupby(["op_type", "device"], observed=True)["allocated_bytes"].max().dropna()
+        )
         columns[f"{which}_calls"] = allocated.size() / run.size
         columns[f"{which}_bytes"] = pd.concat([peaks.astype(np.float64), allocated.sum() / run.size])
     table = pd.DataFrame(columns).reset_index()

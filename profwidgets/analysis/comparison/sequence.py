@@ -60,11 +60,11 @@ def _top_level(run: ComparedRun, *, by_operators: bool) -> pd.DataFrame:
     listings = {owners[own[0]]: _listing(kernel_names[own].tolist()) for own in rows_by(owners)}
     return pd.DataFrame(
         {
-            "name": labels.at(events["op_type"], rows).astype("str"),
-            **{column: labels.at(events[column], rows).astype("str") for column in SHAPE_COLUMNS},
+            "name": labels.as_text(labels.at(events["op_type"], rows)),
+            **{column: labels.as_text(labels.at(events[column], rows)) for column in SHAPE_COLUMNS},
             "host_ns": np.where(is_work[rows], np.nan, durations[rows]),
             "device_ns": sum_by(owners, durations[work], len(events))[rows],
-            "kernels": pd.array([listings.get(row, "") for row in rows], dtype="str"),
+            "kernels": pd.Series([listings.get(row, "") for row in rows], dtype="str"),
         }
     )
 

@@ -63,12 +63,12 @@ def small_messages(run: Run) -> Suspicion | None:
     small = run.events.of_kind("collective") & (frame["bytes"] < _SMALL_BYTES).to_numpy(dtype=bool, na_value=False)
     keys = ["rank", "step", "group", "op_type"]
     calls = frame.loc[small, [*keys, "bytes"]]
-    calls = calls[calls.groupby(keys)["bytes"].transform("size") >= _FEWEST_TO_MERGE]
+    calls = calls[calls.groupby(keys, observed=True)["bytes"].transform("size") >= _FEWEST_TO_MERGE]
     rows = calls.index.to_numpy()
     if not len(rows := rows[run.counted[rows]]):
         return None
     # One message stays for as many as fit into the size at which bandwidth begins to count.
-    calls["message"] = calls.groupby(keys)["bytes"].cumsum() // _SMALL_BYTES
+    calls["message"] = calls.groupby(keys, observed=True)["bytes"].cumsum() // _SMALL_BYTES
     merged = marked(calls.index[calls.duplicated([*keys, "message"], keep="last")].to_numpy(), len(frame))
     evidence = (
         f"{run.count(rows)} collectives a step carry under {format_bytes(_SMALL_BYTES)} each, typically "

@@ -13,7 +13,7 @@ from profwidgets.analysis.places import places_of
 from profwidgets.analysis.prediction.moments import time_of
 from profwidgets.analysis.prediction.predict import Change, Edit
 from profwidgets.analysis.prediction.replay import replay_of
-from profwidgets.model import prose, schema
+from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Ints, Mask, marked
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
@@ -113,7 +113,7 @@ class Run:
 
     def largest(self, rows: Ints, named_by: Ints | None = None) -> str:
         """Name the types that take the most time in `rows`; the types are those of `named_by`, if given."""
-        types = self.profile.recording.events["op_type"].iloc[rows if named_by is None else named_by].astype("str")
+        types = labels.as_text(self.profile.recording.events["op_type"].iloc[rows if named_by is None else named_by])
         return self._listed(pd.Series(self.durations[rows]).groupby(types.to_numpy()).sum())
 
     def _listed(self, totals: pd.Series) -> str:

@@ -49,7 +49,7 @@ def _with_stand_ins(nodes: pd.DataFrame, table: TypeTable) -> pd.DataFrame:
     plain = nodes["op_type"].map({op_type: plain_type(op_type) for op_type in types})
     counts = nodes["op_type"].map({op_type: table.instructions(op_type) for op_type in types})
     stand_ins = {
-        "instructions": counts.where(counts > 0, nodes["kind"] == "operator"),
+        "instructions": counts.where(counts > 0, (nodes["kind"] == "operator").astype(int)),
         "loop_axis": nodes["shape"],
         "repeats": nodes["shape"].where(plain.isin(BROADCAST_TYPES), ""),
     }

@@ -47,7 +47,7 @@ class EvenRanks(Change):
         work = _own_work(replay)
         if work.empty:
             raise NoMatchError("EvenRanks matches nothing: the profile has only collectives, and no work of the ranks.")
-        by_type = work.groupby(["step", "side", "op_type", "rank"])
+        by_type = work.groupby(["step", "side", "op_type", "rank"], observed=True)
         totals = by_type["work_ns"].sum()
         if self.ranks is None:
             slow = _slow_steps(totals).reindex(pd.MultiIndex.from_frame(work[["step", "rank"]])).to_numpy(dtype=bool)

@@ -55,7 +55,7 @@ class Fuse(Change):
         absorbed = rows[kernels.duplicated(["rank", "step", "cluster"]).to_numpy() & events.on_device[rows]]
         replay = replay.scaled_events(_launching_only(replay, absorbed), 0.0)
         gaps = edges.have_reason(Reason.STREAM) & np.isin(graph.moments[edges.target], start_of(absorbed))
-        count = kernels.groupby(["rank", "step", "cluster"]).ngroups
+        count = kernels.groupby(["rank", "step", "cluster"], observed=True).ngroups
         return replay.scaled([np.where(gaps, 0.0, 1.0)]), (
             f"{len(rows):,} kernels run as {count:,} fused ones, in the time that the fusion estimates."
         )
@@ -109,7 +109,7 @@ class KernelTimesFrom(Change):
         factor = _factors(ours, theirs)
         if np.isnan(factor).all():
             ours_types, their_types = (
-                ", ".join(table.groupby("op_type")["share_ns"].sum().nlargest(3).index) or "none"
+                ", ".join(table.groupby("op_type", observed=True)["share_ns"].sum().nlargest(3).index) or "none"
                 for table in (ours, theirs)
             )
             raise NoMatchError(
@@ -156,12 +156,13 @@ def _factors(ours: pd.DataFrame, theirs: pd.DataFrame) -> Floats:
     factor = pd.Series(np.nan, index=ours.index)
     for keys in (["op_type", "shapes"], ["op_type"]):
         totals = [
-            table[table["share_ns"] > 0].groupby(keys)["share_ns"].sum() for table in (ours[factor.isna()], theirs)
+            table[table["share_ns"] > 0].groupby(keys, observed=True)["share_ns"].sum()
+            for table in (ours[factor.isna()], theirs)
         ]
         ratio = (totals[1] / totals[0]).dropna().rename("ratio")
         factor = factor.fillna(ours.join(ratio, on=keys)["ratio"])
         theirs = theirs[theirs.join(ratio, on=keys)["ratio"].isna()]
     # The backlog of an unrecorded step has no operator to take a type from, but the same kernel names.
     is_backlog = ours["step"] == schema.NO_STEP
-    by_name = factor.groupby(ours["name"]).transform("median")
+    by_name = factor.groupby(ours["name"], observed=True).transform("median")
     return np.asarray(factor.fillna(by_name.where(is_backlog)), dtype=np.float64)

@@ -38,7 +38,7 @@ def scalable(profile: Profile) -> list[Scale]:
         elif rows.any():
             found.append(Scale(1, kind=kind))
         steps = profile.recording.events.loc[rows & (events.step != schema.NO_STEP), ["op_type", "duration_ns"]]
-        types = steps.groupby("op_type")["duration_ns"].sum().nlargest(most).index
+        types = steps.groupby("op_type", observed=True)["duration_ns"].sum().nlargest(most).index
         if len(types) > 1 or kind == "annotation":
             found += [Scale(1, op_type=op_type, kind=kind) for op_type in types]
     return found
@@ -69,7 +69,7 @@ def path_summary(profile: Profile) -> pd.DataFrame:
     path = path_table(trust.trusted(profile))
     # A step mark's own time is that in no other event.
     path["op_type"] = labels.relabel(path["op_type"], lambda name: UNTRACED if name == STEP_MARK else name)
-    totals = plain(path.groupby(["category", "op_type"], as_index=False)[["on_path_ns"]].sum())
+    totals = plain(path.groupby(["category", "op_type"], as_index=False, observed=True)[["on_path_ns"]].sum())
     totals = totals.sort_values("on_path_ns", ascending=False, kind="stable", ignore_index=True)
     share = totals["on_path_ns"] / max(totals["on_path_ns"].sum(), 1)
     return totals.assign(on_path_ns=totals["on_path_ns"] / max(path["step"].nunique(), 1), share=share)

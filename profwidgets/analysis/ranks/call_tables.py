@@ -80,7 +80,7 @@ def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup] | None = No
         basis=pd.array(np.select([is_whole, by_transit], ["transfer", "transit"], "lower bound"), dtype="str"),
     )
     by_size = each[each["transfer_ns"] > 0].groupby(
-        ["group", "role", "op_type", "group_size", "bytes", "basis", "is_share"]
+        ["group", "role", "op_type", "group_size", "bytes", "basis", "is_share"], observed=True
     )
     table = plain(by_size["transfer_ns"].agg(calls="size", transfer_ns="median").reset_index())
     table = table.sort_values(["op_type", "bytes", "group", "basis"], ignore_index=True)
@@ -112,8 +112,8 @@ def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Se
     within_group = speed.groupby([hashes, table["transport"]])
     usual = within_group.transform("median").where(
         within_group.transform("size") >= _FEWEST_LINKS_TO_COMPARE,
-        speed.groupby([role, table["transport"]]).transform("median"),
+        speed.groupby([role, table["transport"]], observed=True).transform("median"),
     )
-    table.insert(0, "group", hashes.map(names).astype("str").fillna(hashes))
+    table.insert(0, "group", hashes.map(lambda full_hash: names.get(full_hash, full_hash)).astype("str"))
     is_slow = (speed < _SLOW_LINK * usual) & (table["source"] != table["target"])
     return table.drop(columns="group_hash").assign(gb_per_s=speed, is_slow=is_slow, by_position=by_position)

@@ -35,7 +35,7 @@ def peer_sets(calls: pd.DataFrame, ranks: Sequence[int]) -> list[Peers]:
     is_transfer = is_point_to_point(calls)
     opening = calls[is_transfer].groupby(["rank", "step"])["op_type"].first().groupby("rank").last().to_dict()
     pipelines = calls.loc[is_transfer | labels.among(calls["role"], "pp"), ["group", "rank"]].drop_duplicates()
-    stages = _sets_by_rank(pipelines.assign(stage=pipelines.groupby("group").cumcount()), "stage")
+    stages = _sets_by_rank(pipelines.assign(stage=pipelines.groupby("group", observed=True).cumcount()), "stage")
     likeness = {rank: (kinds.get(rank), opening.get(rank), stages.get(rank)) for rank in ranks}
     found, pending = [], set(ranks)
     # First all three traits must agree, then the first two, and then none.

@@ -12,7 +12,7 @@ from profwidgets.readers.ascend.csv_file import CsvTable
 
 _UNUSUAL = r"[^\d.N/AeE+-]|\..*\."
 _PLAIN = r"-?\d+(?:{0}\d*)?(?:[eE][+-]?\d+)?"
-_GROUPED = r"-?[1-9]\d{{0,2}}(?:[{1} '\x{{a0}}\x{{202f}}]\d{{3}})+(?:{0}\d*)?"
+_GROUPED = r"-?[1-9]\d{{0,2}}(?:[{1} '" "\xa0\u202f" r"]\d{{3}})+(?:{0}\d*)?"
 _FORMS = {mark: f"{_PLAIN}|{_GROUPED}".format(re.escape(mark), grouping) for mark, grouping in (".,", ",.")}
 
 
@@ -22,7 +22,10 @@ def with_plain_numbers(table: CsvTable, columns: Sequence[str]) -> pd.DataFrame:
     `1,234` and `1.234` can be read in two ways, so they follow what the other cells prove. A column can differ from
     the rest: the profiler ends start times in a tab, which makes a spreadsheet keep them as text.
     """
-    if not any(pc.any(pc.match_substring_regex(pa.array(table.cells[name]), _UNUSUAL)).as_py() for name in columns):
+    if not any(
+        pc.any(pc.match_substring_regex(pa.array(table.cells[name], pa.large_string()), _UNUSUAL)).as_py()
+        for name in columns
+    ):
         return table.cells
     cells = pd.concat({column: table.cells[column] for column in columns})
     fits_point, fits_comma = (cells.str.fullmatch(form) for form in _FORMS.values())

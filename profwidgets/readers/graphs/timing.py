@@ -29,7 +29,7 @@ def by_name(graph: Graph, profile: Profile) -> Graph:
     """In graph mode a kernel has the name of its node. Times are those of the step with the median total."""
     operators = graph.nodes[graph.nodes["kind"] == "operator"].drop_duplicates("name", keep=False)
     events, work = profile.recording.events, _work(profile)
-    found = events[["rank", "step", "name", "duration_ns"]].iloc[work].assign(row=work).astype({"name": "str"})
+    found = events[["rank", "step", "name", "duration_ns"]].iloc[work].assign(row=work).astype({"name": object})
     found = found.merge(profile.windows[["rank", "step"]])
     kernel_names = found["name"].nunique()
     found = found.merge(operators[["id", "name"]].rename(columns={"id": "node"}))

@@ -29,7 +29,7 @@ _WANTED = Wanted(
 def _read(trace: Trace) -> list[Reading]:
     is_plain = not any(s.cat in spans.PLACES for s in trace.signatures if spans.is_span(s))
     events, rows = trace.events(spans.plain_meaning if is_plain else spans.meaning)
-    events["start_ns"] += _base_times(trace, rows)
+    events["start_ns"] = events["start_ns"] + _base_times(trace, rows)
     if len(trace.slice_stops) > 1:
         events, rows = _without_repeats(trace, events, rows)
     if not is_plain:

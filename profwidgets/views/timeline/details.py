@@ -41,7 +41,12 @@ def matches_in_words(shown_runs: list[ShownRun], rows_by_run: list[Ints]) -> str
     """Each kind is summed on its own: a kernel's time and that of its operator are not one total."""
     sentences = []
     for shown_run, rows in zip(shown_runs, rows_by_run, strict=False):
-        kinds = shown_run.events[["kind", "duration_ns"]].iloc[rows].groupby("kind")["duration_ns"].agg(["size", "sum"])
+        kinds = (
+            shown_run.events[["kind", "duration_ns"]]
+            .iloc[rows]
+            .groupby("kind", observed=True)["duration_ns"]
+            .agg(["size", "sum"])
+        )
         amounts = [f"{n:,} {kind} {plural(n, 'event')}, {format_time(time)}" for kind, n, time in kinds.itertuples()]
         where = f" in {shown_run.name}" if len(shown_runs) > 1 else ""
         sentences.append(f"Matches{where}: {'; '.join(amounts) or 'none'}.")

@@ -52,6 +52,7 @@ def job(drawn):
     return trace.load()
 
 
+@pytest.mark.filterwarnings("ignore:(?s).*is a stub")
 @given(work, work)
 def test_causes_equal_a_count_of_each_microsecond(drawn, other):
     profile = job(drawn)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from graphlib import TopologicalSorter
 
 import pandas as pd
+import pytest
 from analysis.fusion.synthetic import graph_of, node
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,6 +110,7 @@ CASES = given(st.integers(0, 2**32), st.integers(2, 30), st.integers(2, 12))
 
 
 @CASES
+@pytest.mark.newest_only("the pass is plain Python")
 def test_the_pass_equals_the_literal_one_in_any_order_of_edges(seed, max_instructions, max_io):
     nodes, limits = random_nodes(random.Random(seed)), {"max_instructions": max_instructions, "max_io": max_io}
     graph = as_graph(nodes)
@@ -119,6 +121,7 @@ def test_the_pass_equals_the_literal_one_in_any_order_of_edges(seed, max_instruc
 
 
 @CASES
+@pytest.mark.newest_only("the pass is plain Python")
 def test_invariants_hold_after_any_merges_and_splits(seed, max_instructions, max_io):
     dice = random.Random(seed)
     reference = Reference(random_nodes(dice), max_instructions, max_io)

@@ -9,8 +9,8 @@ def step_ms(profile):
 
 def run_lengths(profile):
     events = profile.events
-    ends = (events["start_ns"] + events["duration_ns"]).groupby(events["rank"]).max()
-    return (ends - events["start_ns"].groupby(events["rank"]).min()).to_numpy()
+    ends = (events["start_ns"] + events["duration_ns"]).groupby(events["rank"], observed=True).max()
+    return (ends - events["start_ns"].groupby(events["rank"], observed=True).min()).to_numpy()
 
 
 def assert_no_dependency_broken(recorded, predicted):
@@ -27,7 +27,7 @@ def assert_no_dependency_broken(recorded, predicted):
         "work follows its launch": (launcher[launched], 0, rows[launched], 0),
         "work follows its hand-over": (origin[handed], 0, rows[handed], 0),
     }
-    lanes = events[is_work | on_host].groupby(["rank", "side", "lane", "parent"]).groups.values()
+    lanes = events[is_work | on_host].groupby(["rank", "side", "lane", "parent"], observed=True).groups.values()
     earlier, later = (np.concatenate([lane[part] for lane in lanes]) for part in (slice(-1), slice(1, None)))
     orders["a lane keeps its order"] = (earlier, 1, later, 0)
     syncs = rows[events["name"].str.contains("DeviceSynchronize").to_numpy()]

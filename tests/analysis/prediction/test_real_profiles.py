@@ -32,6 +32,7 @@ def test_with_no_change_every_event_keeps_its_time(name):
 
 
 @pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.newest_only("it tests the solver, which is integer arithmetic")
 def test_scaling_random_types_breaks_no_dependency_and_works_one_way(name):
     recorded, random = real(name), np.random.default_rng(0)
     for kind in sorted(set(recorded.events["kind"]) & {"kernel", "collective", "copy", "operator", "runtime"}):

@@ -65,7 +65,7 @@ def test_a_selection_has_only_its_own_calls_and_members():
 @pytest.mark.parametrize("options", [{}, {"buffered_sends": True}, {"jitter": 0}])
 def test_groups_of_a_synthetic_job(options):
     calls = assert_true_calls(SyntheticJob(2, 2, 3, drift=1e-4, **options))
-    assert calls.groupby("role")["group_size"].max().to_dict() == {"dp": 3, "pp": 2, "tp": 2}
+    assert calls.groupby("role", observed=True)["group_size"].max().to_dict() == {"dp": 3, "pp": 2, "tp": 2}
     assert calls["complete"].all()
 
 
@@ -132,7 +132,10 @@ def test_groups_of_one_name_are_joined_where_their_lists_overlap():
     )
     setups = {rank: replace(setup, groups={"tp": Group("", lists[rank])}) for rank, setup in profile.setups.items()}
     calls = assert_true_calls(job, keep, altered(profile, events=events, setups=setups))
-    assert calls.groupby("group")["group_size"].max().to_dict() == {"tp (ranks 0–2)": 3, "tp (ranks 3–5)": 3}
+    assert calls.groupby("group", observed=True)["group_size"].max().to_dict() == {
+        "tp (ranks 0–2)": 3,
+        "tp (ranks 3–5)": 3,
+    }
 
 
 def as_ascend(job, keep, ids):

@@ -90,6 +90,7 @@ def test_a_heavier_stage_is_no_straggler():
     assert named(SyntheticJob(2, 3, 2, last_stage=1.4, slow={1: ("gemm", 1.4)}).profile()) == {1}
 
 
+@pytest.mark.newest_only("it repeats at scale what smaller jobs test")
 def test_precision_and_recall_from_2_to_1024_ranks():
     shapes = {(2, 1, 1): 1, (1, 2, 1): 1, (1, 4, 2): 1, (2, 2, 2): 2, (4, 2, 4): 3, (4, 4, 8): 5, (8, 4, 32): 12}
     jobs = [with_stragglers(shape, count, seed) for seed, (shape, count) in enumerate(shapes.items())]

@@ -36,7 +36,7 @@ def match_calls(calls: pd.DataFrame, setups: Mapping[int, Setup], tables: Mappin
     a lower bound unless `size_known`; the call is `complete` if `members_seen` reaches it.
     """
     matcher = _Matcher(calls, setups)
-    link_ends = tables["links"].groupby("group_hash")[["source", "target"]].max().max(axis=1).to_dict()
+    link_ends = tables["links"].groupby("group_hash", observed=True)[["source", "target"]].max().max(axis=1).to_dict()
     group_of, described = np.zeros(len(calls), dtype=np.int64), list[tuple[object, ...]]()
     for pool in groups_from_files.pools_of(calls, setups, tables["transits"]):
         for channels in matcher.match(pool):

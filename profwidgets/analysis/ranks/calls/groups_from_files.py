@@ -57,7 +57,7 @@ def _channels(calls: pd.DataFrame, setups: Mapping[int, Setup], transits: pd.Dat
     is_named = np.array([name not in all_digits and name != "" for name in groups], dtype=bool)[group]
     # With no name, a group has a device lane of its own. Gloo's threads take turns, so there only sizes tell.
     in_many = np.isin(ranks, [rank for rank, setup in setups.items() if len(setup.groups) > 1])
-    kinds = calls.groupby(["op_type", "bytes"], dropna=False).ngroup().to_numpy()
+    kinds = calls.groupby(["op_type", "bytes"], dropna=False, observed=True).ngroup().to_numpy()
     host_channel = -1 - np.where(in_many, kinds, 0)  # negative, to stay clear of the lanes' codes
     unnamed = np.where(labels.among(calls["side"], "device"), labels.split(calls["lane"])[0], host_channel)
     hashes, naming_ranks = _recorded_hashes(transits), set(np.unique(ranks[is_named]).tolist())

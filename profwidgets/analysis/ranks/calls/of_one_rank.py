@@ -32,7 +32,7 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     codes, names = labels.split(calls["name"])
     return calls.assign(
         row=rows,
-        stated_size=arguments_of(events, rows)["group_size"].fillna(0).to_numpy(dtype=np.int64),
+        stated_size=arguments_of(events, rows)["group_size"].astype("Int64").fillna(0).to_numpy(dtype=np.int64),
         is_share=schema.has_role(events, Role.SIZE_PER_MEMBER)[rows],
         digits=labels.from_codes(codes, list(map(group_digits, names))),
         serial=np.array(list(map(serial_number, names)), dtype=np.int64)[codes],
