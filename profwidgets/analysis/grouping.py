@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,12 @@ def _plain_column(column: pd.Series) -> pd.Series:
     # Taken at once, a long column would be copied each time it outgrew its buffer.
     pieces = [pd.Series(known.take(codes[block], allow_fill=True), copy=False) for block in blocks(max(len(codes), 1))]
     return pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]
+
+
+def whole_sums(groups: Any) -> pd.DataFrame:
+    """Sum a grouped table; a sum that lacks a term is missing. pandas 2 has no `skipna` here."""
+    sums: pd.DataFrame = groups.sum()
+    return sums.where(groups.count().eq(groups.size(), axis=0))
 
 
 def mean_and_variance(codes: Ints, values: Ints | Floats, size: int) -> tuple[Ints, Floats, Floats]:

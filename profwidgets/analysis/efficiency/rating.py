@@ -10,6 +10,7 @@ from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns, window_of
 from profwidgets.analysis.efficiency.calls import calls_of
 from profwidgets.analysis.efficiency.limits import DeviceChoice, limits_of
+from profwidgets.analysis.grouping import whole_sums
 from profwidgets.meaning.hardware_units import UNITS
 from profwidgets.meaning.work import Formula
 from profwidgets.model.arrays import Ints, Mask, count_by, marked, sum_by
@@ -51,7 +52,7 @@ class Rating:
         per_call = ["flops", "bytes", "compute_ns", "memory_ns", "least_ns"]
         totals = work[per_call].mul(work["count"], axis=0).join(work[[*KEYS, "family", "count", "total_ns"]])
         groups = totals.groupby(KEYS, sort=False)
-        sums = groups[[*per_call, "count", "total_ns"]].sum(skipna=False)
+        sums = whole_sums(groups[[*per_call, "count", "total_ns"]])
         time = sums["total_ns"].where(sums["total_ns"] > 0)
         bound = np.where(sums["compute_ns"] >= sums["memory_ns"], "compute", "memory")
         table = pd.DataFrame(
