@@ -66,7 +66,8 @@ def uses(views):
     what_if._tabs.value = "Critical path"
     yield from uses_of_table("`WhatIf`", what_if._path)
     yield from uses_of_table("`RankMap`", ranks._rows)
-    yield "`RankMap`: zoom", "", [partial(setattr, ranks._ranks, "value", text) for text in ("0", "") * 5]
+    # With one rank a zoom changes nothing and is not drawn, so the colouring changes with it.
+    yield "`RankMap`: zoom", "", [partial(ranks._edit, ranks=one, relative=bool(one)) for one in ((0,), None) * 5]
     last = timeline.window[1]
     windows = [(int(last * (1 - share) / 2), int(last * (1 + share) / 2)) for share in np.geomspace(0.9, 1e-5, 20)]
     yield "`Timeline`: zoom", "", [partial(setattr, timeline, "window", window) for window in windows]
