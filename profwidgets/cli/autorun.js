@@ -10,9 +10,9 @@
       const hasRun = panel.content.widgets.some((cell) => cell.model.executionCount);
       if (hasRun || app.shell.currentWidget !== panel) return;
       app.shell.collapseLeft(); // on a laptop, the file browser takes the room of a view's details
-      await app.commands.execute("notebook:run-all-cells");
+      // The notebook has one cell. "Run all" would scroll to its end, and the answer off the screen.
       panel.content.activeCellIndex = 0;
-      panel.content.scrollToItem(0);
+      await app.commands.execute("notebook:run-cell");
     };
     app.shell.currentChanged.connect(run);
     run();
