@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning import advice
 from profwidgets.meaning.platforms import CPU, GPU, PLATFORMS, Platform
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import Ints, Mask
@@ -115,6 +116,10 @@ class Profile(Displayed):
         """That of the first rank that has a device."""
         named = (PLATFORMS[setup.platform] for setup in self.recording.setups.values() if setup.platform)
         return next(named, GPU if self.recording.has_device_work else CPU)
+
+    def how_to_record(self, topic: str) -> str:
+        """Say how this run's profiler records what a table needs, or that it cannot."""
+        return advice.how_to_record(topic, self.recording.setups[self.ranks[0]].profiler)
 
     def is_kind(self, kind: str, events: pd.DataFrame | None = None) -> Mask:
         """Mark the events of `kind`. With no device work in the run, the outermost operators are the kernels.

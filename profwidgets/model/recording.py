@@ -27,13 +27,17 @@ class Group:
 
 @dataclass(frozen=True)
 class Setup:
-    """What one rank ran on and how it was recorded. Empty where the file does not say."""
+    """What one rank ran on and how it was recorded. Empty where the file does not say.
+
+    `profiler` is empty for those that are set up as the framework's own is.
+    """
 
     device: str = ""
     world_size: int | None = None
     level: str = ""
     platform: str = ""
     groups: Mapping[str, Group] = field(default_factory=dict)
+    profiler: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

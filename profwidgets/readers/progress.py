@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 Progress = Callable[[int], object]
@@ -17,8 +18,13 @@ class ProgressBar:
         self.total, self.done = total, 0
         self._due = time.monotonic() + _DELAY_SECONDS
         self._bar: Any = None
+        self._lock = Lock()
 
     def advance(self, size: int) -> None:
+        with self._lock:  # a reader may have threads
+            self._advance(size)
+
+    def _advance(self, size: int) -> None:
         self.done += size
         if self._bar is not None:
             self._bar.update(size)

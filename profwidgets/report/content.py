@@ -57,7 +57,7 @@ def of_comparison(comparison: Comparison) -> Report:
     for name in TABLES:
         if is_timed or name not in NEED_TIMES:
             table = getattr(comparison, name)
-            shown = layout(name, table)
+            shown = layout(name, table, runs)
             columns = shown["columns"]
             if "task" in table:
                 columns = {"op_type": "Collective", "task": "Task"} | columns

@@ -1,14 +1,15 @@
 """How each table of a comparison is laid out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison.calls import MODULE_SEPARATOR
-from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.meaning.dtypes import without_namespaces
 from profwidgets.model import prose
+from profwidgets.model.profile import Profile
 
 _CHANGE = {"delta_ns": "Change", "verdict": "Verdict", "base_total_ns": "Base", "candidate_total_ns": "Candidate"}
 _CALLS = {"base_calls": "Base calls", "candidate_calls": "Cand. calls"}
@@ -79,7 +80,7 @@ COUNTED_PARTS = {
 _NOTABLE_SHARE = 0.05  # of a step's change: fewer than twenty rows can each have so much
 
 
-def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
+def layout(name: str, table: pd.DataFrame, runs: Sequence[Profile] = ()) -> dict[str, Any]:
     """Return the arguments of `DataTable.show` for a table of a comparison, or for `shapes`."""
     columns = dict(_COLUMNS[name])
     if "shapes" in table and name != "shapes":
@@ -99,7 +100,8 @@ def layout(name: str, table: pd.DataFrame) -> dict[str, Any]:
             del columns["base_kernels"], columns["candidate_kernels"]
             columns |= {"base_host_ns": "Base time", "candidate_host_ns": "Candidate time"}
     lacking = "Neither run has any." if name in ("kernels", "communication") else "At least one run lacks this data."
-    return options | {"columns": columns, "name": name, "empty": f"{lacking} {HOW_TO_RECORD.get(name, '')}"}
+    cures = dict.fromkeys(run.how_to_record(name) for run in runs)
+    return options | {"columns": columns, "name": name, "empty": " ".join([lacking, *cures])}
 
 
 def _readable(rows: pd.DataFrame) -> pd.DataFrame:

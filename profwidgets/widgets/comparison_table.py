@@ -142,7 +142,7 @@ class ComparisonTable(View):
         if self._is_new("table", runs, name):
             table = self._table(name)
             self._note.say(NOTES[name] if len(table) else "")
-            self._rows.show(table, **layout(name, table) if len(table.columns) else {"empty": _NO_TIMES})
+            self._rows.show(table, **layout(name, table, runs.profiles) if len(table.columns) else {"empty": _NO_TIMES})
         self._rows.selected = place = self._selected_row(name)
         if self._is_new("details", runs, name, place):
             self._draw_chart(name, place)

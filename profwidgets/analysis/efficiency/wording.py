@@ -5,7 +5,6 @@ import math
 from profwidgets.analysis import trust
 from profwidgets.analysis.efficiency.limits import BANDWIDTH, Limits
 from profwidgets.analysis.efficiency.rating import Rating
-from profwidgets.meaning.advice import NO_SHAPES
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_share, format_time
@@ -25,7 +24,8 @@ def headline(rating: Rating) -> str:
         return "The selected steps have no kernels."
     if not rating.covered_share:
         if (rating.work["shapes"] == "").all():
-            return f"No kernel has shapes, so its work is unknown. {NO_SHAPES} A replayed graph records none."
+            cure = rating.profile.how_to_record("shapes")
+            return f"No kernel has shapes, so its work is unknown. {cure} A replayed graph records none."
         return "No kernel has a formula for what was recorded of it, so its work is unknown."
     at_limit, lost = (rating.families[column].sum() for column in ("at_limit_ns", "lost_ns"))
     kernels = (

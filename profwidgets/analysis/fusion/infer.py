@@ -21,7 +21,7 @@ REACH = 16
 """How many results back an input is looked for. Further back, a tensor of the same shape is rarely the same one."""
 MAX_KERNELS = 50_000
 """A run without step marks is one step, however long. Its start shows the same patterns as the rest."""
-_NO_SHAPES = f"The profile has no shapes, so edges follow stream order alone and many will be wrong. {advice.NO_SHAPES}"
+_NO_SHAPES = "The profile has no shapes, so edges follow stream order alone and many will be wrong."
 
 
 def infer_graph(profile: Profile) -> Graph:
@@ -40,7 +40,7 @@ def infer_graph(profile: Profile) -> Graph:
         rows = rows[:MAX_KERNELS]
     kernels = events.iloc[rows]
     if len(rows) and (kernels["shapes"] == "").all():
-        notes.append(_NO_SHAPES)
+        notes.append(f"{_NO_SHAPES} {profile.how_to_record('shapes')}")
     builder = GraphBuilder()
     streams: dict[str, _Stream] = {}
     for id_, kernel in enumerate(kernels.itertuples(index=False)):

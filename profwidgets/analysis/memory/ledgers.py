@@ -6,7 +6,6 @@ import pandas as pd
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.memory.result import Memory
 from profwidgets.analysis.places import places_of
-from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import NO_ROW, Ints, pick, rows_by
 from profwidgets.model.errors import ProfileError
@@ -23,7 +22,7 @@ def has_memory(profile: Profile) -> bool:
 
 def memory_of(profile: Profile) -> Memory:
     if not has_memory(profile):
-        raise ProfileError(f"{profile.name or 'The profile'} holds no allocations. {HOW_TO_RECORD['memory']}")
+        raise ProfileError(f"{profile.name or 'The profile'} holds no allocations. {profile.how_to_record('memory')}")
     ledgers = profile.recording.derived(_ledgers)
     selected = {rank: ledger for rank, ledger in ledgers.items() if rank in profile.ranks}
     return Memory(selected, profile.name, profile.only_steps)

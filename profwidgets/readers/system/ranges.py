@@ -13,16 +13,16 @@ from profwidgets.model.arrays import Ints, Mask, combined_codes
 from profwidgets.readers.chrome.arguments import shapes_and_dtypes
 
 
-def columns_of(texts: list[bytes]) -> dict[str, Any]:
-    """Return the columns of the records of ranges with these texts, which differ from one call to the next."""
-    rest, _ = _cut(pa.array(texts, pa.large_binary()), b", input_op_ids = ")
+def columns_of(texts: pa.Array) -> dict[str, Any]:
+    """Return the columns of the records of ranges with these binary texts, which differ from one call to the next."""
+    rest, _ = _cut(texts, b", input_op_ids = ")
     rest, sizes = _cut(rest, b", sizes = ")
     rest, call_id = _cut(rest, b", op_id = ")
     rest, counter = _cut(rest, b", seq = ")
     sequence, has_id = _numbers(counter), _numbers(call_id) >= 0
     # A user's own text may hold any of these words, but then not in the framework's form.
     is_emitted = has_id | (sequence >= 0) | pc.starts_with(sizes, "[[").to_numpy(zero_copy_only=False)
-    name = _labels(pc.if_else(pa.array(is_emitted), rest, pa.array(texts, pa.large_binary())))
+    name = _labels(pc.if_else(pa.array(is_emitted), rest, texts))
     is_operator = (sequence >= 0) | labels.matches(name, host_names.TENSOR_OPERATOR.match)
     is_operator |= is_emitted & labels.matches(name, host_names.EMITTED_OPERATOR.match)
     doubtful = is_emitted & ~is_operator & labels.matches(name, str.isidentifier)

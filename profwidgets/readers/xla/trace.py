@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.meaning import hlo
+from profwidgets.meaning.advice import XLA
 from profwidgets.meaning.platforms import platform_of, under_xla
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, pick, rows_by
@@ -146,11 +147,11 @@ def _holds_others(events: pd.DataFrame, device: Ints) -> Mask:
 
 def _setup(events: pd.DataFrame, described: Spans) -> Setup:
     if not schema.is_device_work(events).any():
-        return Setup()
+        return Setup(profiler=XLA)
     name = described.accelerator or "CPU"
     if name == "GPU":
         name = platform_of(events["name"][labels.among(events["kind"], "runtime")].unique().tolist(), "").name
-    return Setup(platform=under_xla(name).name)
+    return Setup(platform=under_xla(name).name, profiler=XLA)
 
 
 def _memory(trace: Trace, working_devices: Ints) -> pd.DataFrame:

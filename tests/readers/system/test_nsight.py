@@ -68,6 +68,7 @@ def test_an_export_equals_kinetos_trace_of_the_same_job(tmp_path):
         ("Optimizer.step#Adam.step, op_id = 2", ["annotation", "Optimizer.step#Adam.step", ""]),
         ("thrust::sort", ["annotation", "thrust::sort", ""]),
         ("request, seq = first, sizes = big", ["annotation", "request, seq = first, sizes = big", ""]),
+        ("a\x1fb", ["annotation", "a\x1fb", ""]),
         (b"caf\xe9", ["annotation", "caf\ufffd", ""]),
     ],
 )
@@ -175,3 +176,10 @@ def test_an_export_that_is_cut_short_or_has_no_gpu_tables_is_refused(tmp_path):
         pw.load(tmp_path / "cut.sqlite")
     with pytest.raises(pw.ProfileError, match="--trace=cuda,nvtx"):
         load(Export(), tmp_path)
+
+
+def test_what_an_export_lacks_is_said_in_its_own_terms(tmp_path):
+    profile = load(Export().kernel("k", 10, 20, launched=0), tmp_path)
+    assert "emit_nvtx(record_shapes=True)" in pw.infer_graph(profile).notes[-1]
+    pw.write_report(tmp_path / "report.html", profile, profile)
+    assert "This profiler does not see modules" in (tmp_path / "report.html").read_text("utf-8")

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profwidgets.model import labels, links
 from profwidgets.model.arrays import Ints, combined_codes, pick
@@ -125,9 +127,8 @@ def nvtx_ranges(tables: Tables) -> Iterator[pd.DataFrame]:
         rows = np.flatnonzero(np.isin(batch["eventType"], _RANGE_TYPES) if has_types else batch["end"] != ABSENT)
         if not len(rows):
             continue
-        own, (codes, registered) = batch.pop("text"), labels.split(tables.strings(batch["textId"][rows]))
-        encoded = [text.encode() for text in registered]
-        texts = [own[row] or encoded[code] for row, code in zip(rows.tolist(), codes.tolist(), strict=True)]
+        own, (codes, registered) = batch.pop("text").take(rows), labels.split(tables.strings(batch["textId"][rows]))
+        texts = pc.if_else(pc.equal(pc.binary_length(own), 0), pa.array(registered, own.type).take(codes), own)
         yield _on_host({name: column[rows] for name, column in batch.items()}, **ranges.columns_of(texts))
 
 

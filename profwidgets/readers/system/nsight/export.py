@@ -1,11 +1,13 @@
 """Telling an export, and reading it whole. Of what it says about the job, only the device's name is kept."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 
+from profwidgets.meaning.advice import NSIGHT
 from profwidgets.meaning.platforms import GPU
 from profwidgets.model import labels
 from profwidgets.model.errors import Problem, ProfileError
@@ -49,19 +51,30 @@ FORMAT = Format("an Nsight Systems export (.sqlite)", _recognise)
 
 
 def _read(source: Source, effort: Effort) -> list[Reading]:
-    with sqlite.connected(source.path) as connection:
+    with sqlite.connected(source.path) as connection, ThreadPoolExecutor(1) as helper:
         tables = Tables(connection)
         bytes_per_row = source.size // max(sum(map(tables.size, events.TABLES)), 1)
         tables.on_rows = lambda rows: effort.progress(rows * bytes_per_row)
+        # The ranges are most often half of the work, and SQLite and Arrow let other threads run.
+        ranges = helper.submit(_ranges, source.path, tables.on_rows)
         pieces = list(events.device_work(tables))
         problems = [*sqlite.unread_changes(source.path), *_whole_graphs(pieces, source.path)]
-        setup = Setup(device=text(tables.first("TARGET_INFO_GPU", "name")), platform=GPU.name if pieces else "")
-        pieces += [*events.synchronisations(tables, pieces), *events.calls(tables), *events.nvtx_ranges(tables)]
+        setup = Setup(
+            text(tables.first("TARGET_INFO_GPU", "name")), platform=GPU.name if pieces else "", profiler=NSIGHT
+        )
+        pieces += [*events.synchronisations(tables, pieces), *events.calls(tables), *ranges.result()]
         epoch = whole_number(tables.first("TARGET_INFO_SESSION_START_TIME", "utcEpochNs")) or 0
     reading = reading_of(pieces, source, setup, problems)
     if len(reading.events) and 0 < epoch < 2 * LATEST_NS:
         reading.events = reading.events.assign(start_ns=reading.events["start_ns"] + epoch)
     return [reading]
+
+
+def _ranges(path: Path, on_rows: Callable[[int], object]) -> list[pd.DataFrame]:
+    with sqlite.connected(path) as connection:
+        tables = Tables(connection)
+        tables.on_rows = on_rows
+        return list(events.nvtx_ranges(tables))
 
 
 def _whole_graphs(work: list[pd.DataFrame], path: Path) -> Iterator[Problem]:

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from profwidgets.model import labels
 from profwidgets.model.arrays import Ints
 from profwidgets.readers import sqlite
 from profwidgets.readers.values import ABSENT
 
-BATCH_ROWS = 100_000  # some MB of Python objects, however large the export
+BATCH_ROWS = 100_000  # some MB, however large the export
 _IDS_PER_QUERY = 900  # older SQLite takes 999 parameters
+_SEPARATOR = b"\x1f"
 
 Batch = dict[str, Any]
 
@@ -45,7 +48,7 @@ class Tables:
         return row[0] if row else None
 
     def batches(self, table: str, integers: str, text: str = "") -> Iterator[Batch]:
-        """Yield the columns named in `integers` as arrays, and the column `text` as a list of bytes."""
+        """Yield the columns named in `integers` as arrays, and the column `text` as an Arrow array of bytes."""
         if not self.has(table):
             return
         present = [name for name in integers.split() if self.has(table, name)]
@@ -62,9 +65,18 @@ class Tables:
             batch |= {name: np.fromstring(cell, np.int64, sep=",") for name, cell in zip(present, joined, strict=True)}
             if text:
                 cell = f"""ifnull(CAST("{text}" AS BLOB), x'')""" if self.has(table, text) else "x''"
-                batch[text] = [value for (value,) in self._connection.execute(f"SELECT {cell} {rows}", bounds)]
+                batch[text] = self._texts(cell, rows, bounds, size)
             self.on_rows(size)
             yield batch
+
+    def _texts(self, cell: str, rows: str, bounds: tuple[int, int], size: int) -> pa.Array:
+        query = f"SELECT CAST(group_concat({cell}, char({ord(_SEPARATOR)})) AS BLOB) {rows}"
+        joined = pa.array(self._connection.execute(query, bounds).fetchone(), pa.large_binary())
+        texts = pc.split_pattern(joined, _SEPARATOR).flatten()
+        if len(texts) == size:
+            return texts
+        # Some text holds the separator.
+        return pa.array([text for (text,) in self._connection.execute(f"SELECT {cell} {rows}", bounds)], joined.type)
 
     def _bounds(self, table: str) -> Iterator[tuple[int, int]]:
         """Yield the first and the last row id of each batch. A cut of an export has gaps in them."""

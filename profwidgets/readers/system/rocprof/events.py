@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from profwidgets.meaning.copies import copy_direction
 from profwidgets.model import labels
@@ -75,7 +76,7 @@ class Events:
         if not batch:
             return pd.DataFrame()
         texts = [self._messages.get(record.correlation_id.internal, "unnamed range").encode() for record in batch]
-        return self._records(batch, lane=_threads(batch), **ranges.columns_of(texts))
+        return self._records(batch, lane=_threads(batch), **ranges.columns_of(pa.array(texts, pa.large_binary())))
 
     def _operation_names(self, batch: list[Record]) -> pd.Categorical:
         names = [self._operations.get((record.kind, record.operation), "unnamed operation") for record in batch]

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from profwidgets.meaning.advice import ROCPROF
 from profwidgets.meaning.platforms import ROCM
 from profwidgets.model.errors import Problem
 from profwidgets.model.flaws import CUT_SHORT
@@ -77,6 +78,7 @@ def _read(source: Source, effort: Effort) -> list[Reading]:
             Problem(file, "skipped an event that is not valid JSON, or has a value of the wrong kind", skipped)
         )
     on_device = any((piece["side"] == "device").any() for piece in pieces)
-    reading = reading_of(pieces, source, Setup(device=device, platform=ROCM.name if on_device else ""), problems)
+    setup = Setup(device=device, platform=ROCM.name if on_device else "", profiler=ROCPROF)
+    reading = reading_of(pieces, source, setup, problems)
     reading.flaw = CUT_SHORT if is_cut_short else ""
     return [reading]
