@@ -66,6 +66,10 @@ def check_one_run(outcomes: Outcomes) -> None:
     if len(sizes) > 1:
         listed = " and ".join(f"{path} ({size} ranks)" for size, path in list(sizes.items())[:2])
         raise ProfileError(f"{listed} have different world sizes, so they are different runs. {_PICK_ONE}")
+    profilers = {outcome.profiler: source.path for source, outcome in outcomes.items()}
+    if len(profilers) > 1:
+        listed = " and ".join(map(str, list(profilers.values())[:2]))
+        raise ProfileError(f"{listed} are from different profilers, so they are different runs. {_PICK_ONE}")
     _check_times_meet(outcomes)
     owners: dict[tuple[int, int], Path] = {}
     for source, outcome in outcomes.items():

@@ -41,6 +41,7 @@ class Outcome(Generic[Result]):
     steps: list[tuple[int, int]]
     span: tuple[int, int]
     world_size: int | None
+    profiler: str
     has_device_work: bool
     has_collectives: bool
     has_marks: bool
@@ -101,6 +102,7 @@ def _outcome(
         steps,
         (int(windows["start_ns"].min()), int(windows["end_ns"].max())) if len(windows) else (0, 0),
         recording.setups[recording.ranks[0]].world_size,
+        recording.setups[recording.ranks[0]].profiler,
         recording.has_device_work,
         bool(labels.among(events["kind"], "collective").any()),
         bool(is_mark(events).any()),

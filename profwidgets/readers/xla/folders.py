@@ -61,7 +61,8 @@ def _sort_out(folder: Path) -> tuple[list[Source], list[Path]] | None:
     alone = [child for child in jsons if child not in copies and _is_session(folder) and ".pt." not in child.name]
     if not (hosts or alone):
         return None
-    sources = [Source(path, _read_json, (path,), place=_place(path)) for path in alone]
+    # This form has no epoch to tell one host's processes from its other runs, so only the host counts.
+    sources = [Source(path, _read_json, (path,), place=Place(_place(path).host)) for path in alone]
     return sources, [child for child in children if child not in copies + alone and child.name != _FOR_PERFETTO]
 
 

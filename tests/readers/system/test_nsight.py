@@ -108,7 +108,7 @@ def test_the_exports_of_a_jobs_hosts_are_numbered_in_order_unless_they_are_of_ot
     with pytest.raises(pw.ProfileError, match="so they are different runs"):
         pw.load([*job, write("node11", EPOCH + 60 * 10**9)])
     with pytest.raises(pw.ProfileError, match="so they are different runs"):
-        pw.load(data("nsys"))
+        pw.load([job[0], data("misleading/stream-sync.json")])
 
 
 def test_a_wait_leads_to_the_record_of_its_event_and_a_copy_has_its_direction(tmp_path):
