@@ -87,8 +87,8 @@ class Spans:
 
     def meaning(self, s: Signature) -> Meaning | None:
         if self.runs_on_cpu(s):
-            found = _operation(s, text(s.args["hlo_op"]), f"worker {s.tid}")
-            # Any worker may run one, and a lane of collectives is taken for a group.
+            found = _operation(s, text(s.args["hlo_op"]), "operations")
+            # Whichever worker is free runs one. As lanes, the workers would pass for independent streams.
             return found._replace(lane="collectives") if found.kind == "collective" else found
         if s.pid in self._hosts:
             return self._on_host(s)

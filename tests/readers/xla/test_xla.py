@@ -76,6 +76,13 @@ def test_the_two_forms_agree(name, tmp_path):
     assert (forms[0]["start_ns"] - forms[1]["start_ns"]).nunique() == 1
 
 
+def test_a_busy_cpu_gains_what_its_kernels_do_and_nothing_by_running_ahead():
+    before = recorded("before")
+    steps = [pw.breakdown(p).sum() for p in (before, pw.what_if(before, pw.Scale(0.5, kind="kernel")))]
+    assert steps[0]["step_ns"] - steps[1]["step_ns"] == pytest.approx(steps[0]["compute_ns"] / 2, rel=0.25)
+    assert (pw.findings(before)["gain_ns"] <= steps[0]["idle_ns"] / 5).all()
+
+
 def test_cpu_devices_are_ranks_that_reduce_their_gradients():
     calls = pw.collectives(recorded("two-devices"))
     assert (set(calls["op_type"]), set(calls["group"])) == ({"all_reduce"}, {"ranks 0–1"})

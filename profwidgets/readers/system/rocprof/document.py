@@ -97,7 +97,7 @@ class Document(NamedTuple):
     is_cut_short: bool = False
 
 
-_FILE, _RECORD = msgspec.json.Decoder(_File), msgspec.json.Decoder(Record)
+_FILE, _RECORD = msgspec.json.Decoder(_File, strict=False), msgspec.json.Decoder(Record, strict=False)
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _RECORDS_START = re.compile(rb'"buffer_records"\s*:\s*\{')
