@@ -46,7 +46,7 @@ def host_work(run: Run) -> Iterator[Suspicion]:
     pieces["call"] = links.either(links.nearest(events.parent, is_top, owners), owners)
     codes, calls = pd.factorize(pieces["call"].to_numpy())
     pieces["where"] = labels.from_codes(codes, _names(run, calls, is_top))
-    totals = pieces.groupby("where")["starved_ns"].sum().nlargest(_MOST_PLACES)
+    totals = pieces.groupby("where", observed=True)["starved_ns"].sum().nlargest(_MOST_PLACES)
     for where in totals.index[totals / len(run.profile.windows) >= _SMALLEST_SHARE * run.mean_times["step_ns"]]:
         yield _suspicion(run, where, pieces[pieces["where"] == where])
 
