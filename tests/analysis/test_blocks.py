@@ -25,6 +25,7 @@ def answers(name):
 
 
 @pytest.mark.parametrize("name", ["ascend/text-level2", "kineto/alexnet", "kineto/two-ranks"])
+@pytest.mark.newest_only("it repeats other tests with smaller blocks")
 def test_the_size_of_a_block_changes_no_answer(name):
     with patch.object(arrays, "BLOCK_ROWS", 10**9):
         expected = answers(name)

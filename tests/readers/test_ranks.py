@@ -87,6 +87,7 @@ def test_a_device_that_a_rank_only_touches_is_no_rank():
 
 
 @pytest.mark.parametrize("kernels_go", ["with their launch", "by their time"])
+@pytest.mark.newest_only("it tests how files are joined, before any table")
 def test_a_file_per_step_gives_the_steps_of_one_file(kernels_go, tmp_path):
     trace = read(pw.sample_path("cuda-before"))
     spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]

@@ -54,6 +54,7 @@ def job(drawn):
 
 @pytest.mark.filterwarnings("ignore:(?s).*is a stub")
 @given(work, work)
+@pytest.mark.newest_only("it tests the interval algebra, which is integer arithmetic")
 def test_causes_equal_a_count_of_each_microsecond(drawn, other):
     profile = job(drawn)
     found = step_causes(profile)

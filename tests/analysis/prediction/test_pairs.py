@@ -1,8 +1,10 @@
 """The published errors on real before-and-after recordings must not grow."""
 
+import pytest
 from analysis.prediction.recorded_pairs import accuracy
 
 
+@pytest.mark.newest_only("it tests the solver, which is integer arithmetic")
 def test_replay_predicts_the_recorded_pairs_better_than_subtraction():
     table = accuracy().set_index("pair")
     errors = table[["error", "subtraction_error"]].abs()

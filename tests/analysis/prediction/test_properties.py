@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from analysis.prediction.laws import assert_no_dependency_broken, run_lengths
 from analysis.prediction.simulated_job import programs, simulate
 from hypothesis import Phase, given, settings
@@ -42,6 +43,7 @@ def test_a_prediction_is_what_the_changed_job_does(program, ranks, subject, fact
 @given(
     programs, st.integers(1, 2), st.lists(st.tuples(subjects, st.floats(0, 5)), min_size=1, max_size=3), st.booleans()
 )
+@pytest.mark.newest_only("it tests the solver, which is integer arithmetic")
 def test_a_prediction_breaks_no_dependency(program, ranks, scales, captured):
     recorded = load(simulate(program + ALWAYS_THERE, ranks=ranks))
     changes = [scale(*one) for one in scales] + [pw.RemoveLaunchOverhead()] * captured
@@ -55,6 +57,7 @@ def test_a_prediction_breaks_no_dependency(program, ranks, scales, captured):
 
 @quick
 @given(programs, st.integers(1, 2), subjects, st.lists(st.floats(0, 3), min_size=2, max_size=4))
+@pytest.mark.newest_only("it tests the solver, which is integer arithmetic")
 def test_speeding_something_up_never_lengthens_the_run(program, ranks, subject, factors):
     recorded = load(simulate(program + ALWAYS_THERE, ranks=ranks))
     lengths = [run_lengths(pw.what_if(recorded, scale(subject, factor))) for factor in sorted([*factors, 1])]

@@ -142,6 +142,7 @@ def test_launches_that_go_on_long_after_the_last_kernel_were_lost(tmp_path):
         load(export, tmp_path)
 
 
+@pytest.mark.newest_only("it repeats another test with smaller batches")
 def test_the_size_of_a_batch_changes_nothing(monkeypatch):
     whole = real("nsys/after.sqlite").events
     monkeypatch.setattr(tables, "BATCH_ROWS", 3000)
