@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
 from .analysis.breakdown import breakdown as breakdown
+from .analysis.call_tree import call_tree as call_tree
 from .analysis.comparison import Comparison as Comparison
 from .analysis.comparison import compare as compare
 from .analysis.efficiency import efficiency as efficiency
@@ -43,6 +44,7 @@ from .samples import sample_path as sample_path
 from .surveying import Survey as Survey
 from .surveying import survey as survey
 from .surveying.memory_source import memory as memory
+from .widgets.call_tree import CallTree as CallTree
 from .widgets.cluster_dag import ClusterDag as ClusterDag
 from .widgets.comparison_table import ComparisonTable as ComparisonTable
 from .widgets.explorer import explore as explore

@@ -1,5 +1,6 @@
 """Grouping rows by key columns, through integer codes."""
 
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +27,12 @@ def codes_of(column: pd.Series) -> Ints:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return labels.split(column)[0]
     return pd.factorize(column, use_na_sentinel=False)[0]
+
+
+def checksums(column: labels.Labels) -> Ints:
+    """Return for each label a number that it has in any run."""
+    codes, texts = labels.split(column)
+    return np.array([zlib.crc32(text.encode(errors="replace")) for text in texts], dtype=np.int64)[codes]
 
 
 def group(frame: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:

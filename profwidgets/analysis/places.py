@@ -251,7 +251,7 @@ def _number_places(events: pd.DataFrame, rows: Ints, above: Ints, source_row: In
             if is_module[row]:
                 kind, (name, number) = MODULE, host_names.module_of(name_texts[names[row]])
             elif kind_texts[kinds[row]] == "annotation":
-                kind, name = RANGE, type_texts[types[row]]
+                kind, name = RANGE, host_names.spoken_range(type_texts[types[row]])
             else:
                 kind, name = FUNCTION if frame.is_users else LIBRARY, frame.function
             has_source = frame.is_users or (kind == MODULE and frame.file and not frame.is_framework)

@@ -69,10 +69,22 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("base", metavar="BASE", nargs="?", help=f"{path_help}; without it, the bundled pair")
     lab.add_argument("candidate", metavar="CANDIDATE", nargs="?")
     report = commands.add_parser("report", help="write a report on one or two runs", parents=[_load_options()])
-    report.add_argument("base", metavar="BASE", help=path_help)
+    report.add_argument("base", metavar="BASE", nargs="?", help=path_help)
     report.add_argument("candidate", metavar="CANDIDATE", nargs="?")
+    for side in ("base", "candidate"):
+        report.add_argument(
+            f"--{side}",
+            dest=f"{side}_launches",
+            metavar="PATH",
+            nargs="+",
+            action="extend",
+            help=f"several launches of one program, in place of {side.upper()}",
+        )
     report.add_argument(
-        "-o", "--output", metavar="FILE", help="ends in .html, .xlsx or .json; without it, only the answer is printed"
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="ends in .html, .xlsx, .json or .md; without it, only the answer is printed",
     )
     report.add_argument(
         "--fail-slower",
@@ -80,6 +92,7 @@ def _parser() -> argparse.ArgumentParser:
         type=_percentage,
         help="exit 1 if a step is slower by more than this, beyond noise",
     )
+    report.add_argument("--strict", action="store_true", help="exit 3 if the data cannot tell whether it is")
     return parser
 
 
@@ -95,6 +108,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         print("profwidgets: this is a fault of ours, and says nothing about your runs.", file=sys.stderr)
     return _NO_ANSWER
+
+
+def _sides(paths: list[str], options: argparse.Namespace) -> list[list[str]]:
+    """Return the launches of each run. A plain path stands for the first run that no option names."""
+    plain = [[path] for path in paths]
+    sides = [named or (plain.pop(0) if plain else []) for named in (options.base_launches, options.candidate_launches)]
+    if plain or not sides[0]:
+        raise ValueError("Give the base once, as BASE or with --base, and a candidate at most once.")
+    return [side for side in sides if side]
 
 
 def _run(given: list[str]) -> int:
@@ -113,7 +135,9 @@ def _run(given: list[str]) -> int:
     if options.command == "report":
         from profwidgets.cli.report import run_report
 
-        return run_report(paths, options.output, options.fail_slower, load_options)
+        return run_report(
+            _sides(paths, options), options.output, options.fail_slower, load_options, strict=options.strict
+        )
     from profwidgets.cli.lab import open_lab
 
     status = open_lab(paths, jupyter_options, load_options)

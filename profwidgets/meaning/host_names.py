@@ -58,5 +58,12 @@ def module_of(frame: str) -> tuple[str, int]:
     return (found[1], int(found[2] or 0)) if found else (frame, 0)
 
 
+def spoken_range(name: str) -> str:
+    """Return the framework's own ranges as their users call them."""
+    if name.startswith("enumerate(DataLoader)"):
+        return "DataLoader with workers" if "_MultiProcessing" in name else "DataLoader"
+    return name.partition("#")[2] or name if name.startswith("Optimizer.") else name
+
+
 def without_line_number(frame: str) -> str:
     return _LINE_NUMBER.sub("", frame)

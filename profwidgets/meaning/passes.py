@@ -8,6 +8,7 @@ FORWARD_ONLY = re.compile(
 )
 """No gradient's formula calls these, so within the backward pass they are forward work done again."""
 COMPILED = re.compile(r"^(Torch-Compiled Region|CompiledFunction|TorchDynamo Cache Lookup|## Call CompiledFxGraph)")
+FRAMEWORK_OPERATOR = re.compile(r"^aten::")
 CAST = re.compile(r"^aten::(to|_to_copy|type_as)$")
 
 _FLOATS = {

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from profwidgets.analysis import ranks
 from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, step_times
+from profwidgets.analysis.call_tree import call_tree
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.findings import findings
@@ -16,9 +17,12 @@ from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.views import causes, quantiles
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
+from profwidgets.views.flame import flame
 from profwidgets.views.markup import FINDING_COLUMNS
 from profwidgets.views.rank_tables import STRAGGLERS, STRAGGLERS_NOTE
 from profwidgets.views.spreads import Spreads
+from profwidgets.views.tree_layout import NOTE as TREE_NOTE
+from profwidgets.views.tree_layout import tree_layout
 
 _BOXES = 12  # with two runs they fill a laptop's screen
 
@@ -50,6 +54,7 @@ def of_comparison(comparison: Comparison) -> Report:
     figures = {"kernels": _boxes(runs, names, "kernel"), "communication": _boxes(runs, names, "collective")}
     if is_timed:
         figures |= {
+            "changes": causes.changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0]),
             "causes": causes.waterfall(comparison.causes),
             "overview": causes.step_parts(mean_times(runs, names)),
         }
@@ -65,8 +70,9 @@ def of_comparison(comparison: Comparison) -> Report:
                 Section(name, table, NOTES[name] if len(table) else shown["empty"], figures.get(name), columns)
             )
     if is_timed:
-        sections[1:1] = _advice(comparison.candidate, "the candidate")
-    details = [describe_steps(comparison.overview.iloc[0], *names)] if is_timed else []
+        sections.insert(1, _tree(comparison.tree))
+        sections[3:3] = _advice(comparison.candidate, "the candidate")
+    details = [describe_steps(comparison.overview.iloc[0], names, runs)] if is_timed else []
     numbers: dict[str, object] = {}
     if is_timed:
         numbers = {
@@ -84,6 +90,7 @@ def of_profile(profile: Profile) -> Report:
         parts = causes.step_parts(mean_times([profile], [profile.name]))
         sections += [
             *_advice(profile, "the run"),
+            _tree(call_tree(profile)),
             Section("breakdown", step_times(profile), "Where each step's time goes.", parts),
         ]
     for name, kind in (("kernels", "kernel"), ("collectives", "collective")):
@@ -95,6 +102,12 @@ def of_profile(profile: Profile) -> Report:
         )
         sections.append(Section(name, stats, note, _boxes([profile], [profile.name], kind)))
     return Report(profile.name, describe_run(profile), [], list(map(str, profile.problems)), sections)
+
+
+def _tree(tree: pd.DataFrame) -> Section:
+    columns = {"path": "Place"} | {name: text for name, text in tree_layout(tree)["columns"].items() if name != "name"}
+    figure = flame(tree, "step_ns", top=None, selected=None, found=None)
+    return Section("tree", tree, f"{TREE_NOTE} {tree.attrs['advice']}".strip(), figure, columns)
 
 
 def _advice(profile: Profile, subject: str) -> list[Section]:

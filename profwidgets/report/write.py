@@ -10,8 +10,10 @@ import msgspec
 import pandas as pd
 
 from profwidgets.analysis.comparison import Comparison
-from profwidgets.model.profile import Profile, require_profile
+from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.model.profile import Profile
 from profwidgets.report import content
+from profwidgets.report.markdown import OPENING, to_markdown
 from profwidgets.report.page import to_html
 from profwidgets.report.spreadsheet import to_xlsx
 from profwidgets.report.targets import checked_target, replacing
@@ -26,20 +28,25 @@ _OPENING = re.compile(
 _WORKBOOK = re.compile(rb"<vt:lpstr>summary</vt:lpstr>.*<vt:lpstr>kernels</vt:lpstr>.*<AppVersion>12\.0000<")
 
 
-def write_report(path: str | os.PathLike[str], base: Profile | Comparison, candidate: Profile | None = None) -> None:
+def write_report(path: str | os.PathLike[str], base: Launches | Comparison, candidate: Launches | None = None) -> None:
     """Write a report on one profile, two profiles or a comparison.
 
     The ending of `path` picks the format: `.html` for one page that needs no kernel and no network, `.xlsx`
-    for a sheet per table, or `.json`. It replaces an earlier report, but no other file.
+    for a sheet per table, `.json`, or `.md` for a pull request's comment. It replaces an earlier report, but no
+    other file. A list is several launches of one program.
     """
     if not isinstance(base, Comparison):
-        require_profile(base, "write_report")
+        base = pooled(base, "write_report")
     target = report_target(path)
     if isinstance(base, Profile) and candidate is None:
         report = content.of_profile(base)
     else:
         is_compared = isinstance(base, Comparison) and candidate is None
         report = content.of_comparison(base if is_compared else Comparison(base, candidate))  # type: ignore[arg-type]
+    write(target, report)
+
+
+def write(target: Path, report: content.Report) -> None:
     with replacing(target) as file:
         file.write(_FORMATS[target.suffix.lower()](report))
 
@@ -54,7 +61,8 @@ def _is_report(path: Path) -> bool:
     """Tell our reports, of any release, by how they begin."""
     if not zipfile.is_zipfile(path):
         with path.open("rb") as file:
-            return bool(_OPENING.match(file.read(_OPENING_BYTES)))
+            opening = file.read(_OPENING_BYTES)
+        return bool(_OPENING.match(opening)) or opening.startswith(OPENING.encode())
     try:
         with zipfile.ZipFile(path) as book, book.open("docProps/app.xml") as file:
             return bool(_WORKBOOK.search(file.read(_OPENING_BYTES)))
@@ -73,4 +81,4 @@ def _json(report: content.Report) -> bytes:
     return msgspec.json.format(msgspec.json.encode({**head, **report.numbers, "tables": tables}), indent=1)
 
 
-_FORMATS = {".html": to_html, ".xlsx": _workbook, ".json": _json}
+_FORMATS = {".html": to_html, ".xlsx": _workbook, ".json": _json, ".md": to_markdown}

@@ -5,6 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis.breakdown import PARTS
+from profwidgets.analysis.places import SEPARATOR
 from profwidgets.model.units import format_time
 from profwidgets.views import theme
 
@@ -33,7 +34,32 @@ def waterfall(
     if rest["delta_ns"].any():
         names, deltas, rows = [*names, f"{len(rest)} others"], [*deltas, rest["delta_ns"].sum()], [*rows, None]
         hovers.append("The smaller causes together")
-    levels = causes["base_ns"].sum() + np.append(0, np.cumsum(deltas))
+    return _waterfall(causes["base_ns"].sum(), names, deltas, rows, hovers, selected, ends)
+
+
+def changes_waterfall(changes: pd.DataFrame, base_ns: float, *, selected: int | None = None) -> go.Figure:
+    """Draw `Comparison.changes` as `waterfall` draws causes."""
+    shown, rest = changes.iloc[:_MOST_CAUSES], changes.iloc[_MOST_CAUSES:]
+    places = [where.rpartition(SEPARATOR)[2] for where in shown["where"]]
+    names = [f"{place}: {what}" if place else what for place, what in zip(places, shown["what"], strict=True)]
+    deltas, hovers = shown["delta_ns"].tolist(), [theme.wrapped(text) for text in shown["text"]]
+    rows: list[int | None] = list(range(len(shown)))
+    if len(rest):
+        names, deltas, rows = [*names, f"{len(rest)} others"], [*deltas, rest["delta_ns"].sum()], [*rows, None]
+        hovers.append("The smaller changes together")
+    return _waterfall(base_ns, names, deltas, rows, hovers, selected, ("Base", "Candidate"))
+
+
+def _waterfall(
+    base_ns: float,
+    names: list[str],
+    deltas: list[float],
+    rows: list[int | None],
+    hovers: list[str],
+    selected: int | None,
+    ends: tuple[str, str],
+) -> go.Figure:
+    levels = base_ns + np.append(0, np.cumsum(deltas))
     bars = go.Bar(
         orientation="h",
         y=list(range(1, len(names) + 1)),

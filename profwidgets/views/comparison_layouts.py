@@ -17,6 +17,7 @@ _MEANS = {"base_mean_ns": "Base mean", "candidate_mean_ns": "Cand. mean"}
 _SOURCES = {"from_calls_ns": "From calls", "from_shapes_ns": "From shapes", "from_speed_ns": "From speed"}
 _TIMING = {**_CHANGE, "ratio": "Ratio", **_CALLS, **_MEANS}
 _COLUMNS = {
+    "changes": {"text": "What changed", "delta_ns": "Change", "what": "Kind"},
     "causes": {
         "name": "Cause",
         "delta_ns": "Change",
@@ -56,6 +57,7 @@ _COLUMNS = {
     "shapes": {"shapes": "Shapes", "delta_ns": "Change", **_CALLS, **_MEANS, "dtypes": "Types", "verdict": "Verdict"},
 }
 NOTES = {
+    "changes": "Means per step and rank, which add up. A change includes its effects, as in the backward pass.",
     "causes": "Means per step and rank. Every nanosecond has one cause, so the changes add up; of an idle row's calls, "
     "only the part in which the device is idle counts.",
     "overview": "Means per step and rank. Compute, the exposed parts and idle add up to the step.",
@@ -69,7 +71,7 @@ NOTES = {
     "memory": "The peak of allocated memory, and what each operator allocates per step and rank.",
     "sequence": "The top-level operators of each run's median step, in order.",
 }
-NEED_TIMES = ("causes", "overview", "sequence")
+NEED_TIMES = ("changes", "causes", "overview", "sequence")
 """The tables that runs with rounded start times lack."""
 COUNTED_PARTS = {
     "idle": "Only the part of these calls in which the device is idle counts, so they can add up to more.",

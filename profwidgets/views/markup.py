@@ -8,7 +8,7 @@ import pandas as pd
 from profwidgets.model.prose import shorten
 from profwidgets.model.units import format_bytes, format_count, format_share, format_time
 
-PROSE_COLUMNS = ("title", "evidence", "advice", "cause", "changes", "reason")
+PROSE_COLUMNS = ("text", "title", "evidence", "advice", "cause", "changes", "reason")
 """Columns of sentences, which wrap where a name would be cut."""
 BADGE_COLUMNS = ("verdict", "status")
 FINDING_COLUMNS = {

@@ -51,7 +51,7 @@ def _of_graph(graph: Graph) -> str:
 @summary_of.register
 def _of_comparison(comparison: Comparison) -> str:
     if has_times(comparison.base) and has_times(comparison.candidate):
-        table = comparison.causes[["category", "name", "delta_ns", "base_ns", "candidate_ns"]]
+        table = comparison.changes[["delta_ns", "what", "text"]]
     else:
         table = comparison.kernels[["op_type", "delta_ns", "base_total_ns", "candidate_total_ns"]]
     largest = table.sort_values("delta_ns", key=abs, ascending=False, kind="stable")

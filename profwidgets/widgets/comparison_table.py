@@ -10,7 +10,8 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times, mean_times
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
-from profwidgets.model.profile import Profile, require_profile
+from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.model.profile import Profile
 from profwidgets.views import causes as figures
 from profwidgets.views import theme
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
@@ -27,6 +28,7 @@ from profwidgets.widgets.state.things import UNKNOWN, Thing
 from profwidgets.widgets.table_things import home_of, row_key, things_of
 
 _DIRECTIONS = ("ascending", "descending")
+_DRAWN = ("changes", "causes", "overview")
 _NO_TIMES = "Start times were rounded, so there is no such table. The tabs of durations still compare."
 
 
@@ -43,13 +45,13 @@ class ComparisonTable(View):
     """Show a `Comparison`; or compare profiles, each of the later ones against the first.
 
     Args:
-        table: The tab to open: `causes`, `overview`, `kernels`, `communication`, `operators`, `modules`,
-            `runtime`, `memory` or `sequence`.
+        table: The tab to open: `changes`, `causes`, `overview`, `kernels`, `communication`, `operators`,
+            `modules`, `runtime`, `memory` or `sequence`.
         name_map, match_shapes: As for `compare`, where profiles are given.
 
     Attributes:
         data: The open table, as it is searched and sorted.
-        figure: The waterfall of causes; on the overview tab, the parts of each run's step.
+        figure: The waterfall of changes or of causes; on the overview tab, the parts of each run's step.
         selection: The name in the selected row, or None. Setting a name that this tab lacks opens a tab that has it.
         table: The open tab.
         search, sort: Of the open tab. `sort` is a column and `ascending` or `descending`, or None.
@@ -64,7 +66,7 @@ class ComparisonTable(View):
 
     def __init__(
         self,
-        *runs: Comparison | Profile,
+        *runs: Comparison | Launches,
         table: str | None = None,
         name_map: Mapping[str, str] | None = None,
         match_shapes: bool = False,
@@ -121,7 +123,8 @@ class ComparisonTable(View):
 
     def _open_table(self) -> str:
         options, selected = self._state.part(_Options), self._state.selected
-        own = options.table or ("causes" if self._is_timed else "kernels")
+        first = "changes" if self._is_tab else "causes"
+        own = options.table or (first if self._is_timed else "kernels")
         if selected is None or selected == options.seen:
             return own
         return next((name for name in (own, home_of(selected)) if selected in self._things(name)), own)
@@ -149,8 +152,11 @@ class ComparisonTable(View):
             self._drill_down.explain(self._comparison, name, self._rows.frame, place)
 
     def _draw_chart(self, name: str, place: int | None) -> None:
-        show(self._chart, is_shown := self._is_timed and name in ("causes", "overview"))
-        if is_shown and name == "causes":
+        show(self._chart, is_shown := self._is_timed and name in _DRAWN)
+        if is_shown and name == "changes":
+            base_ns = self._comparison.overview["base_ns"].iloc[0]
+            self._chart.figure = figures.changes_waterfall(self._rows.frame, base_ns, selected=place)
+        elif is_shown and name == "causes":
             self._chart.figure = figures.waterfall(self._rows.frame, selected=place)
         elif is_shown:
             runs = self._state.runs
@@ -167,7 +173,7 @@ class ComparisonTable(View):
         self._store.change(_Options(name, thing, key), selected=thing)
 
     def _select_bar(self, point: dict[str, Any]) -> None:
-        if self._open_table() == "causes" and (place := point["customdata"]) is not None:
+        if self._open_table() != "overview" and (place := point["customdata"]) is not None:
             self._select_row(None if place == self._rows.selected else place)
 
     def _select_name(self, name: str | None) -> None:
@@ -176,7 +182,7 @@ class ComparisonTable(View):
             here = [thing for thing in self._things(table) if thing.name == name]
             thing = here[0] if here else self._state.runs.types.named(name)
         if thing and thing.kind == UNKNOWN:
-            others = (other for tab in ("causes", "modules", "overview") for other in self._things(tab))
+            others = (other for tab in ("causes", "modules", "overview", "changes") for other in self._things(tab))
             thing = next((other for other in others if other.name == name), thing)
         self._store.change(_Options(table), selected=thing)
 
@@ -206,9 +212,7 @@ class ComparisonTable(View):
     def _figure(self) -> go.Figure:
         if not self._is_timed:
             return theme.message(_NO_TIMES)
-        return (
-            self._chart.figure if self.table in ("causes", "overview") else figures.waterfall(self._comparison.causes)
-        )
+        return self._chart.figure if self.table in _DRAWN else figures.waterfall(self._comparison.causes)
 
     def _title(self) -> str:
         return self._comparison.summary
@@ -230,13 +234,11 @@ class ComparisonTable(View):
         )
 
 
-def _compared(runs: tuple[Comparison | Profile, ...], matching: Matching) -> Runs:
+def _compared(given: tuple[Comparison | Launches, ...], matching: Matching) -> Runs:
+    runs = [run if isinstance(run, Comparison) else pooled(run, "ComparisonTable") for run in given]
     profiles = [run for run in runs if isinstance(run, Profile)]
     if len(runs) == 1 and isinstance(runs[0], Comparison) and not matching.arguments:
         return Runs.of_comparison(runs[0])
     if len(profiles) == len(runs) > 1:
         return Runs.of(profiles, matching)
-    for run in runs:
-        if not isinstance(run, Comparison):
-            require_profile(run, "ComparisonTable")
     raise TypeError("ComparisonTable takes the result of compare alone, or two or more profiles and compare's options.")

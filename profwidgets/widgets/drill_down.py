@@ -8,6 +8,7 @@ import pandas as pd
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.comparison.call_tables import BEHIND_CAUSES, KEYS
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS
+from profwidgets.analysis.places import SEPARATOR
 from profwidgets.model import prose
 from profwidgets.model.units import format_time
 from profwidgets.views.comparison_layouts import COUNTED_PARTS, layout
@@ -17,7 +18,8 @@ from profwidgets.widgets.panel import Panel
 from profwidgets.widgets.parts import Text, mark, show
 from profwidgets.widgets.state.timeline import showing_call
 
-_CALL_COLUMNS = ["duration_ns", "run", "rank", "step", "name", "shapes", "lane"]
+_CALL_COLUMNS = ["duration_ns", "run", "rank", "step", "source", "name", "shapes", "lane"]
+_MOST_ORIGINS = 3
 _SOURCES = {
     "from_calls_ns": "the number of calls",
     "from_shapes_ns": "other shapes",
@@ -31,9 +33,10 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, owner: Panel) -> None:
         self._store = owner._store
         self._title, self._facts, self._calls_title = Text("subheading"), Text("note"), Text("subheading")
+        self._origin = Text("note")
         self.shapes = DataTable(owner, self._list_calls, page_size=4, tools=False)
         self.calls = DataTable(owner, self._show_call if self._store.state.tab else None, page_size=6)
-        super().__init__([self._title, self._facts, self.shapes, self._calls_title, self.calls])
+        super().__init__([self._title, self._facts, self._origin, self.shapes, self._calls_title, self.calls])
         self.add_class("pw-drill-down")
 
     def explain(self, comparison: Comparison, name: str, table: pd.DataFrame, place: int | None) -> None:
@@ -59,7 +62,9 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
         calls = self._comparison.calls(self._table, **key)
         narrowed = " of this shape" if shape is not None else ""
         self._calls_title.say(f"{len(calls):,} {prose.plural(len(calls), 'call')}{narrowed} in all steps of both runs")
-        self.calls.show(calls, columns=_CALL_COLUMNS, name="calls", empty=_NO_CALLS, display=_with_short_names)
+        self._origin.say(_origin_in_words(calls))
+        columns = [column for column in _CALL_COLUMNS if column != "source" or calls[column].any()]
+        self.calls.show(calls, columns=columns, name="calls", empty=_NO_CALLS, display=_with_short_names)
 
     def _show_call(self, place: int | None) -> None:
         if place is not None:
@@ -67,7 +72,18 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
 
 
 def _with_short_names(calls: pd.DataFrame) -> pd.DataFrame:
-    return calls.assign(name=calls["name"].map(without_scope))
+    return calls.assign(name=calls["name"].map(without_scope), source=[s.rpartition("/")[2] for s in calls["source"]])
+
+
+def _origin_in_words(calls: pd.DataFrame) -> str:
+    """Name the places that most of these calls' time came from."""
+    times = calls.groupby(["where", "source"])["duration_ns"].sum().sort_values(ascending=False)
+    named = [
+        f"{SEPARATOR.join(where.split(SEPARATOR)[-2:])}{f' ({source})' if source else ''}, {time / times.sum():.0%}"
+        for (where, source), time in zip(times.index.tolist(), times.tolist(), strict=True)
+        if where and time
+    ]
+    return f"Their time comes from {'; '.join(named[:_MOST_ORIGINS])}." if named else ""
 
 
 def _calls_behind(comparison: Comparison, name: str, row: dict[Any, Any]) -> tuple[str, dict[str, str]]:

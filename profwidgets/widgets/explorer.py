@@ -1,7 +1,7 @@
 """All views of one run or several, on one state."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ipywidgets
 import pandas as pd
@@ -9,9 +9,14 @@ import plotly.graph_objects as go
 import traitlets
 
 from profwidgets.analysis.breakdown import has_times
-from profwidgets.model.profile import Profile, require_profile
+from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
+from profwidgets.widgets.chart import Chart
+from profwidgets.widgets.state.places import CHANGE, showing_change
+from profwidgets.widgets.state.things import Thing
 from profwidgets.widgets.base import View
+from profwidgets.widgets.call_tree import CallTree
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
@@ -35,6 +40,7 @@ class _Tab(NamedTuple):
 
 _TABS = {
     "comparison": _Tab("Comparison", ComparisonTable, suits=lambda runs: len(runs.all) > 1),
+    "code": _Tab("Code", CallTree),
     "findings": _Tab("Findings", FindingsView, is_of_one_run=True),
     "quantiles": _Tab("Quantiles", QuantilePlot),
     "ranks": _Tab("Ranks", RankMap, is_of_one_run=True),
@@ -48,17 +54,16 @@ class Explorer(View):
     """What `explore` returns.
 
     Attributes:
-        tab: `comparison` (with two runs or more), `findings`, `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`.
+        tab: `comparison` (with two runs or more), `code`, `findings`, `quantiles`, `ranks`, `timeline`, `fusion` or
+            `what_if`.
         selection: The operator type that all views share, or None.
     """
 
     tab = traitlets.Enum(list(_TABS), "findings")
     selection = traitlets.Unicode(None, allow_none=True)
 
-    def __init__(self, *profiles: Profile) -> None:
-        for profile in profiles:
-            require_profile(profile, "explore")
-        super().__init__(_opening(list(map(Run, profiles))))
+    def __init__(self, *profiles: Launches) -> None:
+        super().__init__(_opening([Run(pooled(launches, "explore")) for launches in profiles]))
         show(self._show_code, False)  # the open tab has its own
 
     @property
@@ -83,7 +88,9 @@ class Explorer(View):
             self, lambda: self._state.selected_type and self._state.selected_type.name, self._select, "selection"
         )
         tab_bar = row(self._tabs, self._chosen, self._clear, self._run).add_class("pw-tab-bar")
-        self._workspace = ipywidgets.VBox([self._header, tab_bar, self._holder])
+        self._changes = Chart()
+        self._changes.on_click(self.guarded(self._show_change))
+        self._workspace = ipywidgets.VBox([self._header, self._changes, tab_bar, self._holder])
         self.arrange(self._opener, self._workspace)
 
     def _draw(self) -> None:
@@ -98,8 +105,23 @@ class Explorer(View):
         self._chosen.say(f"Selected: {state.selected.caption}" if state.selected else "")
         show(self._clear, state.selected is not None)
         show(self._run, len(runs.all) > 1 and _TABS[state.tab].is_of_one_run)
+        self._draw_changes()
         if runs.all:
             self._show_tab(state.tab)
+
+    def _draw_changes(self) -> None:
+        """Two runs open on what changed. The other tabs need the room, and the comparison's has the same picture."""
+        comparison = self._state.runs.comparison
+        is_shown = comparison is not None and comparison._has_times and self._state.tab == "findings"
+        show(self._changes, is_shown)
+        if comparison and is_shown and self._is_new("changes", comparison):
+            self._changes.figure = changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0])
+
+    def _show_change(self, point: dict[str, Any]) -> None:
+        if (comparison := self._state.runs.comparison) and point["customdata"] is not None:
+            change = comparison.changes.iloc[point["customdata"]]
+            state = self._state.having(selected=Thing(CHANGE, change["text"]), tab="comparison")
+            self._store.set(showing_change(state) if change["where"] else state)
 
     def _show_tab(self, opened: str) -> None:
         """A view is made when its tab is first opened. It then sleeps while another is open, and loses nothing."""
@@ -157,6 +179,6 @@ def _opening(given: list[Run]) -> State:
     return State(runs, focus=len(given) - 1 if runs.comparison else 0, tab=tab)
 
 
-def explore(*profiles: Profile) -> Explorer:
+def explore(*profiles: Launches) -> Explorer:
     """Show every view of one run, or of several against the first. With none, offer samples, a path and an upload."""
     return Explorer(*profiles)

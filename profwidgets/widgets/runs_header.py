@@ -12,6 +12,7 @@ from profwidgets.model.prose import brief_list
 from profwidgets.widgets import controls
 from profwidgets.widgets.panel import Panel
 from profwidgets.widgets.parts import Text, problem_lines, replace_children, row, show
+from profwidgets.widgets.state.places import change_to_show, showing_change
 from profwidgets.widgets.state.runs import Runs
 
 _BOX_WIDTHS = {"ranks": "13em", "steps": "19em"}
@@ -28,12 +29,15 @@ class RunsHeader(Panel):
         self._candidate = controls.dropdown("Candidate")
         self._bind(self._candidate, self._candidate_in_force, self._compare_with)
         self._drop = controls.button("Leave out the outlier steps", self.guarded(self._drop_outliers))
+        self._to_code = controls.button("Show it in the code", self.guarded(self._show_change))
         self._choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
         self._choose.add_class("pw-once")
         self._boxes = ipywidgets.VBox()
         self.on(self._choose, lambda: show(self._boxes, self._choose.value))
         show(self._boxes, False)
-        self.toolbar = row(self._detail, self._candidate, self._drop, self._choose).add_class("pw-toolbar")
+        self.toolbar = row(self._detail, self._to_code, self._candidate, self._drop, self._choose).add_class(
+            "pw-toolbar"
+        )
         self.arrange(self._headline, self.toolbar, self._boxes, self._warnings)
 
     def _draw(self) -> None:
@@ -46,6 +50,7 @@ class RunsHeader(Panel):
             self._headline.say(headline(runs))
             self._warnings.say(*runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles))
             self._detail.say(" ".join(_details(runs)) or " ")
+            show(self._to_code, bool(self._state.tab and change_to_show(self._state)))
             show(self._drop, bool(runs.comparison and len(runs.comparison.outliers)))
 
     def _line_of_boxes(self, place: int) -> ipywidgets.HBox:
@@ -69,6 +74,9 @@ class RunsHeader(Panel):
     def _compare_with(self, place: int) -> None:
         self._store.change(runs=replace(self._state.runs, candidate=place))
 
+    def _show_change(self) -> None:
+        self._store.set(showing_change(self._state))
+
     def _drop_outliers(self) -> None:
         runs = self._state.runs
         assert runs.comparison
@@ -83,7 +91,11 @@ class RunsHeader(Panel):
 def _details(runs: Runs) -> list[str]:
     details, names = [], runs.names
     if runs.comparison and all(has_times(run.profile) for run in runs.pair):
-        details.append(describe_steps(runs.comparison.overview.iloc[0], names[0], names[runs.candidate]))
+        details.append(
+            describe_steps(
+                runs.comparison.overview.iloc[0], [names[0], names[runs.candidate]], [run.profile for run in runs.pair]
+            )
+        )
     for name, run in zip(runs.given_names, runs.all, strict=True):
         if run.narrowing.arguments:
             ranks, steps = brief_list(run.chosen.ranks), brief_list(run.chosen.steps)

@@ -4,9 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from profwidgets.widgets.state.places import CHANGE
 from profwidgets.widgets.state.things import HOST_KINDS, Thing, Types
 
 _KINDS = {
+    "changes": CHANGE,
     "kernels": "kernel",
     "operators": "operator",
     "runtime": "runtime",
@@ -15,8 +17,9 @@ _KINDS = {
     "overview": "part of a step",
 }
 _KINDS_OF_CAUSES = {"compute": "kernel", "communication": "collective", "copy": "copy"}
-_NAME_COLUMNS = ("task", "op_type", "name", "module", "metric", "candidate_name", "base_name")
+_NAME_COLUMNS = ("text", "task", "op_type", "name", "module", "metric", "candidate_name", "base_name")
 _HOMES = {
+    CHANGE: "changes",
     "kernel": "kernels",
     "collective": "communication",
     "comm_task": "communication",

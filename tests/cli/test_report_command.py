@@ -5,8 +5,10 @@ import shutil
 import sys
 
 import pytest
-from support import Trace, data
+from support import Trace, data, real
 
+import profwidgets as pw
+from profwidgets.analysis.comparison.gate import judge
 from profwidgets.cli import main
 
 
@@ -23,7 +25,7 @@ def run_of(path, *step_times):
     [
         ([1000, 1001, 999], [1100, 1101, 1099], 1, "Failed: beyond noise"),
         ([1000, 1001, 999], [1040, 1041, 1039], 0, "Passed"),
-        ([1000, 1200, 800], [1100, 1300, 900], 0, "Passed"),
+        ([1000, 1200, 800], [1100, 1300, 900], 0, "Cannot tell"),
         ([1000, 1001, 999], [500, 501, 499], 0, "Passed"),
         ([1000], [1100], 1, "single step"),
         ([1000], [1050], 0, "single step"),
@@ -39,6 +41,56 @@ def test_the_gate(base, candidate, status, words, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
+    ("base", "candidate", "status", "words"),
+    [
+        ([1000] * 6, [9000, *[2000] * 5], 1, "step 0 of the candidate as warm-up"),
+        ([9000, 5000, *[1000] * 5], [2000] * 6, 1, "steps 0–1 of the base as warm-up"),
+        ([1000] * 6, [2000, 2000, 90000, 2000, 2000, 2000], 1, "at least +100%"),
+        ([1000] * 6, [9000, *[1000] * 5], 0, "Passed"),
+        ([1000, 1200, 800], [1100, 1300, 900], 3, "Cannot tell"),
+        ([1000], [1000], 3, "Cannot tell"),
+    ],
+)
+def test_the_strict_gate_passes_no_run_for_being_worse(base, candidate, status, words, tmp_path, capsys):
+    paths = [run_of(tmp_path / "a.json", *base), run_of(tmp_path / "b.json", *candidate)]
+    assert main(["report", *paths, "--fail-slower", "5%", "--strict"]) == status
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("times", "status"), [((800, 1500, 1300), 3), ((1500, 1510, 1490), 1), ((900, 910, 890), 0)])
+def test_the_gate_goes_by_launches(times, status, tmp_path):
+    base = [run_of(tmp_path / f"a{time}.json", time, time) for time in (1000, 1010, 990)]
+    candidate = [run_of(tmp_path / f"b{time}.json", time, time) for time in times]
+    assert main(["report", "--base", *base, "--candidate", *candidate, "--fail-slower", "5%", "--strict"]) == status
+
+
+def test_the_gate_refuses_a_run_without_steps_against_one_with(tmp_path, capsys):
+    unmarked = str(Trace().kernel("k", 5, 5).write(tmp_path / "b.json"))
+    assert main(["report", run_of(tmp_path / "a.json", 1000, 1000), unmarked, "--fail-slower", "5%"]) == 2
+    assert "no step marks" in capsys.readouterr().err
+
+
+def test_the_gate_does_not_pass_on_steps_that_cannot_be_trusted():
+    cut = real("awkward/truncated.json.gz").select(steps=4)
+    assert judge(pw.compare(real("awkward/clean.json"), cut), 10.0).text.startswith("Cannot tell. The figures of the")
+
+
+def test_a_markdown_report_is_short_keeps_names_as_text_and_replaces_itself(tmp_path):
+    trace = Trace().step(0, 10, 900).annotation("a|b <img> `@c", 11, 800).operator("aten::mm", 12, 700)
+    paths = [
+        str(own.write(tmp_path / f"<{n}>_.json"))
+        for n, own in enumerate([Trace().step(0, 10, 99).operator("x", 12, 5), trace])
+    ]
+    for _ in range(2):
+        assert main(["report", *paths, "--fail-slower", "5%", "-o", str(tmp_path / "r.md")]) == 1
+    text = (tmp_path / "r.md").read_text("utf-8")
+    assert "| added | The step now runs `a\\|b <img>  @c`. |".replace("  ", " ") in text
+    assert "### \\<1\\>\\_ against" in text
+    assert "Failed: " in text
+    assert len(text.splitlines()) < 25
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("missing.json -o r.html", "does not exist"),
@@ -46,6 +98,9 @@ def test_the_gate(base, candidate, status, words, tmp_path, capsys):
         ("a.json -o nowhere/r.html", "does not exist"),
         ("a.json -o a.json", "is not overwritten"),
         ("a.json --fail-slower 5%", "two runs"),
+        ("a.json --strict", "--fail-slower too"),
+        ("a.json a.json --base a.json", "the base once"),
+        ("--base a.json a.json", "twice"),
         ("sample:nope", "no sample"),
     ],
 )

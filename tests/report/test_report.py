@@ -20,7 +20,7 @@ def test_any_profile_can_be_reported_on(name, runs, tmp_path):
 def test_a_page_holds_plotly_once(tmp_path):
     pw.write_report(tmp_path / "r.html", pw.compare(real("awkward/clean.json"), real("awkward/other-shapes.json")))
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert (page.count("* plotly.js v"), page.count("data-figure=")) == (1, 4)
+    assert (page.count("* plotly.js v"), page.count("data-figure=")) == (1, 6)
 
 
 def test_a_workbook_has_a_sheet_per_table_and_no_formula(tmp_path):

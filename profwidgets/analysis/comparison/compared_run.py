@@ -1,7 +1,7 @@
 """One run of a comparison: its calls, under the names by which they line up with the other run's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -21,16 +21,24 @@ SHAPE_COLUMNS = ["shapes", "dtypes"]
 
 @dataclass(frozen=True, eq=False)
 class ComparedRun:
-    """`across_vendors` says that the other run is on another platform, where the same work has other names."""
+    """`across_vendors` says that the other run is on another platform, where the same work has other names.
+
+    `kernel_types` gives kernels another type by their name, where one run replays what the other launches.
+    """
 
     profile: Profile
     name_map: Mapping[str, str]
     across_vendors: bool
+    kernel_types: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         """The number of steps times ranks, by which totals are divided."""
         return len(self.profile.windows)
+
+    @property
+    def hardware(self) -> tuple[Platform, frozenset[str]]:
+        return self.profile.platform, frozenset(setup.device for setup in self.profile.setups.values()) - {""}
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -38,6 +46,10 @@ class ComparedRun:
         events = self.profile.recording.events
         if self.across_vendors:
             events = _in_common_terms(events, self.profile.platform)
+        if self.kernel_types:
+            kernels = np.flatnonzero(labels.among(events["kind"], "kernel"))
+            types = labels.relabel(labels.at(events["name"], kernels), lambda name: self.kernel_types.get(name, ""))
+            events = events.assign(op_type=labels.overlay(events["op_type"], kernels, types))
         if self.name_map:
             by_name = labels.relabel(events["name"], lambda name: self.name_map.get(name, ""))
             by_type = labels.relabel(

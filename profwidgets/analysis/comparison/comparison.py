@@ -8,16 +8,30 @@ import pandas as pd
 
 from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times
-from profwidgets.analysis.comparison import call_tables, step_tables, wording
+from profwidgets.analysis.comparison import call_tables, wording
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
+from profwidgets.analysis.comparison.replays import match_replays
 from profwidgets.analysis.comparison.tables import Tables
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.analysis.places import places_of
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.profile import Profile
 
-TABLES = ("causes", "overview", "kernels", "communication", "operators", "modules", "runtime", "memory", "sequence")
+TABLES = (
+    "changes",
+    "causes",
+    "overview",
+    "kernels",
+    "communication",
+    "operators",
+    "modules",
+    "runtime",
+    "memory",
+    "sequence",
+)
 
 
 class Comparison(Displayed):
@@ -29,21 +43,23 @@ class Comparison(Displayed):
 
     def __init__(
         self,
-        base: Profile,
-        candidate: Profile,
+        base: Launches,
+        candidate: Launches,
         *,
         name_map: Mapping[str, str] | None = None,
         match_shapes: bool = False,
     ) -> None:
+        base, candidate = (pooled(launches, "compare") for launches in (base, candidate))
         for which, profile in zip(RUNS, (base, candidate), strict=True):
-            require_profile(profile, "compare")
             if not profile.steps:
                 raise ProfileError(f"The {which} has no step among its selected ranks. Select others.")
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
         across_vendors = base.platform != candidate.platform
+        self._replays = match_replays([base, candidate])
         self._runs = [
-            ComparedRun(trust.trusted(p), _resolved(self.name_map), across_vendors) for p in (base, candidate)
+            ComparedRun(trust.trusted(profile), _resolved(self.name_map), across_vendors, self._replays.types)
+            for profile in (base, candidate)
         ]
         self._tables = Tables(self._runs, match_shapes)
 
@@ -59,10 +75,20 @@ class Comparison(Displayed):
 
     @property
     def step_delta_interval_ns(self) -> tuple[float, float]:
-        """The 95% interval of `step_delta_ns`; NaN unless both runs have two steps or more."""
+        """The 95% interval of `step_delta_ns`; NaN with one launch a side, unless both have two steps."""
         return float(self._tables["overview"]["delta_low_ns"].iloc[0]), float(
             self._tables["overview"]["delta_high_ns"].iloc[0]
         )
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """What changed, largest first: `what`, `where`, `text`, `delta_ns`, `source`. It sums to `step_delta_ns`."""
+        return self._tables["changes"]
+
+    @cached_property
+    def tree(self) -> pd.DataFrame:
+        """`call_tree` of both runs. `delta_ns` is the change in a row's share of the step."""
+        return self._tables["tree"]
 
     @cached_property
     def causes(self) -> pd.DataFrame:
@@ -111,12 +137,10 @@ class Comparison(Displayed):
 
     @cached_property
     def summary(self) -> str:
-        """The answer in one sentence, and then any steps that it leaves out."""
+        """By how much the step changed, the largest changes, and then any steps that it leaves out."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        answer = wording.summary(
-            self._tables["overview"].iloc[0], self._tables["causes"], is_replay=step_tables.is_replay(self._runs)
-        )
+        answer = wording.summary(self._tables["overview"].iloc[0], self._tables["changes"], self._runs)
         caveats = (trust.caveat(run, which) for which, run in zip(RUNS, (self.base, self.candidate), strict=True))
         return " ".join([answer, *filter(None, caveats)])
 
@@ -125,7 +149,12 @@ class Comparison(Displayed):
         """What could bias the result: differences in how the runs were recorded, damage, and outlier steps."""
         given = zip(RUNS, (self.base, self.candidate), self._runs, strict=True)
         losses = [loss for which, profile, run in given for loss in wording.losses(which, profile, run.profile)]
-        return [*wording.biases(self._runs), *losses, *wording.outliers(self._tables["outliers"])]
+        return [
+            *wording.biases(self._runs),
+            *wording.replays(self._replays),
+            *losses,
+            *wording.outliers(self._tables["outliers"]),
+        ]
 
     def by_shape(self, table: str, **key: str) -> pd.DataFrame:
         """Split a row of a timing table by shapes and dtypes: `by_shape("kernels", op_type="aten::mm")`."""
@@ -139,8 +168,10 @@ class Comparison(Displayed):
         for which, run, calls in zip(RUNS, self._runs, self._tables.calls_with(table, key), strict=True):
             events = run.events[["rank", "step", "lane", "start_ns"]].iloc[calls["row"]]
             own = plain(calls[["name", *SHAPE_COLUMNS, "duration_ns"]])
-            found.append(plain(events).join(own).assign(run=which))
-        listing = pd.concat(found)[["run", "name", "duration_ns", "rank", "step", *SHAPE_COLUMNS, "lane", "start_ns"]]
+            places = places_of(run.profile.recording, calls["row"].to_numpy())
+            found.append(plain(events).join(own).assign(run=which, where=places["path"], source=places["source"]))
+        columns = ["run", "name", "duration_ns", "rank", "step", *SHAPE_COLUMNS, "lane", "start_ns", "where", "source"]
+        listing = pd.concat(found)[columns]
         return listing.sort_values("duration_ns", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -152,9 +183,9 @@ class Comparison(Displayed):
 
 
 def compare(
-    base: Profile, candidate: Profile, *, name_map: Mapping[str, str] | None = None, match_shapes: bool = False
+    base: Launches, candidate: Launches, *, name_map: Mapping[str, str] | None = None, match_shapes: bool = False
 ) -> Comparison:
-    """Compare two runs.
+    """Compare two runs. A list is several launches of one program, and then the launches give the interval.
 
     Args:
         name_map: Declares names equal: each key, a type or a name in either run, is shown as its value.

@@ -1,19 +1,23 @@
 """The tables of a comparison that are made of whole steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from profwidgets.analysis.attribution import step_causes
-from profwidgets.analysis.breakdown import PARTS, has_times, step_times
+from profwidgets.analysis.breakdown import PARTS, has_times, step_times, window_of
 from profwidgets.analysis.comparison.compared_run import ComparedRun
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.verdict import Difference, Estimate
+from profwidgets.analysis.launches import launch_count, launch_numbers, samples_of
 from profwidgets.analysis.stats import MAD_TO_DEVIATION, diff_ratio
+from profwidgets.model.arrays import Floats
+from profwidgets.model.profile import Profile
 
 _METRICS = ["step_ns", *PARTS, "communication_ns"]
 _SOURCES = ["from_calls_ns", "from_shapes_ns", "from_speed_ns"]
+_WARM_UP = "warm-up"
 _FEWEST_STEPS_FOR_OUTLIERS = 3  # of two steps, neither is the odd one
 _OUTLIER_DEVIATIONS = 5 * MAD_TO_DEVIATION  # the spread of a few steps is a poor estimate, so it takes many
 _OUTLIER_SHARE = 0.2  # steady steps have next to no spread, and a smaller excess moves no mean
@@ -28,16 +32,35 @@ def is_replay(runs: Sequence[ComparedRun]) -> bool:
     return bool(candidate.assumptions) and is_same_recording and base.steps == candidate.steps
 
 
+def estimates(samples: Sequence[Floats], profiles: Sequence[Profile]) -> list[Estimate]:
+    """Take for each run a row per quantity and a column per sample."""
+    found, launches = [Estimate.of_samples(own) for own in samples], [launch_count(one) for one in profiles]
+    for lone, other in ((0, 1), (1, 0)):
+        if launches[lone] == 1 < launches[other]:  # a lone launch is taken to vary as the other side's do
+            known, mean = found[other], found[lone].mean
+            found[other] = replace(known, variance=known.variance * (launches[other] + 1))
+            found[lone] = replace(known, mean=mean, variance=0 * known.variance)
+    return found
+
+
 def overview_table(runs: Sequence[ComparedRun]) -> pd.DataFrame:
     times = [step_times(run.profile) for run in runs]
     base, candidate = (found[_METRICS].mean().to_numpy() for found in times)
-    # The ranks of one step wait for each other, so only steps are independent samples.
-    samples = [found.groupby("step")[_METRICS].mean().to_numpy().T for found in times]
-    estimates = [replace(Estimate.of_samples(s), mean=mean) for s, mean in zip(samples, (base, candidate), strict=True)]
+    # The ranks of one step wait for each other, and the steps of one launch share its luck.
+    samples = [
+        found[_METRICS]
+        .groupby(samples_of(run.profile.windows)[window_of(found, run.profile.windows)])
+        .mean()
+        .to_numpy()
+        .T
+        for found, run in zip(times, runs, strict=True)
+    ]
+    of_samples = estimates(samples, [run.profile for run in runs])
+    both = [replace(own, mean=mean) for own, mean in zip(of_samples, (base, candidate), strict=True)]
     if is_replay(runs):  # each step is then paired with its own prediction
         paired = Estimate.of_samples(samples[1] - samples[0])
-        estimates = [replace(paired, mean=base, variance=0 * base), replace(paired, mean=candidate)]
-    difference = Difference.of(*estimates)
+        both = [replace(paired, mean=base, variance=0 * base), replace(paired, mean=candidate)]
+    difference = Difference.of(*both)
     return pd.DataFrame(
         {
             "metric": [metric.removesuffix("_ns").replace("_", " ") for metric in _METRICS],
@@ -70,15 +93,26 @@ def causes_table(runs: Sequence[ComparedRun], kernels: pd.DataFrame) -> pd.DataF
 
 
 def outlier_steps(runs: Sequence[ComparedRun]) -> pd.DataFrame:
-    found = []
-    for which, run in zip(RUNS, runs, strict=True):
-        windows = run.profile.windows
-        times = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean()
-        if len(times) >= _FEWEST_STEPS_FOR_OUTLIERS and has_times(run.profile):
-            typical = times.median()
-            allowed = max(_OUTLIER_DEVIATIONS * (times - typical).abs().median(), _OUTLIER_SHARE * typical)
-            recorded = set(run.events["step"].unique().tolist())
-            for step, time in times[(times - typical).abs() > allowed].items():
-                is_warm_up = time > typical and int(step) - 1 not in recorded - {-1}
-                found.append((which, step, time, typical, "warm-up" if is_warm_up else "outlier"))
+    found = [(which, *row) for which, run in zip(RUNS, runs, strict=True) for row in _outliers(run.profile)]
     return pd.DataFrame(found, columns=["run", "step", "step_ns", "typical_ns", "reason"])
+
+
+def warm_up_steps(profile: Profile) -> list[int]:
+    return [step for step, _, _, reason in _outliers(profile) if reason == _WARM_UP]
+
+
+def _outliers(profile: Profile) -> Iterator[tuple[int, float, float, str]]:
+    """Yield the steps that lie far from the typical one of their launch."""
+    windows, recorded = profile.windows, set(profile.recording.windows["step"].tolist())
+    for _, own in windows.groupby(launch_numbers(windows)):
+        times = (own["end_ns"] - own["start_ns"]).groupby(own["step"]).mean()
+        if len(times) < _FEWEST_STEPS_FOR_OUTLIERS or not has_times(profile):
+            continue
+        typical = times.median()
+        allowed = max(_OUTLIER_DEVIATIONS * (times - typical).abs().median(), _OUTLIER_SHARE * typical)
+        odd = times[(times - typical).abs() > allowed]
+        for step, time in zip(odd.index.tolist(), odd.tolist(), strict=True):
+            is_warm_up = time > typical and step - 1 not in recorded
+            if is_warm_up:  # which can last for several steps
+                recorded.discard(step)
+            yield step, time, typical, _WARM_UP if is_warm_up else "outlier"

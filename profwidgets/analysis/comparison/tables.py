@@ -1,13 +1,18 @@
 """The tables of a comparison, each computed once. Users get copies, so that an edit changes no later answer."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import pandas as pd
 
+from profwidgets.analysis.call_tree import Tree, tree_of
 from profwidgets.analysis.comparison import call_tables, step_tables
+from profwidgets.analysis.comparison.changes.line_up import LineUp, line_up
+from profwidgets.analysis.comparison.changes.sides import sides_of
+from profwidgets.analysis.comparison.changes.table import changes_table
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.comparison.sequence import sequence_table
-from profwidgets.analysis.comparison.timing import PairedCalls
+from profwidgets.analysis.comparison.timing import RUNS, PairedCalls
 from profwidgets.model import labels
 
 _SPLIT_BY_SHAPE = ("kernels", "communication", "operators")
@@ -24,8 +29,22 @@ class Tables:
             self._tables[name] = self._compute(name)
         return self._tables[name].copy()
 
+    @cached_property
+    def line_up(self) -> LineUp:
+        return line_up(*sides_of(self.runs))
+
+    @cached_property
+    def tree(self) -> Tree:
+        tree = tree_of([self.line_up.base.in_tree, self.line_up.candidate.in_tree], [f"{which}_" for which in RUNS])
+        tree.table.insert(4, "delta_ns", tree.table["candidate_step_ns"] - tree.table["base_step_ns"])
+        return tree
+
     def _compute(self, name: str) -> pd.DataFrame:
         match name:
+            case "changes":
+                return changes_table(self.line_up, float(self["overview"]["delta_ns"].iloc[0]))
+            case "tree":
+                return self.tree.table
             case "overview":
                 return step_tables.overview_table(self.runs)
             case "causes":

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.comparison import verdict
+from profwidgets.analysis.comparison import drift, verdict
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
-from profwidgets.analysis.grouping import group
+from profwidgets.analysis.grouping import checksums, group
 from profwidgets.analysis.stats import diff_ratio
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import (
     FAR_AHEAD,
     LONG_AGO,
     Ints,
+    Mask,
     combined_codes,
     count_by,
     example_rows,
@@ -53,11 +54,25 @@ class PairedCalls:
                 table[f"{which}_{name}_ns"] = np.where(count > 0, found, np.nan)
             estimates.append(verdict.of_calls(calls, codes, size, run.profile.windows, run.resolution_ns))
         present = [table[f"{which}_calls"].to_numpy() > 0 for which in RUNS]
+        verdicts = verdict.Difference.of(*estimates).verdicts(*present)
+        verdicts = drift.against_drift(verdicts, estimates[0].mean, estimates[1].mean, self._is_same_work(table), on_device=self.runs[0].profile.recording.has_device_work)
         return table.assign(
             delta_ns=table["candidate_total_ns"] - table["base_total_ns"],
             ratio=diff_ratio(table["base_total_ns"], table["candidate_total_ns"]),
-            verdict=pd.array(verdict.Difference.of(*estimates).verdicts(*present), dtype="str"),
+            verdict=pd.array(verdicts, dtype="str"),
         )
+
+    def _is_same_work(self, table: pd.DataFrame) -> Mask:
+        """Mark the rows that both runs, as recorded on one kind of device, call equally often on the same inputs."""
+        profiles, size = [run.profile for run in self.runs], len(table)
+        if any(profile.assumptions for profile in profiles) or len({run.hardware for run in self.runs}) > 1:
+            return np.zeros(size, dtype=bool)
+        base, candidate = (
+            np.bincount(codes, checksums(calls["shapes"]) + 3 * checksums(calls["dtypes"]), size) / run.size
+            for run, calls, codes in zip(self.runs, self.calls, self.codes, strict=True)
+        )
+        is_as_often: Mask = np.isclose(table["base_calls"], table["candidate_calls"])
+        return is_as_often & np.isclose(base, candidate, rtol=1e-9, atol=0)
 
     def totals(self, *measures: str) -> pd.DataFrame:
         """Return further columns of the calls as means per step and rank, for each run and as a change."""

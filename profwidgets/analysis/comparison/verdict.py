@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from profwidgets.analysis.grouping import mean_and_variance, ordinals
+from profwidgets.analysis.launches import launch_numbers, samples_of
 from profwidgets.model.arrays import Floats, Ints, Mask, combined_codes, example_rows, narrowest, sum_by
 
 SMALLEST_EFFECT = 0.03  # clocks and caches move unchanged work by about so much
@@ -36,8 +37,8 @@ class Estimate:
 
 
 def sampling_units(windows: pd.DataFrame) -> Ints:
-    """Return each window's sample: its step, since the ranks of a step move together; with one step, its rank."""
-    return pd.factorize(windows["step" if windows["step"].nunique() > 1 else "rank"])[0]
+    """Return each window's sample: its launch or step, since the ranks move together; with one step, its rank."""
+    return samples_of(windows) if windows["step"].nunique() > 1 else pd.factorize(windows["rank"])[0]
 
 
 def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame, resolution_ns: int) -> Estimate:
@@ -64,7 +65,8 @@ def of_calls(calls: pd.DataFrame, codes: Ints, size: int, windows: pd.DataFrame,
     variance = np.where(repeats > 1, variance, (_LONE_CALL_SPREAD * mean) ** 2) + resolution_ns**2 / 12
     kind_row = codes[example_rows(kinds, kind_count)]
     over_calls = np.bincount(kind_row, repeats * variance, minlength=size) / len(windows) ** 2
-    call_freedom = np.bincount(kind_row, repeats - 1, minlength=size)
+    # Repeats within a launch say nothing of how launches differ.
+    call_freedom = np.bincount(kind_row, repeats - 1, minlength=size) * (not launch_numbers(windows).any())
     return Estimate(
         sum_by(codes, durations, size) / len(windows),
         np.maximum(over_samples, over_calls),

@@ -4,76 +4,81 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from profwidgets.analysis import host_activity
 from profwidgets.analysis.breakdown import cut_short_steps
+from profwidgets.analysis.comparison.changes.table import OVERALL, REST
 from profwidgets.analysis.comparison.compared_run import ComparedRun
+from profwidgets.analysis.comparison.replays import Replays
+from profwidgets.analysis.comparison.step_tables import is_replay
 from profwidgets.analysis.comparison.timing import RUNS
+from profwidgets.analysis.launches import launch_count
 from profwidgets.meaning.host_names import STEP_MARK
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels
 from profwidgets.model.profile import Profile
-from profwidgets.model.prose import brief_list, first_few, plural, shorten
+from profwidgets.model.prose import brief_list, first_few, plural
 from profwidgets.model.schema import has_role
 from profwidgets.model.units import format_share, format_time
 
-_SOURCES = {
-    "from_calls_ns": ("more calls", "fewer calls"),
-    "from_shapes_ns": ("other shapes", "other shapes"),
-    "from_speed_ns": ("slower calls", "faster calls"),
-    "from_overlap_ns": ("less overlap", "more overlap"),
-}
+ONE_LAUNCH = "With one launch a side, the interval does not cover what differs from launch to launch."
+
+_MOST_FURTHER = 2  # changes that a headline names after its first
+_NOTABLE_OF_STEP, _NOTABLE_OF_FIRST = 0.03, 0.1  # a further change is at least so large
 
 
-def describe_cause(category: str, name: str) -> str:
-    name = shorten(name, 70)
-    if category != "idle":
-        return {"compute": name, "communication": f"exposed {name}", "copy": f"exposed copies ({name})"}[category]
-    special = {
-        host_activity.DATA_LOADING: "idle time in the DataLoader",
-        host_activity.NOT_RECORDED: "idle time (the host was not recorded)",
-    }
-    return special.get(name, f"idle time in {name}")
-
-
-def summary(step: pd.Series, causes: pd.DataFrame, *, is_replay: bool) -> str:
-    """Sum up the overview's row `step` and the causes in one sentence. A replay shares its recording's noise."""
-    delta, base = step["delta_ns"], step["base_ns"]
-    if delta == 0:
-        return f"A step takes {format_time(base)} in both runs."
+def summary(step: pd.Series, changes: pd.DataFrame, runs: Sequence[ComparedRun]) -> str:
+    """Sum up the overview's row `step` and the changes. A replay shares its recording's noise."""
+    delta, base, is_predicted = step["delta_ns"], step["base_ns"], is_replay(runs)
     share = f" ({format_share(delta / base, signed=True)})" if base else ""
     change = f"{format_time(abs(delta))} {'slower' if delta > 0 else 'faster'} per step{share}"
-    if step["verdict"] == "same" and not is_replay:
-        return f"The runs are about as fast: the candidate is only {change}."
+    notable = changes[(changes["what"] != REST) & (changes["delta_ns"].abs() >= _NOTABLE_OF_STEP * base)]
+    if delta == 0 or (step["verdict"] == "same" and not is_predicted):
+        answer = f"The runs are about as fast: the candidate is only {change}."
+        opening = answer if delta else f"A step takes {format_time(base)} in both runs."
+        return " ".join([opening, *_further("Within that,", notable)])
     doubt = ""
-    if step["verdict"] == "unsure" and not is_replay:
-        doubt = (
-            ", though one step cannot tell that from noise"
-            if pd.isna(step["delta_low_ns"])
-            else ", though that may be noise"
-        )
-    top = causes.iloc[0 if delta > 0 else -1]
-    same_way = causes["delta_ns"][causes["delta_ns"] * delta > 0].sum()
-    extent = "mostly from" if top["delta_ns"] / same_way > 0.5 else "the largest cause being"
-    detail = format_time(top["delta_ns"], signed=True)
-    if top["category"] == "compute" and top["base_ns"] and top["candidate_ns"]:
-        source = max(_SOURCES, key=lambda column: top[column] / delta)
-        detail += f", through {_SOURCES[source][int(delta < 0)]}"
-    elif top["category"] == "compute":
-        detail += ", new in the candidate" if delta > 0 else ", gone from the candidate"
-    cause = f"{describe_cause(top['category'], top['name'])} ({detail})"
-    if top["delta_ns"] / delta > 1.5:
-        against = causes.iloc[-1 if delta > 0 else 0]
-        cause += f", partly offset by {describe_cause(against['category'], against['name'])} and others"
-    return f"The {'prediction' if is_replay else 'candidate'} is {change}, {extent} {cause}{doubt}."
+    if step["verdict"] == "unsure" and not is_predicted:
+        is_lone = pd.isna(step["delta_low_ns"])
+        doubt = ", though one step cannot tell that from noise" if is_lone else ", though that may be noise"
+    first = changes.iloc[0]
+    if 0.5 < first["delta_ns"] / delta <= 1 + 1e-9:
+        extent = "All" if format_time(first["delta_ns"]) == format_time(delta) else "Most"
+        lead = f"{extent} of it, {format_time(abs(first['delta_ns']))}:"
+    else:
+        lead = f"The largest change, {format_time(first['delta_ns'], signed=True)}:"
+    sentences = [f"The {'prediction' if is_predicted else 'candidate'} is {change}{doubt}.", lead, first["text"]]
+    is_code = first["what"] not in (OVERALL, REST)
+    least = _NOTABLE_OF_FIRST * abs(first["delta_ns"]) if is_code else 0
+    sentences += _further("Also", notable[(notable.index > 0) & (notable["delta_ns"].abs() >= least)])
+    is_one_launch = max(launch_count(run.profile) for run in runs) == 1
+    if not (is_code or doubt or is_predicted) and is_one_launch and runs[0].hardware == runs[1].hardware:
+        sentences.append("Two launches of one program can differ so; compare several a side to tell.")
+    return " ".join(sentences)
 
 
-def describe_steps(step: pd.Series, base_name: str, candidate_name: str) -> str:
+def _further(opening: str, changes: pd.DataFrame) -> Iterator[str]:
+    for place, (delta, text) in enumerate(changes[["delta_ns", "text"]].head(_MOST_FURTHER).values):
+        yield f"{'And' if place else opening} {format_time(delta, signed=True)}: {text}"
+
+
+def describe_steps(step: pd.Series, names: Sequence[str], profiles: Sequence[Profile]) -> str:
     base, candidate = (format_time(step[f"{which}_ns"]) for which in RUNS)
-    times = f"A step takes {base} in the base ({base_name}) and {candidate} in the candidate ({candidate_name})."
+    times = f"A step takes {base} in the base ({names[0]}) and {candidate} in the candidate ({names[1]})."
     if pd.isna(step["delta_low_ns"]):
         return f"{times} Record two steps or more of each to get an interval."
     low, high = (format_time(step[column], signed=True) for column in ("delta_low_ns", "delta_high_ns"))
-    return f"{times} The change is between {low} and {high}, with 95% confidence."
+    interval = f"{times} The change is between {low} and {high}, with 95% confidence"
+    if max(map(launch_count, profiles)) > 1:
+        return f"{interval}, going by how the launches differ."
+    return f"{interval}." if profiles[1].assumptions else f"{interval}. {ONE_LAUNCH}"
+
+
+def replays(found: Replays) -> Iterator[str]:
+    if found.by_kernel or found.by_family or found.unmatched:
+        yield (
+            f"One run replays or has compiled kernels that the other launches from operators. Of their time, "
+            f"{found.by_kernel:.0%} is lined up by kernel, {found.by_family:.0%} by family only, "
+            f"and {found.unmatched:.0%} could not be matched."
+        )
 
 
 def _recording_conditions(profile: Profile) -> dict[str, str]:

@@ -32,6 +32,8 @@ def test_causes_add_up_on_real_pairs(base, candidate):
     assert diff.causes["delta_ns"].sum() == pytest.approx(diff.step_delta_ns, abs=1e-3, rel=0)
     assert diff.causes["delta_ns"].is_monotonic_decreasing
     assert (diff.operators[["base_self_ns", "candidate_self_ns"]] >= 0).all(axis=None)
+    assert diff.changes["delta_ns"].sum() == pytest.approx(diff.step_delta_ns, abs=1e-2, rel=0)
+    assert diff.tree.query("depth == 0")[["base_step_ns", "candidate_step_ns"]].sum().tolist() == pytest.approx(steps)
     assert diff.summary.endswith(".")
 
 
@@ -102,7 +104,7 @@ def test_idle_time_goes_to_what_the_host_was_doing():
 def test_without_workers_the_data_loader_comes_first():
     diff = pw.compare(real("kineto/resnet50-workers4"), real("kineto/resnet50-workers0"))
     assert diff.causes.loc[0, ["category", "name"]].tolist() == ["idle", "DataLoader"]
-    assert "idle time in the DataLoader" in diff.summary
+    assert "runs `DataLoader`, not `DataLoader with workers`, and waits longer for data" in diff.summary
     assert diff.outliers[["run", "step", "reason"]].values.tolist() == [
         ["base", 5, "warm-up"],
         ["base", 9, "outlier"],
@@ -155,19 +157,14 @@ def test_damaged_runs_are_compared_with_care():
         _ = rounded.causes
 
 
-@pytest.mark.parametrize(("second", "words"), [(12, "mostly from a"), (19, "the largest cause being a")])
-def test_mostly_means_most_of_what_grew(second, words):
+@pytest.mark.parametrize(
+    ("second", "words"), [(12, "Most of it, 10.0 µs: `a`"), (25, "The largest change, +15.0 µs: `b`")]
+)
+def test_most_means_more_than_half_of_the_change(second, words):
     def run(*durations):
         trace = Trace()
-        for place, (name, duration) in enumerate(zip("abcd", durations, strict=True)):
+        for place, (name, duration) in enumerate(zip("abc", durations, strict=True)):
             trace.kernel(name, 1 + sum(durations[:place]), duration)
         return trace.load()
 
-    assert words in pw.compare(run(10, 10, 10, 30), run(20, second, second, 17)).summary
-
-
-def test_a_python_call_between_two_operators_is_not_plain_python():
-    trace = Trace().step(1, 0, 9000).operator("aten::outer", 0, 4000).operator("aten::mm", 20, 2000)
-    trace.span("python_function", "a.py(1): hook", 10, 3000).span("python_function", "a.py(2): sleep", 5000, 3000)
-    run = trace.kernel("gemm", 40, 10, launched=30).load()
-    assert set(pw.compare(run, run).calls("host")["name"]) == {"aten::outer", "cudaLaunchKernel", "a.py(2): sleep"}
+    assert words in pw.compare(run(10, 10, 10), run(20, second, second - 1)).summary

@@ -1,0 +1,231 @@
+"""Ranges, modules and functions as a tree, for one run or for two side by side."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.analysis import trust
+from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.ledger import BACKWARD, FORWARD, OWN_CODE, Ledger
+from profwidgets.analysis.places import MODULE, SEPARATOR, Place
+from profwidgets.meaning.advice import HOW_TO_RECORD
+from profwidgets.model import labels
+from profwidgets.model.arrays import Floats
+from profwidgets.model.errors import ProfileError
+from profwidgets.model.profile import Profile, require_profile
+
+MEASURES = ("host_ns", "device_ns", "step_ns", "backward_ns", "calls")
+_STEP, _CALLS = MEASURES.index("step_ns"), MEASURES.index("calls")
+_ODD_FACTOR, _ODD_SHARE = (
+    2.0,
+    0.05,
+)  # a layer stands alone if it takes twice its peers' time, and that matters to a step
+
+Trail = tuple[Place, ...]
+
+
+class Run(NamedTuple):
+    """A ledger, with the trail under which each of its places is shown, and the name of each of its rows."""
+
+    ledger: Ledger
+    trails: Sequence[Trail]
+    names: Sequence[str]
+
+
+class Tree(NamedTuple):
+    """`members` has, for each row of `table`, the run and the ledger's row of all that it holds itself."""
+
+    table: pd.DataFrame
+    members: list[list[tuple[int, int]]]
+    runs: Sequence[Run]
+
+
+@dataclass(eq=False)
+class _Node:
+    """`own` and `total` have a row per run and a column per measure; `work` is the set of a run's calls beneath."""
+
+    name: str
+    kind: str
+    source: str
+    own: Floats
+    total: Floats
+    work: list[frozenset[object]]
+    members: list[tuple[int, int]] = field(default_factory=list)
+    children: dict[tuple[str, str, int], _Node] = field(default_factory=dict)
+
+    def child(self, kind: str, name: str, number: int, source: str) -> _Node:
+        if (key := (kind, name, number)) not in self.children:
+            self.children[key] = _empty(name, kind, len(self.own))
+        found = self.children[key]
+        found.source = source or found.source  # the later run's, whose lines are those of the code at hand
+        return found
+
+
+def call_tree(profile: Profile) -> pd.DataFrame:
+    """Return a row per range, module, function and outermost operator, each below the one that it lies in.
+
+    Times are means per step and rank, and include all beneath; backward work is at the place of its forward.
+    `host_ns` is the host's time, `device_ns` that of the work launched, and `step_ns` the share of the step itself.
+    Layers that are alike are one row, and `copies` says how many.
+    """
+    require_profile(profile, "call_tree")
+    return tree_of_profile(profile).table
+
+
+def tree_of_profile(profile: Profile) -> Tree:
+    if not profile.steps:
+        raise ProfileError("The profile has no step among its selected ranks. Select others.")
+    ledger = Ledger.of(trust.trusted(profile))
+    trails = [tuple(ledger.places.trail(place)) for place in range(len(ledger.places.all))]
+    return tree_of([Run(ledger, trails, ledger.rows["name"].tolist())], [""])
+
+
+def tree_of(runs: Sequence[Run], prefixes: Sequence[str]) -> Tree:
+    """Each run's columns begin with its entry of `prefixes`."""
+    root = _empty("", "", len(runs))
+    for number, run in enumerate(runs):
+        _plant(root, number, run)
+    _add_up(root, runs)
+    found = list(_rows([root], (), float(root.total[:, _STEP].max())))
+    table = pd.DataFrame([row for row, _, _ in found], columns=["path", "name", "depth", "source", "kind"])
+    table = table.astype({"depth": "int64"} | dict.fromkeys(["path", "name", "source", "kind"], "str"))
+    totals = np.array([sum(node.total for node in nodes) for _, nodes, _ in found]).reshape(
+        -1, len(runs), len(MEASURES)
+    )
+    copies = np.array([counts for _, _, counts in found], dtype=np.int64).reshape(-1, len(runs))
+    for number, prefix in enumerate(prefixes):
+        for place, measure in enumerate(MEASURES):
+            table[prefix + measure] = totals[:, number, place]
+        table[f"{prefix}copies"] = copies[:, number]
+    table["kind"] = table.pop("kind")
+    table.attrs["advice"] = advice([run.ledger.profile for run in runs])
+    return Tree(table, [[member for node in nodes for member in node.members] for _, nodes, _ in found], runs)
+
+
+def calls_at(tree: Tree, place: int) -> pd.DataFrame:
+    """List the calls of one row of the tree, longest first, as `Comparison.calls` does."""
+    found = []
+    for number, (which, run) in enumerate(zip(("base", "candidate"), tree.runs, strict=False)):
+        heads, rows = run.ledger.heads, run.ledger.rows
+        heads = heads[heads["row"].isin([row for own, row in tree.members[place] if own == number])]
+        events = run.ledger.profile.recording.events[["name", "duration_ns", "rank", "step", "lane", "start_ns"]]
+        inputs = rows[["stage", "shapes"]].iloc[heads["row"]].reset_index(drop=True)
+        found.append(plain(events.iloc[heads["event"]]).join(inputs).assign(run=which))
+    return pd.concat(found).sort_values("duration_ns", ascending=False, kind="stable", ignore_index=True)
+
+
+def advice(profiles: Sequence[Profile]) -> str:
+    """Say which option of the profiler would give more places."""
+    for kind, table, gain in (("operator", "operators", "operators"), ("python", "modules", "modules and functions")):
+        if not all(labels.among(profile.recording.events["kind"], kind).any() for profile in profiles):
+            return f"{'A run' if len(profiles) > 1 else 'The run'} has no {gain}. {HOW_TO_RECORD[table]}"
+    return ""
+
+
+def _empty(name: str, kind: str, runs: int) -> _Node:
+    return _Node(name, kind, "", np.zeros((runs, len(MEASURES))), np.zeros((runs, len(MEASURES))), [])
+
+
+def _plant(root: _Node, number: int, run: Run) -> None:
+    ledger, rows = run.ledger, run.ledger.rows
+    step = (ledger.busy + ledger.idle) @ ledger.weights
+    is_first = (rows["stage"] == FORWARD) | rows["updates"] | (rows["kind"] == "collective")
+    measures = np.column_stack(
+        [rows["host_ns"], rows["device_ns"], step, step * (rows["stage"] == BACKWARD), rows["calls"] * is_first]
+    )
+    nodes: dict[int, _Node] = {}
+    for row, (place, kind, name) in enumerate(
+        zip(rows["place"].tolist(), rows["kind"].tolist(), run.names, strict=True)
+    ):
+        if not measures[row].any():
+            continue
+        if place not in nodes:
+            nodes[place] = root
+            for stop in run.trails[place]:
+                nodes[place] = nodes[place].child(stop.kind, stop.name, stop.number, stop.source)
+        node = nodes[place]
+        if name != OWN_CODE or node is root:
+            node = node.child(kind or "other", name or "(outside all calls)", 0, node.source)
+        if name == OWN_CODE and len(run.trails[place]) == len(run.trails[ledger.places.all[place].above]):
+            measures[row, _CALLS] = 0  # of a place that is not shown
+        node.own[number] += measures[row]
+        node.members.append((number, row))
+
+
+def _add_up(root: _Node, runs: Sequence[Run]) -> None:
+    inputs = [list(zip(*(run.ledger.rows[c].tolist() for c in ("shapes", "dtypes")), strict=True)) for run in runs]
+    ordered = [root]
+    for node in ordered:
+        ordered += node.children.values()
+    for node in reversed(ordered):
+        node.total = node.own + sum(child.total for child in node.children.values())
+        node.total[:, _CALLS] = node.own[:, _CALLS]
+        node.work = [
+            frozenset(
+                [inputs[run][row] for run, row in node.members if run == number]
+                + [(key, hash(child.work[number])) for key, child in node.children.items() if child.work[number]]
+            )
+            for number in range(len(runs))
+        ]
+
+
+def _rows(
+    nodes: list[_Node], path: tuple[str, ...], step_ns: float
+) -> Iterator[tuple[tuple[Any, ...], list[_Node], list[int]]]:
+    """Yield the rows beneath `nodes`, which are shown as one, each with its own nodes and its copies in each run."""
+    classes: dict[tuple[str, str], dict[int, list[_Node]]] = defaultdict(lambda: defaultdict(list))
+    for node in nodes:
+        for (kind, name, number), child in node.children.items():
+            classes[kind, name][number].append(child)
+    groups = [group for (kind, name), members in classes.items() for group in _folded(kind, name, members, step_ns)]
+    labelled = Counter[str]()
+    for label, members in sorted(groups, key=lambda group: (-_total(group[1])[:, _STEP].max(), group[0])):
+        own = [node for same in members for node in same]
+        labelled[label] += 1
+        if labelled[label] > 1:  # a range can be named like a module
+            label = f"{label} ({own[0].kind})"
+        copies = [sum(any(node.work[run] for node in same) for same in members) for run in range(len(own[0].own))]
+        yield (SEPARATOR.join((*path, label)), label, len(path), own[0].source, own[0].kind), own, copies
+        yield from _rows(own, (*path, label), step_ns)
+
+
+def _total(members: list[list[_Node]]) -> Floats:
+    found: Floats = np.sum([node.total for same in members for node in same], axis=0)
+    return found
+
+
+def _folded(
+    kind: str, name: str, members: dict[int, list[_Node]], step_ns: float
+) -> Iterator[tuple[str, list[list[_Node]]]]:
+    """Yield the modules of one class as one row, but for each that differs from most in its work or its time."""
+    numbers = sorted(members)
+    if kind != MODULE or len(numbers) == 1:
+        yield name, [members[number] for number in numbers]
+        return
+    odd: set[int] = set()
+    for run in range(len(members[numbers[0]][0].own)):
+        works = {number: frozenset(node.work[run] for node in members[number] if node.work[run]) for number in numbers}
+        works = {number: work for number, work in works.items() if work}
+        if not works:
+            continue
+        [(usual, count)] = Counter(works.values()).most_common(1)
+        odd |= {number for number, work in works.items() if work != usual or count == 1 < len(works)}
+        times = {number: _total([members[number]])[run, _STEP] for number in works}
+        typical = float(np.median(list(times.values())))
+        odd |= {
+            number
+            for number, time in times.items()
+            if time > max(_ODD_FACTOR * typical, typical + _ODD_SHARE * step_ns)
+        }
+    alike = [number for number in numbers if number not in odd]
+    if len(alike) > 1:
+        yield name, [members[number] for number in alike]
+    for number in numbers:
+        if number in odd or len(alike) == 1:
+            yield f"{name} #{number + 1}", [members[number]]

@@ -1,0 +1,68 @@
+"""Types for kernels that no operator launched, so that a replayed or compiled run lines up with an eager one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from profwidgets.meaning import passes
+from profwidgets.meaning.families import OTHER
+from profwidgets.meaning.roles import Role
+from profwidgets.model import labels, links, schema
+from profwidgets.model.arrays import pick
+from profwidgets.model.profile import Profile
+from profwidgets.model.recording import Recording
+
+_OTHER_WAY = 0.05  # runs whose shares of such kernels differ by less are run alike, and line up as they are
+_MOST_ASTRAY = 0.05  # of a family's time: with more outside its operators' rows, those rows would mislead
+
+
+class Replays(NamedTuple):
+    """Attributes:
+    types: The type under which a kernel is compared, by its name.
+    by_kernel, by_family, unmatched: Shares of the time of the kernels that no operator launched.
+    """
+
+    types: dict[str, str]
+    by_kernel: float = 0.0
+    by_family: float = 0.0
+    unmatched: float = 0.0
+
+
+def match_replays(profiles: Sequence[Profile]) -> Replays:
+    runs = [profile.recording.derived(_kernels) for profile in profiles]
+    shares = [run["time_ns"][run["is_captured"]].sum() / max(run["time_ns"].sum(), 1) for run in runs]
+    if abs(shares[0] - shares[1]) < _OTHER_WAY:
+        return Replays({})
+    kernels = pd.concat(runs, ignore_index=True)
+    captured, eager = kernels[kernels["is_captured"]], kernels[~kernels["is_captured"]]
+    # A kernel that several operators launch cannot be told apart in a graph, so all its calls go to one of them.
+    usual = eager.sort_values("time_ns").drop_duplicates("name", keep="last")
+    usual = usual[usual["name"].isin(captured["name"])]
+    types = dict(zip(usual["name"], usual["op_type"], strict=True))
+    is_known = captured["name"].isin(usual["name"]) | captured["name"].isin(set(runs[0]["name"]) & set(runs[1]["name"]))
+    astray = captured[~is_known].groupby("family")["time_ns"].sum()
+    whole = eager.groupby("family")["time_ns"].sum().reindex(astray.index)
+    families = astray.index[astray > _MOST_ASTRAY * whole].difference([OTHER])
+    merged = kernels[kernels["family"].isin(families)]
+    types |= {name: f"all {family} kernels" for name, family in zip(merged["name"], merged["family"], strict=True)}
+    total = max(captured["time_ns"].sum(), 1)
+    by_kernel, by_family = captured["time_ns"][is_known].sum() / total, astray[families].sum() / total
+    return Replays(types, by_kernel, by_family, max(1 - by_kernel - by_family, 0.0))
+
+
+def _kernels(recording: Recording) -> pd.DataFrame:
+    """Return the time of each kernel by `name`, `op_type` and `family`, and whether it `is_captured`."""
+    events = recording.events
+    rows = np.flatnonzero(labels.among(events["kind"], "kernel"))
+    launcher = events["launcher"].to_numpy()[rows]
+    is_captured = pick(schema.has_role(events, Role.GRAPH_LAUNCH), launcher, False)
+    if (is_compiled := labels.matches(events["op_type"], passes.COMPILED.match)).any():
+        # Compiled code calls some operators as they are; the kernels that it generates are named for no operator.
+        is_generated = ~labels.matches(labels.at(events["op_type"], rows), passes.FRAMEWORK_OPERATOR.match)
+        is_captured |= is_generated & (links.nearest(events["parent"].to_numpy(), is_compiled, launcher) >= 0)
+    keys = {name: events[name].array.take(rows) for name in ("name", "op_type", "family")}
+    calls = pd.DataFrame({**keys, "is_captured": is_captured, "time_ns": events["duration_ns"].to_numpy()[rows]})
+    found = calls.groupby([*keys, "is_captured"], observed=True).sum().reset_index()
+    return found.astype(dict.fromkeys(keys, "str"))
