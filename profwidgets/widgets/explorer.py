@@ -12,11 +12,9 @@ from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.launches import Launches, pooled
 from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
-from profwidgets.widgets.chart import Chart
-from profwidgets.widgets.state.places import CHANGE, showing_change
-from profwidgets.widgets.state.things import Thing
 from profwidgets.widgets.base import View
 from profwidgets.widgets.call_tree import CallTree
+from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
@@ -25,8 +23,10 @@ from profwidgets.widgets.parts import Text, replace_children, row, show
 from profwidgets.widgets.quantile_plot import QuantilePlot
 from profwidgets.widgets.rank_map import RankMap
 from profwidgets.widgets.runs_header import RunsHeader, headline
+from profwidgets.widgets.state.places import CHANGE, showing_change
 from profwidgets.widgets.state.runs import Matching, Run, Runs
 from profwidgets.widgets.state.store import State
+from profwidgets.widgets.state.things import Thing
 from profwidgets.widgets.timeline import Timeline
 from profwidgets.widgets.what_if import WhatIf
 

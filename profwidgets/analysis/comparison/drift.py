@@ -27,7 +27,9 @@ def common_factor(before: Floats, after: Floats, *, by_time: bool = False) -> fl
     return float(np.exp(median)) if weights[went_along].sum() >= _NEARLY_ALL * weights.sum() else 1.0
 
 
-def against_drift(verdicts: NDArray[np.str_], base: Floats, candidate: Floats, is_same_work: Mask, *, on_device: bool) -> NDArray[np.str_]:
+def against_drift(
+    verdicts: NDArray[np.str_], base: Floats, candidate: Floats, is_same_work: Mask, *, on_device: bool
+) -> NDArray[np.str_]:
     """Call a row of the same work `unsure`, not slower or faster, if it moved no further than such rows do here."""
     known = is_same_work & (base > 0) & (candidate > 0)
     if known.sum() < FEWEST_ROWS:

@@ -55,7 +55,13 @@ class PairedCalls:
             estimates.append(verdict.of_calls(calls, codes, size, run.profile.windows, run.resolution_ns))
         present = [table[f"{which}_calls"].to_numpy() > 0 for which in RUNS]
         verdicts = verdict.Difference.of(*estimates).verdicts(*present)
-        verdicts = drift.against_drift(verdicts, estimates[0].mean, estimates[1].mean, self._is_same_work(table), on_device=self.runs[0].profile.recording.has_device_work)
+        verdicts = drift.against_drift(
+            verdicts,
+            estimates[0].mean,
+            estimates[1].mean,
+            self._is_same_work(table),
+            on_device=self.runs[0].profile.recording.has_device_work,
+        )
         return table.assign(
             delta_ns=table["candidate_total_ns"] - table["base_total_ns"],
             ratio=diff_ratio(table["base_total_ns"], table["candidate_total_ns"]),
