@@ -7,11 +7,13 @@ PAIR = "import profwidgets as pw\nbase, candidate = pw.sample('cuda-before'), pw
 
 
 def test_take_screenshots(open_notebook):
-    notebook = open_notebook(PAIR + "pw.ComparisonTable(base, candidate)", "pw.explore(base, candidate)")
+    notebook = open_notebook(PAIR + "pw.CallTree(base, candidate)", "pw.explore(base, candidate)")
     page = notebook.page
     page.set_viewport_size({"width": 1366, "height": 2400})
     page.wait_for_selector(".pw-finding")
     page.wait_for_selector(".bars .point")
+    notebook.python("Out[1].selection = pw.compare(base, candidate).changes['where'][0]")
+    page.wait_for_selector(".pw-source:visible")
     IMAGES.mkdir(exist_ok=True)
     notebook.screenshot(IMAGES / "explorer.png", 1)
     area = page.locator(".pw-view").first.bounding_box()

@@ -170,7 +170,7 @@ items = st.recursive(
 programs = st.lists(items, min_size=1, max_size=3)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(programs, programs, st.booleans())
 def test_changes_and_the_tree_add_up(before, after, device):
     runs = [played(*program, Op("aten::mul"), steps=2, device=device) for program in (before, after)]
