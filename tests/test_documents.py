@@ -11,8 +11,8 @@ from support import ROOT
 import profwidgets as pw
 
 STORIES = {
-    "1-tour": ["the largest cause being aten::bmm", "aten::_cudnn_attention_backward"],
-    "2-why-slower": ["(+27.0%)", "through slower calls", "attention_math", "FlashAttentionForCpu"],
+    "1-tour": ["`Attention` runs", "record_samples.py:73"],
+    "2-why-slower": ["(+27.0%)", "its argument 5 is 0.1", "attention_math", "FlashAttentionForCpu"],
     "3-which-rank": ["Rank 2", "DataLoader", "faster per step"],
     "4-what-to-fuse": ["mul → pow → mul → add → mul → tanh → add → mul", "faster per step"],
     "5-what-if": ["(−1.9%)", "Fusible chains"],

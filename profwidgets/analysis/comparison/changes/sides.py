@@ -42,6 +42,7 @@ class Evidence:
     shapes: bool
     device: bool
     same_hardware: bool
+    is_predicted: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -213,6 +214,7 @@ def sides_of(runs: Sequence[ComparedRun]) -> tuple[Side, Side]:
         shapes=all((rows & ~labels.among(own["shapes"], "")).any() for own, rows in zip(events, counted, strict=True))
         and (operators or not runs[0].across_vendors),
         device=any(run.profile.recording.has_device_work for run in runs),
+        is_predicted=any(run.profile.assumptions for run in runs),
         same_hardware=runs[0].hardware == runs[1].hardware,
     )
     base, candidate = (Side(run, evidence) for run in runs)

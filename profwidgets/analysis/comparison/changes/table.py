@@ -104,7 +104,8 @@ def _of_the_same_calls(
     if overall := _overall(line_up, main, structural):
         found.append(overall)
     if has_device:
-        found += _exposed_host(on_host, structural, captures, line_up.base.step_ns)
+        noise_ns = 0.0 if line_up.base.evidence.is_predicted else SMALLEST_EFFECT * line_up.base.step_ns
+        found += _exposed_host(on_host, structural, captures, noise_ns)
     return found
 
 
@@ -136,7 +137,9 @@ def _overall(line_up: LineUp, main: speeds.Speeds, structural: list[Change]) -> 
             delta += drift
     calls = "work" if evidence.shapes else "calls"
     moved = f"{format_share(abs(main.factor - 1))} {'longer' if main.factor > 1 else 'less time'}"
-    if not evidence.shapes:
+    if evidence.is_predicted:
+        reading = ""
+    elif not evidence.shapes:
         reading = "; shapes were not recorded, so it may be the size of the inputs as well as the machine"
     elif evidence.same_hardware:
         reading = ", which points to the machine or a global setting, not to one place"
@@ -147,7 +150,7 @@ def _overall(line_up: LineUp, main: speeds.Speeds, structural: list[Change]) -> 
 
 
 def _exposed_host(
-    on_host: speeds.Speeds, structural: list[Change], captures: list[Change], step_ns: float
+    on_host: speeds.Speeds, structural: list[Change], captures: list[Change], noise_ns: float
 ) -> list[Change]:
     """Account for the idle time in calls that did not change: it is the device that now waits for them, or not."""
     delta = on_host.delta_ns(on_host.others)
@@ -157,7 +160,7 @@ def _exposed_host(
     if causes and (captures or (on_host.factor - 1) * delta <= 0 or abs(on_host.factor - 1) < _SLIGHT_DRIFT):
         causes[0].spill_ns += delta
         return []
-    if abs(delta) < SMALLEST_EFFECT * step_ns:
+    if abs(delta) <= noise_ns:
         return []
     if (on_host.factor - 1) * delta > 0:
         moved = f"{format_share(abs(on_host.factor - 1))} {'longer' if delta > 0 else 'less time'}"
