@@ -47,8 +47,13 @@ def summary(step: pd.Series, changes: pd.DataFrame, runs: Sequence[ComparedRun])
         lead = f"The largest change, {format_time(first['delta_ns'], signed=True)}:"
     sentences = [f"The {'prediction' if is_predicted else 'candidate'} is {change}{doubt}.", lead, first["text"]]
     is_code = first["what"] not in (OVERALL, REST)
-    least = _NOTABLE_OF_FIRST * abs(first["delta_ns"]) if is_code else 0
-    sentences += _further("Also", notable[(notable.index > 0) & (notable["delta_ns"].abs() >= least)])
+    if is_code:
+        further = notable.iloc[1:] if 0 in notable.index else notable
+        further = further[further["delta_ns"].abs() >= _NOTABLE_OF_FIRST * abs(first["delta_ns"])]
+    else:  # however much the machine moved, the reader came for the code
+        further = changes[~changes["what"].isin([OVERALL, REST])]
+        further = further[further.index.isin([*further.index[:1], *notable.index])]
+    sentences += _further("Also", further)
     is_one_launch = max(launch_count(run.profile) for run in runs) == 1
     if not (is_code or doubt or is_predicted) and is_one_launch and runs[0].hardware == runs[1].hardware:
         sentences.append("Two launches of one program can differ so; compare several a side to tell.")

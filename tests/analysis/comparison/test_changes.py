@@ -50,6 +50,12 @@ def test_one_change_is_one_row(after, what, where, words, delta_us, device):
     assert first["delta_ns"] == pytest.approx(delta_us * 1000, rel=0.02)
 
 
+def test_a_rewrite_is_named_though_the_machine_moved_far_more():
+    base = played(model(LINEAR), bystanders())
+    summary = pw.compare(base, played(model(Op("aten::conv1d", 3010)), bystanders(), pace=0.5)).summary
+    assert "`Layer` runs `aten::conv1d`, not `aten::linear`" in summary
+
+
 def test_two_changes_are_two_rows():
     found = changes([model(LINEAR)], [model(LINEAR, layers=3), function("log", Op("aten::histc", 2000))])
     assert found["what"].tolist()[:2] == ["repeated", "added"]

@@ -147,6 +147,8 @@ def _sizes(pairs: list[Pair]) -> Iterator[Change]:
         where, named = narrowest(own, share=_WHOLE_SHARE), _named_steps(own, factors)
         # The first call to show a size is the closest to where it was set.
         showing = [pair for pair in own if set(named[:1]) <= _steps(pair)]
+        path = tuple(stop.name for stop in where)
+        showing = [pair for pair in showing if pair.call.names[: len(path)] == path] or showing
         first = min(showing, key=lambda pair: (pair.call.updates, pair.call.stage != FORWARD, pair.call.example))
         name = words.quoted(first.call.name)
         if first.call.kind == "collective":

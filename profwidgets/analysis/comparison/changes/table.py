@@ -21,6 +21,7 @@ OVERALL, REST = "overall", "rest"
 _COLUMNS = {"what": "str", "where": "str", "text": "str", "delta_ns": "float64", "source": "str"}
 _SMALLEST_OF_STEP, _SMALLEST_OF_LARGEST = 0.002, 0.02  # what is below either is not worth a row
 _SLIGHT_DRIFT = 0.25  # a host that is slower by less explains no idle time that a new wait explains too
+_REWRITTEN_OF_STEP = 0.01  # views and bookkeeping stay below it
 _MOST_ROWS = 20  # more than anyone reads
 _FEWEST_WITNESSES = 0.1  # of the base's step: less unchanged work says too little about the machine
 
@@ -34,7 +35,10 @@ def changes_table(line_up: LineUp, step_delta_ns: float) -> pd.DataFrame:
     smallest = max(
         _SMALLEST_OF_STEP * line_up.base.step_ns, _SMALLEST_OF_LARGEST * max(map(abs, deltas.values()), default=0)
     )
-    named = sorted((change for change in changes if abs(deltas[change]) > smallest), key=lambda c: -abs(deltas[c]))
+    # Work that was rewritten is a change even if it happens to take as long.
+    rewritten = _REWRITTEN_OF_STEP * line_up.base.step_ns
+    named = [change for change in changes if abs(deltas[change]) > smallest or size_of(change.pairs) > rewritten]
+    named.sort(key=lambda change: -abs(deltas[change]))
     rows = [_row(change, deltas[change]) for change in named[:_MOST_ROWS]]
     rest = step_delta_ns - math.fsum(row[3] for row in rows)
     if abs(rest) > 1e-3 or not rows:  # less is the rounding of means
