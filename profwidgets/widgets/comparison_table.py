@@ -123,8 +123,7 @@ class ComparisonTable(View):
 
     def _open_table(self) -> str:
         options, selected = self._state.part(_Options), self._state.selected
-        first = "changes" if self._is_tab else "causes"
-        own = options.table or (first if self._is_timed else "kernels")
+        own = options.table or ("causes" if self._is_timed else "kernels")
         if selected is None or selected == options.seen:
             return own
         return next((name for name in (own, home_of(selected)) if selected in self._things(name)), own)

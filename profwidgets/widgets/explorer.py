@@ -110,7 +110,7 @@ class Explorer(View):
             self._show_tab(state.tab)
 
     def _draw_changes(self) -> None:
-        """Two runs open on what changed. The other tabs need the room, and the comparison's has the same picture."""
+        """Two runs open on what changed. The other tabs need the room."""
         comparison = self._state.runs.comparison
         is_shown = comparison is not None and comparison._has_times and self._state.tab == "findings"
         show(self._changes, is_shown)
