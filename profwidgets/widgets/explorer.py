@@ -90,7 +90,7 @@ class Explorer(View):
         tab_bar = row(self._tabs, self._chosen, self._clear, self._run).add_class("pw-tab-bar")
         self._changes = Chart()
         self._changes.on_click(self.guarded(self._show_change))
-        self._workspace = ipywidgets.VBox([self._header, self._changes, tab_bar, self._holder])
+        self._workspace = ipywidgets.VBox([self._header, tab_bar, self._changes, self._holder])
         self.arrange(self._opener, self._workspace)
 
     def _draw(self) -> None:
