@@ -28,7 +28,7 @@ from profwidgets.widgets.state.things import Thing
 from profwidgets.widgets.state.timeline import showing_call
 
 _CALL_COLUMNS = ["duration_ns", "run", "stage", "rank", "step", "shapes"]
-_COLOURS = "Red is slower and blue faster. A box has room for both runs, so what is gone shows too."
+_COLOURS = "Orange is slower and blue faster. A box has room for both runs, so what is gone shows too."
 _FACTS = {"step_ns": "Of the step", "backward_ns": "Of that, backward", "host_ns": "Host", "device_ns": "Device"}
 
 
