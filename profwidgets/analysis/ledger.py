@@ -120,7 +120,7 @@ class _Calls:
         holder = nearest_of_all(links.either(launcher, parent), holds_time)
         # A collective is mostly waiting, which must not pass for the work of the operator that began it.
         stands_alone = is_replayed | labels.among(events["kind"], "collective")
-        stands_alone |= is_work & ~pick(is_call | is_node, holder, False)
+        stands_alone |= is_work & (profile.platform.launches_programs | ~pick(is_call | is_node, holder, False))
         head = np.where(stands_alone, np.arange(len(events), dtype=np.int32), holder)
 
         named_by, nodes = np.arange(len(events), dtype=np.int32), np.flatnonzero(is_node)
@@ -154,7 +154,9 @@ def _distinct(profile: Profile, places: Places, calls: _Calls) -> tuple[pd.DataF
     sizes, distinct = pd.factorize(events["bytes"].array.take(heads[collectives]))
     columns["shapes"] = labels.overlay(columns["shapes"], collectives, labels.from_codes(sizes, [*map(str, distinct)]))
     inside = _checksums(events["op_type"], _is_inner(events, calls), calls)[heads]
-    kernels = _checksums(events["name"], labels.among(events["kind"], "kernel"), calls)[heads]
+    # A compiler numbers its kernels anew after any edit.
+    identity = "op_type" if profile.platform.launches_programs else "name"
+    kernels = _checksums(events[identity], labels.among(events["kind"], "kernel"), calls)[heads]
     # The backward work of a call that was run again has the place of the call itself.
     place = places.of_event[np.where(places.forward[heads] >= 0, heads, named_by)]
     keys = [place, stage, pd.factorize(inside)[0], pd.factorize(kernels)[0], calls.is_replayed[heads].astype(np.int8)]

@@ -11,6 +11,7 @@ class Platform:
 
     name: str
     has_own_kernel_types: bool = False
+    launches_programs: bool = False  # one call runs a whole compiled program, whose kernels are its operators
     how_to_capture: str = "Capture the step as a graph (torch.cuda.graph, or torch.compile with mode='reduce-overhead')"
     how_to_fuse: str = "torch.compile or a fused operator"
     how_to_keep_layout: str = "Keep convolutional models and their input in channels_last"
@@ -29,6 +30,7 @@ ASCEND = Platform(
 _UNDER_XLA = [
     Platform(
         f"XLA on {device}",
+        launches_programs=True,
         how_to_capture="Put the whole step, or several steps with lax.scan, under one jax.jit",
         how_to_fuse="one jax.jit around them, or a Pallas kernel",
         how_to_keep_layout="Keep arrays in the layout and type that the products use, such as NHWC for convolutions",

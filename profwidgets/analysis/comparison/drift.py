@@ -20,7 +20,8 @@ def common_factor(before: Floats, after: Floats, *, by_time: bool = False) -> fl
     moves = np.log(after[known] / before[known])
     # By the root of time, neither one large row decides, nor a crowd of tiny ones.
     weights = np.minimum(before, after)[known] ** (1 if by_time else 0.5)
-    median = float(np.quantile(moves, 0.5, weights=weights, method="inverted_cdf"))
+    order = np.argsort(moves)  # numpy 1 has no weighted quantile
+    median = float(moves[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
     if abs(median) < SMALLEST_EFFECT:
         return 1.0
     went_along = moves / median > 1 / 4

@@ -58,7 +58,8 @@ def test_the_json_form_is_a_gpu_and_no_damage():
 def test_the_planted_sort_is_the_change_and_has_its_place():
     before, after = recorded("before"), recorded("after")
     assert before.steps == after.steps == [10, 11, 12, 13, 14]
-    assert "sort" in pw.compare(before, after).summary
+    change = pw.compare(before, after).changes.iloc[0]
+    assert (change["what"], "ranking" in change["where"] + change["text"]) == ("added", True)
     sorts = after.events.query("op_type == 'sort'")
     assert sorted(set(sorts["step"])) == after.steps
     assert set(sorts["shapes"]) == {"1024,256"}
