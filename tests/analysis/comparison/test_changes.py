@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from programs import Op, bystanders, function, marked, module, played
-from support import ROOT, real, sample
+from support import ROOT, Trace, real, sample
 
 import profwidgets as pw
 
@@ -130,6 +130,18 @@ def test_a_replayed_graph_lines_up_with_its_eager_run():
     diff = pw.compare(pw.load(folder / "before"), pw.load(folder / "after"))
     assert "now runs as a replayed graph; it launches the same kernels" in diff.changes["text"][0]
     assert diff.kernels["base_calls"].tolist() == diff.kernels["candidate_calls"].tolist()
+
+
+def test_two_replayed_steps_of_other_lengths_are_no_change_of_capture():
+    runs = (real(f"serving/vllm-{phase}/graph_execution.json.gz") for phase in ("decode", "prefill"))
+    assert "now runs as a replayed graph" not in pw.compare(*runs).summary
+
+
+def test_idle_time_is_not_the_whole_step():
+    def run(pause):
+        return Trace().kernel("a", 10, 500).kernel("b", 510 + pause, 500).load()
+
+    assert "idle for 900 µs a step, not 100 µs" in pw.compare(run(100), run(900)).summary
 
 
 def test_products_inside_a_graph_are_not_taken_for_gone():

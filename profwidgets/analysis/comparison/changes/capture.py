@@ -6,7 +6,7 @@ from collections.abc import Callable
 from profwidgets.analysis.comparison.changes import words
 from profwidgets.analysis.comparison.changes.change import Change, narrowest, size_of
 from profwidgets.analysis.comparison.changes.line_up import LineUp, Pair
-from profwidgets.analysis.comparison.changes.sides import Call, Part
+from profwidgets.analysis.comparison.changes.sides import Call, Part, Side
 from profwidgets.meaning.families import OTHER
 
 _MOST_LEFT = 0.5  # if the other run has more of such work, it is not the way of running that changed
@@ -19,8 +19,7 @@ def changes_of_capture(line_up: LineUp, pairs: list[Pair]) -> tuple[list[Change]
         captured, ways = [], []
         for way, manner in (("compiled", "compiled"), ("replayed", "as a replayed graph")):
             own = [pair for pair in pairs if pair.call.side is side and getattr(pair.call, way)]
-            elsewhere = sum(call.time_ns for call in line_up.other(side).calls if getattr(call, way))
-            if own and elsewhere <= _MOST_LEFT * size_of(own):
+            if own and _share(line_up.other(side), way) <= _MOST_LEFT * _share(side, way):
                 captured += own
                 ways.append(manner)
         if not captured:
@@ -36,6 +35,12 @@ def changes_of_capture(line_up: LineUp, pairs: list[Pair]) -> tuple[list[Change]
         changes.append(Change("replaced", where, statement, list(taken)))
         pairs = [pair for pair in pairs if pair not in taken]
     return changes, pairs
+
+
+def _share(side: Side, way: str) -> float:
+    """Return how much of a run's work is done in this `way`."""
+    times = [(call.device_ns if side.evidence.device else call.time_ns, getattr(call, way)) for call in side.calls]
+    return sum(time for time, is_so in times if is_so) / (sum(time for time, _ in times) or 1)
 
 
 def _is_whole(line_up: LineUp, key: tuple[str, ...], taken: dict[Pair, None]) -> bool:

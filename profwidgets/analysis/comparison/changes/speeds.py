@@ -170,7 +170,8 @@ def changes_of_speed(speeds: Speeds) -> Iterator[Change]:
 def _described(pairs: list[Pair], speeds: Speeds) -> tuple[str, str, Where]:
     where, example = narrowest(pairs, by_change=True), max(pairs, key=lambda pair: abs(pair.delta_ns))
     call, evidence = example.call, example.call.side.evidence
-    measure = f"{speeds.channel.share}_ns" if call.kind == "collective" else speeds.channel.duration
+    is_exposure = call.kind == "collective" or (call.is_own_code and not evidence.operators)
+    measure = f"{speeds.channel.share}_ns" if is_exposure else speeds.channel.duration
     before, after = (format_time(sum(pair.of(pair.both[side], measure) for pair in pairs)) for side in (0, 1))
     times, name = f"{after} a step, not {before}", words.quoted(call.name) + words.within(where)
     if call.loads:
