@@ -41,6 +41,7 @@ def test_hover_tells_why_an_edge_is_not_fused(dag):
     assert "(rule: cycle)" in hovers
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_edits_and_limits_are_undone_in_turn(dag):
     first = dag.fusion
     dag.split(6)

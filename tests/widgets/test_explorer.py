@@ -105,6 +105,7 @@ def assert_agrees_with_state(explorer):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EXPLORER_SEEDS", "1"))))
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_random_actions_lose_nothing_and_leave_every_view_in_agreement(explorer, seed):
     dice = random.Random(seed)
     tabs = [tab for _, tab in explorer._tabs.options]
@@ -118,6 +119,7 @@ def test_random_actions_lose_nothing_and_leave_every_view_in_agreement(explorer,
             assert_agrees_with_state(explorer)
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_scenarios_and_edits_outlast_other_steps_and_runs(explorer):
     explorer.tab = "what_if"
     what_if = explorer.view
@@ -155,6 +157,7 @@ def test_a_change_that_the_run_lacks_is_left_out_there_and_kept():
     pd.testing.assert_frame_equal(explorer.data, expected)
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_no_open_widget_names_a_closed_one(explorer):
     """A page that is reloaded waits for ever for such a widget."""
     for _, tab in explorer._tabs.options:
@@ -194,6 +197,7 @@ def test_open_waits_for_an_upload_which_keeps_its_name_and_there_is_a_way_back()
     assert view in visible(explorer)
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_every_finding_opens_a_what_if_with_its_gain():
     explorer = pw.explore(real("kineto/resnet50-workers0").select(steps=[19, 20]))
     cards, gains = explorer.view, explorer.data["gain_ns"]

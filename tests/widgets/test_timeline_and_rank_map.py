@@ -214,6 +214,7 @@ def test_nobody_comes_last_among_ranks_of_which_some_are_unrecorded():
         assert ("Comes last" in texts(timeline)) == is_said
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_the_python_has_the_alignment_and_the_ranks():
     timeline = pw.Timeline(sample("slow-rank"))
     timeline.selection = int(of_kind(sample("slow-rank"), "collective").index[3])

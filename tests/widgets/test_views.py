@@ -69,6 +69,7 @@ def test_boxes_are_the_exact_quartiles():
 
 @pytest.mark.parametrize("view", ["box", "curve", "qq"])
 @pytest.mark.parametrize("by", ["op_type", "name", "shapes", "rank", "step"])
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_quantiles_travel_and_not_events(view, by):
     plot = pw.QuantilePlot(
         real("kineto/train-pair/control.json.gz"), real("kineto/train-pair/test.json.gz"), view=view, by=by, top=3
@@ -129,6 +130,7 @@ def test_a_table_that_fails_says_so_in_its_view():
     assert "no such column" in view._error.value
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_a_linked_plot_follows_the_steps():
     diff = pw.compare(real("kineto/resnet50-workers4"), real("kineto/resnet50-workers0"))
     table, plot = pw.ComparisonTable(diff), pw.QuantilePlot(diff, by="step", top=100)
@@ -189,6 +191,7 @@ def test_rounded_times_still_compare():
 
 
 @pytest.mark.parametrize("view", [pw.ComparisonTable, pw.QuantilePlot, pw.Timeline])
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_the_python_has_the_name_map(view):
     shown = view(pw.compare(sample("cuda-before"), sample("cuda-after"), name_map={"aten::mm": "product"}))
     assert "name_map={'aten::mm': 'product'}" in shown._python()

@@ -35,6 +35,7 @@ def test_a_change_that_matches_nothing_leaves_the_view_as_it_was(view):
     pd.testing.assert_frame_equal(view.data, before)
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_selecting_a_type_gives_it_a_slider_in_place_of_an_unmoved_one(view):
     for name in ("all_reduce", "aten::linear", "no such type"):
         view.selection = name
@@ -87,12 +88,14 @@ def test_on_ranks_holds_for_evening_out(view):
 
 
 @pytest.mark.parametrize(("typed", "factor"), [("0.33", 0.33), ("4", 4), ("-1", 0.5), ("half", 0.5)])
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_a_typed_factor_is_taken_as_it_is_or_refused(view, typed, factor):
     control(view, "×").value = typed
     assert (view.changes[0].factor, control(view, "×").value) == (factor, f"{factor:g}")
     assert bool(texts(view, "error")) == (factor == 0.5)
 
 
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
 def test_no_scenario_is_lost_unasked(view):
     loader, even = view.changes, (pw.EvenRanks(),)
     view.keep("scenario 2")

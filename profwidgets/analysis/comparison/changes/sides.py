@@ -206,7 +206,8 @@ def sides_of(runs: Sequence[ComparedRun]) -> tuple[Side, Side]:
     events = [run.events for run in runs]
     is_operator = [labels.among(own["kind"], "operator") for own in events]
     operators = all(found.any() for found in is_operator)
-    counted = is_operator if operators else [labels.among(own["kind"], "kernel") for own in events]
+    in_programs = any(run.profile.platform.launches_programs for run in runs)
+    counted = is_operator if operators and not in_programs else [labels.among(own["kind"], "kernel") for own in events]
     evidence = Evidence(
         operators=operators,
         ranges=operators or all(len(Places.of(run.profile.recording).all) > 1 for run in runs),

@@ -191,5 +191,6 @@ def _described(pairs: list[Pair], speeds: Speeds) -> tuple[str, str, Where]:
     if arguments := other_arguments(example):
         return "shapes", f"{name} takes {times}{arguments}", where
     if evidence.shapes and call.shapes:
-        return "speed", f"{name} takes {times}, on inputs of the same shapes and types", where
+        same = "shapes and types" if call.dtypes else "shapes; their types were not recorded"
+        return "speed", f"{name} takes {times}, on inputs of the same {same}", where
     return "speed", f"{name} takes {times}; its shapes were not recorded, so its inputs may differ", where
