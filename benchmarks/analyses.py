@@ -24,6 +24,8 @@ ANALYSES = {
     "what_if": lambda run: pw.what_if(run, pw.Scale(0.5, kind="kernel")),
     "critical_path": pw.critical_path,
     "findings": pw.findings,
+    "efficiency": pw.efficiency,
+    "budget": pw.budget,
 }
 
 

@@ -48,7 +48,9 @@ from .widgets.call_tree import CallTree as CallTree
 from .widgets.cluster_dag import ClusterDag as ClusterDag
 from .widgets.comparison_table import ComparisonTable as ComparisonTable
 from .widgets.explorer import explore as explore
+from .widgets.memory_plot import MemoryPlot as MemoryPlot
 from .widgets.quantile_plot import QuantilePlot as QuantilePlot
 from .widgets.rank_map import RankMap as RankMap
+from .widgets.roofline import Roofline as Roofline
 from .widgets.timeline import Timeline as Timeline
 from .widgets.what_if import WhatIf as WhatIf

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis import ranks
@@ -10,11 +9,15 @@ from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, 
 from profwidgets.analysis.call_tree import call_tree
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.analysis.comparison.wording import describe_steps
+from profwidgets.analysis.efficiency.rating import Rating
+from profwidgets.analysis.efficiency.wording import utilisation
 from profwidgets.analysis.findings import findings
 from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
+from profwidgets.report import limits
+from profwidgets.report.section import Section
 from profwidgets.views import causes, quantiles
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
 from profwidgets.views.flame import flame
@@ -25,17 +28,6 @@ from profwidgets.views.tree_layout import NOTE as TREE_NOTE
 from profwidgets.views.tree_layout import tree_layout
 
 _BOXES = 12  # with two runs they fill a laptop's screen
-
-
-@dataclass(frozen=True)
-class Section:
-    """`columns` are the headings of those shown on a page; other formats have all of `table`."""
-
-    name: str
-    table: pd.DataFrame
-    note: str = ""
-    figure: go.Figure | None = None
-    columns: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +93,10 @@ def of_profile(profile: Profile) -> Report:
             else "The run has none."
         )
         sections.append(Section(name, stats, note, _boxes([profile], [profile.name], kind)))
-    return Report(profile.name, describe_run(profile), [], list(map(str, profile.problems)), sections)
+    rating = Rating(profile)
+    sections += limits.sections(profile, rating)
+    details = list(filter(None, [utilisation(rating)]))
+    return Report(profile.name, describe_run(profile), details, list(map(str, profile.problems)), sections)
 
 
 def _tree(tree: pd.DataFrame) -> Section:

@@ -8,7 +8,8 @@ import pandas as pd
 import plotly.offline
 
 from profwidgets.model import prose
-from profwidgets.report.content import Report, Section
+from profwidgets.report.content import Report
+from profwidgets.report.section import Section
 from profwidgets.views import markup, theme
 
 MOST_ROWS = 3000  # a browser sorts so many without a pause

@@ -56,6 +56,7 @@ _COLUMNS = {
     | {"base_kernels": "Base kernels", "candidate_kernels": "Candidate kernels"},
     "shapes": {"shapes": "Shapes", "delta_ns": "Change", **_CALLS, **_MEANS, "dtypes": "Types", "verdict": "Verdict"},
 }
+_DENSE = 10  # operations a byte; only products and their kin do more
 NOTES = {
     "changes": "Means per step and rank, which add up. A change includes its effects, as in the backward pass.",
     "causes": "Means per step and rank. Every nanosecond has one cause, so the changes add up; of an idle row's calls, "
@@ -82,11 +83,24 @@ COUNTED_PARTS = {
 _NOTABLE_SHARE = 0.05  # of a step's change: fewer than twenty rows can each have so much
 
 
+def _rates(shapes: pd.DataFrame) -> dict[str, str]:
+    """Products are judged by their operations, and other work by its bytes."""
+    if "base_tb_per_s" not in shapes or shapes[["base_tb_per_s", "candidate_tb_per_s"]].isna().all(axis=None):
+        return {}
+    is_dense = any(
+        (shapes[f"{run}_tflop_per_s"] > _DENSE * shapes[f"{run}_tb_per_s"]).any() for run in ("base", "candidate")
+    )
+    rate, unit = ("tflop_per_s", "TFLOP/s") if is_dense else ("tb_per_s", "TB/s")
+    return {f"base_{rate}": f"Base {unit}", f"candidate_{rate}": f"Candidate {unit}"}
+
+
 def layout(name: str, table: pd.DataFrame, runs: Sequence[Profile] = ()) -> dict[str, Any]:
     """Return the arguments of `DataTable.show` for a table of a comparison, or for `shapes`."""
     columns = dict(_COLUMNS[name])
     if "shapes" in table and name != "shapes":
         columns = dict([*list(columns.items())[:1], ("shapes", "Shapes"), *list(columns.items())[1:]])
+    if name == "shapes":
+        columns = dict([*list(columns.items())[:2], *_rates(table).items(), *list(columns.items())[2:]])
     bars = {"memory": "delta_bytes", "shapes": None}
     options: dict[str, Any] = {"bar": bars.get(name, "delta_ns"), "display": _readable}
     if name == "communication":

@@ -15,6 +15,7 @@ FINDING_COLUMNS = {
     "title": "Finding",
     "gain_ns": "Gain per step",
     "gain_share": "Share of a step",
+    "where": "Place",
     "evidence": "Evidence",
     "advice": "Advice",
 }
@@ -44,6 +45,8 @@ def cell_text(column: str, value: object, unit: str = "auto") -> str:
         return format_bytes(value, signed=signed)
     if column.endswith("share"):
         return format_share(value)
+    if column.endswith("_per_s"):
+        return f"{value:.3g}" if abs(value) < 100 else format_count(round(value, 0))
     if column == "ratio":
         if pd.isna(value):
             return ""

@@ -10,6 +10,8 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.analysis.memory.ledgers import has_memory
+from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import View
@@ -18,10 +20,12 @@ from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
+from profwidgets.widgets.memory_plot import MemoryPlot
 from profwidgets.widgets.opener import Opener
 from profwidgets.widgets.parts import Text, replace_children, row, show
 from profwidgets.widgets.quantile_plot import QuantilePlot
 from profwidgets.widgets.rank_map import RankMap
+from profwidgets.widgets.roofline import Roofline
 from profwidgets.widgets.runs_header import RunsHeader, headline
 from profwidgets.widgets.state.places import CHANGE, showing_change
 from profwidgets.widgets.state.runs import Matching, Run, Runs
@@ -42,6 +46,8 @@ _TABS = {
     "comparison": _Tab("Comparison", ComparisonTable, suits=lambda runs: len(runs.all) > 1),
     "code": _Tab("Code", CallTree),
     "findings": _Tab("Findings", FindingsView, is_of_one_run=True),
+    "roofline": _Tab("Roofline", Roofline, is_of_one_run=True),
+    "memory": _Tab("Memory", MemoryPlot, True, lambda runs: all(map(has_memory, runs.profiles))),
     "quantiles": _Tab("Quantiles", QuantilePlot),
     "ranks": _Tab("Ranks", RankMap, is_of_one_run=True),
     "timeline": _Tab("Timeline", Timeline),
@@ -54,8 +60,8 @@ class Explorer(View):
     """What `explore` returns.
 
     Attributes:
-        tab: `comparison` (with two runs or more), `code`, `findings`, `quantiles`, `ranks`, `timeline`, `fusion` or
-            `what_if`.
+        tab: `comparison` (with two runs or more), `code`, `findings`, `roofline`, `memory` (where it is recorded),
+            `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`.
         selection: The operator type that all views share, or None.
     """
 
@@ -148,7 +154,8 @@ class Explorer(View):
 
     def _open_tab(self, name: str) -> None:
         if not _TABS[name].suits(self._state.runs):
-            raise ValueError(f"These runs have no tab {name!r}. A comparison needs two: pw.explore(base, candidate).")
+            cure = HOW_TO_RECORD.get(name, "A comparison needs two: pw.explore(base, candidate).")
+            raise ValueError(f"These runs have no tab {name!r}. {cure}")
         self._store.change(tab=name)
 
     def _focus_in_force(self) -> int | None:

@@ -8,10 +8,14 @@ import ipywidgets
 from profwidgets.analysis.breakdown import describe_run, has_times
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.wording import describe_steps
+from profwidgets.analysis.efficiency.limits import DeviceChoice
+from profwidgets.analysis.efficiency.rating import Rating
+from profwidgets.analysis.efficiency.wording import utilisation
 from profwidgets.model.prose import brief_list
 from profwidgets.widgets import controls
 from profwidgets.widgets.panel import Panel
 from profwidgets.widgets.parts import Text, problem_lines, replace_children, row, show
+from profwidgets.widgets.state.device import DeviceOptions
 from profwidgets.widgets.state.places import change_to_show, showing_change
 from profwidgets.widgets.state.runs import Runs
 
@@ -46,10 +50,11 @@ class RunsHeader(Panel):
             replace_children(self._boxes, map(self._line_of_boxes, range(len(runs.all))))
             controls.offer(self._candidate, {name: place for place, name in enumerate(runs.given_names) if place})
             show(self._candidate, len(runs.all) > 2)
-        if runs.all and self._is_new("text", runs):
+        device = self._state.part(DeviceOptions).choice
+        if runs.all and self._is_new("text", runs, device):
             self._headline.say(headline(runs))
             self._warnings.say(*runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles))
-            self._detail.say(" ".join(_details(runs)) or " ")
+            self._detail.say(" ".join(_details(runs, device)) or " ")
             show(self._to_code, bool(self._state.tab and change_to_show(self._state)))
             show(self._drop, bool(runs.comparison and len(runs.comparison.outliers)))
 
@@ -88,7 +93,7 @@ class RunsHeader(Panel):
         self._store.change(runs=runs)
 
 
-def _details(runs: Runs) -> list[str]:
+def _details(runs: Runs, device: DeviceChoice) -> list[str]:
     details, names = [], runs.names
     if runs.comparison and all(has_times(run.profile) for run in runs.pair):
         details.append(
@@ -96,8 +101,10 @@ def _details(runs: Runs) -> list[str]:
                 runs.comparison.overview.iloc[0], [names[0], names[runs.candidate]], [run.profile for run in runs.pair]
             )
         )
+    if len(runs.all) == 1:
+        details.append(utilisation(Rating(runs.all[0].profile, device)))
     for name, run in zip(runs.given_names, runs.all, strict=True):
         if run.narrowing.arguments:
             ranks, steps = brief_list(run.chosen.ranks), brief_list(run.chosen.steps)
             details.append(f"Of {name}, only ranks {ranks} and steps {steps} count.")
-    return details
+    return list(filter(None, details))

@@ -13,8 +13,10 @@ from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, Compared
 from profwidgets.analysis.comparison.replays import match_replays
 from profwidgets.analysis.comparison.tables import Tables
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
+from profwidgets.analysis.efficiency.between_runs import rates_by
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.launches import Launches, pooled
+from profwidgets.analysis.memory.between_runs import describe_peaks, peak_difference
 from profwidgets.analysis.places import places_of
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import ProfileError
@@ -126,6 +128,11 @@ class Comparison(Displayed):
         return self._tables["memory"]
 
     @cached_property
+    def peak(self) -> pd.DataFrame:
+        """What is alive at each run's peak of memory: `where`, `base_bytes`, `candidate_bytes`, `delta_bytes`."""
+        return peak_difference(self.base, self.candidate)
+
+    @cached_property
     def sequence(self) -> pd.DataFrame:
         """The top-level operators of a typical step of each run, matched as in a text diff."""
         return self._tables["sequence"]
@@ -142,7 +149,7 @@ class Comparison(Displayed):
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
         answer = wording.summary(self._tables["overview"].iloc[0], self._tables["changes"], self._runs)
         caveats = (trust.caveat(run, which) for which, run in zip(RUNS, (self.base, self.candidate), strict=True))
-        return " ".join([answer, *filter(None, caveats)])
+        return " ".join(filter(None, [answer, describe_peaks(peak_difference(self.base, self.candidate)), *caveats]))
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -160,7 +167,12 @@ class Comparison(Displayed):
         """Split a row of a timing table by shapes and dtypes: `by_shape("kernels", op_type="aten::mm")`."""
         calls = self._tables.calls_with(table, key)
         paired = PairedCalls.of(self._runs, calls, [*call_tables.KEYS[table], *SHAPE_COLUMNS])
-        return worst_first(call_tables.timing_table(table, paired))
+        shapes = worst_first(call_tables.timing_table(table, paired))
+        if table == "kernels":
+            for which, run, own in zip(RUNS, self._runs, calls, strict=True):
+                rates = rates_by(SHAPE_COLUMNS, run.profile.recording, own)
+                shapes = shapes.join(rates.add_prefix(f"{which}_"), on=list(SHAPE_COLUMNS))
+        return shapes
 
     def calls(self, table: str, **key: str) -> pd.DataFrame:
         """List the single calls behind a row of a timing table, longest first; `shapes` and `dtypes` narrow it."""

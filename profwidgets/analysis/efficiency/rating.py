@@ -19,6 +19,7 @@ from profwidgets.model.profile import Profile
 KEYS = ["op_type", "shapes", "dtypes"]
 MATRIX_FAMILIES = ("matmul", "attention", "convolution")
 _MOST_UNRATED = 0.5  # with most of the matrix work unknown, a utilisation would mislead
+_LEAST_BUSY = 0.01  # a unit that works less is not worth naming
 _ABOVE_LIMIT = 1.02  # clocks boost a little, and the shortest times are rounded
 
 
@@ -125,6 +126,15 @@ class Rating:
             parts.groupby("family", as_index=False).sum().sort_values("device_ns", ascending=False, ignore_index=True)
         )
 
-    def calls_in(self, work: pd.DataFrame) -> Ints:
-        """Return the selected calls of some rows of `work`."""
-        return np.flatnonzero(marked(work.index.to_numpy(), len(self.calls.work))[self.calls.forms] & self.counted)
+    def busy_units(self, row: pd.Series) -> "pd.Series[float]":
+        """Return the units that worked for a row with `KEYS`, the busiest first."""
+        if self.units.empty:
+            return pd.Series(dtype=float)
+        busy = self.units.loc[[tuple(row[KEYS])]].iloc[0]
+        return busy[busy >= _LEAST_BUSY].sort_values(ascending=False)
+
+    def longest_call(self, row: pd.Series) -> Ints:
+        """Return the main kernel of the longest selected call of a row with `KEYS`, as one row of the events."""
+        forms = self.work.index[(self.work[KEYS] == row[KEYS]).all(axis=1)].to_numpy()
+        own = np.flatnonzero(marked(forms, len(self.calls.work))[self.calls.forms] & self.counted)
+        return self.calls.mains[own[[self.calls.durations[own].argmax()]]]

@@ -19,7 +19,11 @@ def rate_text(tflop_per_s: float) -> str:
 
 
 def headline(rating: Rating) -> str:
-    """Give the step's utilisation with its definition, and how close the kernels come to their limit."""
+    return f"{utilisation(rating)} {coverage(rating)}".strip()
+
+
+def coverage(rating: Rating) -> str:
+    """Say how much of the kernel time has a formula, and how close that comes to its limit."""
     if rating.work.empty:
         return "The selected steps have no kernels."
     if not rating.covered_share:
@@ -28,11 +32,10 @@ def headline(rating: Rating) -> str:
             return f"No kernel has shapes, so its work is unknown. {cure} A replayed graph records none."
         return "No kernel has a formula for what was recorded of it, so its work is unknown."
     at_limit, lost = (rating.families[column].sum() for column in ("at_limit_ns", "lost_ns"))
-    kernels = (
+    return (
         f"Formulas cover {format_share(rating.covered_share)} of the kernel time. Those kernels take "
         f"{format_time(at_limit + lost)} a step, and would take {format_time(at_limit)} at the limit."
     )
-    return f"{utilisation(rating)} {kernels}".strip()
 
 
 def utilisation(rating: Rating) -> str:

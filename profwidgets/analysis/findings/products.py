@@ -123,8 +123,7 @@ def _described(shape: pd.Series) -> str:
 
 
 def _counters(run: Run, shape: pd.Series) -> str:
-    units = run.rating.units
-    if units.empty or not (busy := units.loc[[tuple(shape[KEYS])]].iloc[0].dropna()).any():
+    if (busy := run.rating.busy_units(shape)).empty:
         return ""
     return f"In the slow one the busiest unit, {busy.idxmax()}, works {format_share(busy.max())} of the time. "
 

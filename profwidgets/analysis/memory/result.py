@@ -9,6 +9,7 @@ import pandas as pd
 
 from profwidgets.analysis.grouping import plain
 from profwidgets.model import prose, schema
+from profwidgets.model.arrays import Ints, sum_by
 from profwidgets.model.display import Displayed
 from profwidgets.model.ledger import BEFORE, UNPLACED, Ledger
 from profwidgets.model.units import format_bytes, format_share
@@ -36,7 +37,28 @@ class Memory(Displayed):
         self.peak_bytes = peaks[self.rank]
         reserved = self._changes[self.rank]["reserved_bytes"].max()
         self.reserved_bytes = int(reserved) if pd.notna(reserved) and reserved > 0 else None
-        self.peak_position = cast("int", self._changes[self.rank]["allocated_bytes"].idxmax())
+        self.peak_position = self.peak_of(self.rank)
+        self.ranks = list(peaks)
+
+    def changes_of(self, rank: int) -> pd.DataFrame:
+        """Return one rank's selected changes, by their position. It serves the views, which must not edit it."""
+        return self._changes[rank]
+
+    def peak_of(self, rank: int) -> int:
+        return cast("int", self._changes[rank]["allocated_bytes"].idxmax())
+
+    def held_by(self, where: str, rank: int) -> Ints:
+        """Return what a place holds at each position."""
+        ledger = self._ledgers[rank]
+        is_own = ledger.blocks["where"] == where
+        # What was there before the recording is whatever no other place holds.
+        blocks = ledger.blocks[~is_own if where == BEFORE else is_own]
+        made, gone = (
+            sum_by(blocks[end].to_numpy(), blocks["bytes"].to_numpy(), len(ledger.changes) + 1)
+            for end in ("first", "stop")
+        )
+        held: Ints = np.cumsum(made - gone)[:-1]
+        return ledger.changes["allocated_bytes"].to_numpy(np.int64) - held if where == BEFORE else held
 
     @property
     def fragmentation(self) -> float | None:

@@ -11,13 +11,15 @@ from profwidgets.widgets.state.fusion_edits import ClusterFocus, current_version
 from profwidgets.widgets.state.ranks import RankOptions
 from profwidgets.widgets.state.scenarios import Scenarios, thing_of
 from profwidgets.widgets.state.store import State
-from profwidgets.widgets.state.things import Thing
+from profwidgets.widgets.state.things import HOLDER, Thing
 from profwidgets.widgets.state.timeline import showing_event
 
 
 def leads_of(finding: Finding) -> dict[str, Callable[[State], State]]:
     """Return the ways on from a finding, by the label of their button."""
     suspicion = finding.suspicion
+    if not suspicion.costs_time:
+        return {"Show it in Memory": lambda state: state.having(selected=Thing(HOLDER, suspicion.where), tab="memory")}
     leads: dict[str, Callable[[State], State]] = {"Try it in What if": partial(_trying, finding)}
     if len(suspicion.rows):
         leads["Show the longest in the timeline"] = partial(_showing_longest, finding)

@@ -11,6 +11,7 @@ from profwidgets.model.profile import Profile
 HOST_KINDS = ("operator", "runtime", "annotation", "python")
 EVENT_KINDS = ("kernel", "collective", "comm_task", "copy", *HOST_KINDS, "other")
 """A name that several kinds have means the first: a kernel shares its type with the operator that launched it."""
+HOLDER = "holder of memory"
 UNKNOWN = "unknown"
 """The kind of a name that no run has. A view with other runs may still know it."""
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -118,3 +119,17 @@ def test_a_users_formula():
 
 def test_a_run_without_kernels_has_an_empty_table():
     assert pw.efficiency(real("kineto/merged-ranks")).empty
+
+
+def test_a_comparison_tells_more_work_from_worse_work():
+    base, candidate = products((2000, 1000), (1000, 200)).load(), products((4000, 8000), (1000, 400)).load()
+    shapes = pw.compare(base, candidate).by_shape("kernels", op_type="aten::mm")
+    rates = shapes[["base_tflop_per_s", "candidate_tflop_per_s"]].fillna(0).to_numpy().tolist()
+    assert rates == [[0, 16], [10, 5], [16, 0]]
+
+
+def test_borrowed_kernel_times_say_how_much_rests_on_the_host():
+    """BERT waits for its host throughout."""
+    predicted = pw.what_if(real("kineto/bert/h100.json.gz"), pw.KernelTimesFrom(real("kineto/bert/mi300.json.gz")))
+    faster, slower = map(float, re.findall(r"by [−+]([\d.]+)%", predicted.assumptions[0]))
+    assert (faster, slower) == pytest.approx((50, 100), rel=0.05)

@@ -125,3 +125,12 @@ def test_what_is_alive_agrees_with_a_plain_account(seed):
 def test_a_profile_without_allocations_says_how_to_record_them():
     with pytest.raises(pw.ProfileError, match="profile_memory=True"):
         pw.memory(real("kineto/gpu-only"))
+
+
+def test_a_comparison_says_when_the_peak_moved_and_what_holds_it():
+    leak, sound = (pw.load(RECORDED / f"{name}.json.gz") for name in ("leak", "sound"))
+    comparison = pw.compare(sound, leak)
+    assert comparison.peak["delta_bytes"].tolist()[:2] == [3 * MIB, 0]  # three outputs are kept by the last peak
+    assert "from 3.00 MiB to 6.00 MiB" in comparison.summary
+    assert "+3.00 MiB from aten::clone in remember" in comparison.summary
+    assert "memory" not in pw.compare(sound, sound).summary

@@ -1,0 +1,31 @@
+"""The sections of a report on how far one run is from its limits."""
+
+from profwidgets.analysis.breakdown import has_times
+from profwidgets.analysis.efficiency import wording
+from profwidgets.analysis.efficiency.rating import Rating
+from profwidgets.analysis.findings.budget import budget
+from profwidgets.analysis.memory.ledgers import has_memory, memory_of
+from profwidgets.model.profile import Profile
+from profwidgets.report.section import Section
+from profwidgets.views import budget_bar, roofline
+from profwidgets.views.memory_curve import HOLDER_COLUMNS, memory_curve
+
+
+def sections(profile: Profile, rating: Rating) -> list[Section]:
+    found = []
+    if has_times(profile) and len(parts := budget(profile)):
+        note = f"How the mean step divides. {budget_bar.NOTE}"
+        found.append(Section("budget", parts, note, budget_bar.budget_bar(parts)))
+    if len(rating.table):
+        note = " ".join([wording.headline(rating), *wording.notes(rating, profile)])
+        bars = roofline.family_bars(rating.families)
+        found += [
+            Section("efficiency", rating.table, note, roofline.roofline(rating), roofline.columns(rating.table)),
+            Section("families", rating.families, "Kernel time per step and rank.", bars, roofline.FAMILY_COLUMNS),
+        ]
+    if has_memory(profile):
+        memory = memory_of(profile)
+        note = " ".join([memory.summary, *memory.notes, "The table has what is alive at the peak."])
+        curve = memory_curve(memory, memory.rank, memory.peak_position)
+        found.append(Section("memory", memory.at_peak, note, curve, HOLDER_COLUMNS))
+    return found

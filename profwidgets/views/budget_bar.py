@@ -1,0 +1,43 @@
+"""The step as one bar: work at the limit, the findings, and what neither explains."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from profwidgets.analysis.findings.budget import AT_LIMIT, FINDING, UNEXPLAINED
+from profwidgets.model.units import format_share, format_time
+from profwidgets.views import theme
+
+NOTE = "Here the findings are cured in turn, largest first, so each counts for what the earlier ones left."
+_COLOURS = {AT_LIMIT: theme.GREEN, FINDING: theme.ORANGE, UNEXPLAINED: theme.GREY}
+
+
+def budget_bar(parts: pd.DataFrame) -> go.Figure:
+    bars = [
+        go.Bar(
+            orientation="h",
+            y=[0] * len(own),
+            x=theme.seconds(own["time_ns"]).tolist(),
+            name=f"{kind}: {format_share(own['share'].sum())}",
+            marker={"color": theme.tint(_COLOURS[str(kind)], 0.55), "line": {"color": _COLOURS[str(kind)], "width": 1}},
+            text=[theme.label(part.partition(",")[0], 36) for part in own["part"]],
+            textposition="inside",
+            insidetextanchor="middle",
+            textangle=0,
+            hovertext=[
+                f"{theme.wrapped(part)}<br>{format_time(time)}, {format_share(share)}"
+                for part, time, share in own[["part", "time_ns", "share"]].to_numpy().tolist()
+            ],
+            hovertemplate="%{hovertext}<extra></extra>",
+        )
+        for kind, own in parts.groupby("kind", sort=False)
+    ]
+    return theme.figure(
+        bars,
+        height=104,
+        barmode="stack",
+        showlegend=True,
+        legend={"traceorder": "normal"},
+        uniformtext={"minsize": 10, "mode": "hide"},
+        xaxis=theme.time_axis(),
+        yaxis={"visible": False},
+    )
