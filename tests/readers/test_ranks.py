@@ -40,6 +40,7 @@ LABELS = {
 
 
 @pytest.mark.parametrize("label", LABELS)
+@pytest.mark.newest_only("it repeats at length what the misleading files test")
 def test_merged_ranks_equal_their_files(label, tmp_path):
     (tmp_path / "merged.json").write_text(merged(FOUR_FILES, LABELS[label]))
     profile, files = pw.load(tmp_path), real(FOUR_FILES)

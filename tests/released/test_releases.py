@@ -13,6 +13,7 @@ import profwidgets as pw
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 
 
+@pytest.mark.newest_only("it tests our own names and arguments")
 def test_nothing_that_was_released_has_gone():
     released = {fact for release in RELEASES for fact in (release / "surface.txt").read_text("utf-8").splitlines()}
     assert "name load" in released

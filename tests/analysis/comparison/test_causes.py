@@ -24,6 +24,7 @@ RUNS = [
 
 
 @pytest.mark.parametrize(("base", "candidate"), list(pairwise([*RUNS, RUNS[0]])))
+@pytest.mark.newest_only("it tests sums that are integer arithmetic")
 def test_causes_add_up_on_real_pairs(base, candidate):
     """Each run's causes make up its own steps, so any two runs add up; a chain of pairs covers every run."""
     diff = pw.compare(real(base), real(candidate))

@@ -29,6 +29,7 @@ def scale(subject, factor, ranks=None):
 
 @quick
 @given(programs, st.integers(1, 3), subjects, st.sampled_from([0.25, 0.5, 2, 4]), st.sampled_from([None, 0]))
+@pytest.mark.newest_only("it tests the solver, which is integer arithmetic")
 def test_a_prediction_is_what_the_changed_job_does(program, ranks, subject, factor, only_rank):
     def changed(name, rank):
         return factor if name == subject and (rank is None or only_rank in (None, rank)) else 1
