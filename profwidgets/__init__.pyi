@@ -26,6 +26,7 @@ from .analysis.ranks import bandwidth as bandwidth
 from .analysis.ranks import clock_offsets as clock_offsets
 from .analysis.ranks import collectives as collectives
 from .analysis.ranks import link_matrix as link_matrix
+from .analysis.ranks import stages as stages
 from .analysis.ranks import stragglers as stragglers
 from .analysis.sequences.alignment import match_sequences as match_sequences
 from .analysis.stats import diff_ratio as diff_ratio

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from profwidgets.analysis.breakdown import step_times
-from profwidgets.analysis.ranks.digest import Digest, own_work
+from profwidgets.analysis.ranks.digest import Digest
+from profwidgets.analysis.ranks.work import Work
 from profwidgets.analysis.stats import Spread
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording
@@ -20,11 +21,11 @@ class Reduction:
     stats: pd.DataFrame
     sketch: Sketch
     digest: Digest
-    own_work: pd.DataFrame
+    work: Work
 
 
 def reduce(recording: Recording) -> Reduction:
     profile = Profile(recording)
     spread = Spread.of(profile, "kernel", "op_type")
     sketch = Sketch.of(spread.stats.sort_index()["op_type"].tolist(), spread.durations)
-    return Reduction(step_times(profile), spread.stats, sketch, Digest.of(profile), own_work(profile))
+    return Reduction(step_times(profile), spread.stats, sketch, Digest.of(profile), Work.of(profile))

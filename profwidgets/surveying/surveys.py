@@ -11,6 +11,7 @@ import pandas as pd
 from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.work import Work
 from profwidgets.analysis.stats import pool_stats
 from profwidgets.model import prose
 from profwidgets.model.display import Displayed
@@ -46,8 +47,8 @@ class Survey(Displayed):
         self.name, self.problems, self.code, self._loader = name, problems, code, loader
         self.breakdown = pd.concat([part.breakdown for part in parts]).sort_values(["rank", "step"], ignore_index=True)
         self.stats = _pooled(parts)
-        work = pd.concat([part.own_work for part in parts], ignore_index=True)
-        self.job = Job(Digest.join([part.digest for part in parts]), partial(_work_of, work))
+        work = Work.join([part.work for part in parts])
+        self.job = Job(Digest.join([part.digest for part in parts]), work.of_ranks)
 
     @property
     def ranks(self) -> list[int]:
@@ -71,7 +72,7 @@ class Survey(Displayed):
 
     @cached_property
     def bandwidth(self) -> pd.DataFrame:
-        return call_tables.bandwidth_table(self.job.calls, self.job.digest.setups)
+        return call_tables.bandwidth_table(self.job.calls)
 
     @cached_property
     def link_matrix(self) -> pd.DataFrame:
@@ -124,7 +125,3 @@ def _pooled(parts: Sequence[Reduction]) -> pd.DataFrame:
     for column, values in zip(("q1_ns", "median_ns", "q3_ns"), quartiles.T, strict=True):
         stats.insert(list(stats).index("max_ns"), column, np.clip(values, stats["min_ns"], stats["max_ns"]))
     return stats
-
-
-def _work_of(work: pd.DataFrame, ranks: list[int]) -> pd.DataFrame:
-    return work[work["rank"].isin(ranks)].groupby(["rank", "category", "name"], as_index=False)[["time_ns"]].sum()

@@ -18,6 +18,12 @@ def verdict(job: Job) -> str:
         first, others = named.iloc[0], sorted(named["rank"].iloc[1:])
         also = f" Also slow: {rank_words(others)}." if others else ""
         return f"Rank {first['rank']} holds the job back: {first['cause'].partition(CAVEAT_SEPARATOR)[0]}.{also}"
+    if job.imbalance:
+        return (
+            job.imbalance.sentence() if job.imbalance.is_slow else f"No rank is a straggler. {job.imbalance.sentence()}"
+        )
+    if job.ranks_without_peers:
+        return "No rank is a straggler, and no stage of the pipeline takes longer than the others by more than chance."
     rank, caused = table["rank"].iloc[0], table["caused_wait_ns"].max()
     waiting = f"{format_time(caused / job.steps['step'].nunique())} of waiting a step, summed over the others"
     if caused and job.lacks_members.any():
@@ -39,6 +45,11 @@ def caveats(job: Job) -> list[str]:
         lines.append("The files do not say how many ranks the job has. A rank that is not here may be later still.")
     if lone := int(((calls["members_seen"] == 1) & (calls["group_size"] > 1)).sum()):
         lines.append(f"{lone:,} of {len(calls):,} calls were found on one rank only, and count as no waiting.")
+    if alone := job.ranks_without_peers:
+        lines.append(
+            f"No peer of the same pipeline stage was recorded for {rank_words(sorted(alone))}. "
+            "Other stages are a yardstick only in the same calls on the same shapes."
+        )
     if has_late_start(job.stragglers):
         lines.append(LATE_START_CAVEAT)
     return lines

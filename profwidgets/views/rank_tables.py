@@ -118,7 +118,7 @@ class RankTables:
             longest_first = table.sort_values("wait_ns", ascending=False, ignore_index=True)
             return Content("A row is one call on one rank.", longest_first, layout)
         if tab == "Bandwidth":
-            table = call_tables.bandwidth_table(job.calls[job.counted], job.digest.setups)
+            table = call_tables.bandwidth_table(job.calls[job.counted])
             layout = {"columns": _BANDWIDTH, "empty": "No collective has a recorded size."}
             figure = figures.bandwidth_curves(table) if len(table) else None
             return Content(

@@ -29,9 +29,6 @@ _CHECKS = (
     host.data_loading,
     host.launch_bound,
     host.blocking_calls,
-    communication.slow_ranks,
-    communication.exposed,
-    communication.small_messages,
     kernels.fusible_chains,
     kernels.conversions,
     kernels.fallbacks,
@@ -130,4 +127,6 @@ def _known_cures(_: Recording) -> dict[object, Change]:
 
 
 def _suspicions(run: Run) -> Iterator[Suspicion]:
-    return chain(filter(None, (check(run) for check in _CHECKS)), starvation.host_work(run))
+    return chain(
+        filter(None, (check(run) for check in _CHECKS)), communication.between_ranks(run), starvation.host_work(run)
+    )

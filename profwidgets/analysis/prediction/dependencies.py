@@ -40,7 +40,9 @@ def find_dependencies(profile: Profile) -> Dependencies:
     heads = rows_of(~chain.is_thread_link)
     edges = _without_cycles(edges, heads)
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], chain, edges, heads)
-    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & np.isin(edges.owner, meetings.owner))])
+    # A call that a thread starts while another is open, as a pipeline's receive beside its send, keeps its link.
+    ends_at_meeting = np.isin(edges.target, meetings.target[meetings.have_reason(Reason.TRANSFER)])
+    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & ends_at_meeting)])
     chain.add_points(len(np.unique(meetings.target[meetings.have_reason(Reason.ARRIVAL)])))
     edges = _with_unseen_waits(Edges.join(edges, meetings), shared)
     return Dependencies(

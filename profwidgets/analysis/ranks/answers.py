@@ -1,10 +1,16 @@
 """The public questions about the ranks of a profile."""
 
+import numpy as np
 import pandas as pd
 
+from profwidgets.analysis import trust
+from profwidgets.analysis.breakdown import work_by_rank
 from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.work import computes
+from profwidgets.model import schema
+from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
 
 
@@ -30,10 +36,35 @@ def stragglers(profile: Profile) -> pd.DataFrame:
     `excess_ns` is how much longer than its median peer it takes per step, outside collectives. `late_start_ns` is the
     part of that by which its first recorded step opens later, which may be the profiler's doing. It `is_straggler` if
     its excess is more than chance explains and others wait for it. `cause` then says on what the time goes; for any
-    rank, it also says if the late one may be unrecorded.
+    rank, it also says if the late one may be unrecorded, or if it has no peer in its stage of a pipeline.
     """
     require_profile(profile, "stragglers")
     return Job.of(profile).stragglers
+
+
+def stages(profile: Profile) -> pd.DataFrame:
+    """Return a row per `rank` of a pipeline: its `stage`, and the `compute_ns` and `bubble_ns` of its mean step.
+
+    The bubble is the time in which the rank only waits for another stage. A job that is no pipeline has no rows.
+    """
+    require_profile(profile, "stages")
+    profile = trust.trusted(profile)
+    job = Job.of(profile)
+    between = job.calls[job.counted & job.layout.between_stages(job.calls)]
+    ranks = sorted(job.layout.stages.keys() & set(profile.windows["rank"]))
+    computing = computes(profile)
+    rows = []
+    for work in work_by_rank(profile.select(ranks=ranks)) if ranks else ():
+        compute = Intervals.of(work.events, computing[work.first_row : work.first_row + len(work.events)]).union()
+        calls = between[between["rank"] == work.rank]
+        starts, waits = (
+            schema.starts(calls),
+            np.where(calls["members_seen"] > 1, calls["wait_ns"], calls["duration_ns"]),
+        )
+        bubble = Intervals(starts, starts + waits).union() - compute
+        times = [round(spans.length_within(work.windows).mean()) for spans in (compute, bubble)]
+        rows.append([work.rank, job.layout.stages[work.rank], *times])
+    return pd.DataFrame(rows, columns=["rank", "stage", "compute_ns", "bubble_ns"], dtype="int64")
 
 
 def bandwidth(profile: Profile) -> pd.DataFrame:
@@ -44,7 +75,7 @@ def bandwidth(profile: Profile) -> pd.DataFrame:
     recorded, else Ascend's `transit` time, else `lower bound`. There are also `role` and `group_size`.
     """
     require_profile(profile, "bandwidth")
-    return call_tables.bandwidth_table(_selected_calls(profile), profile.setups)
+    return call_tables.bandwidth_table(_selected_calls(profile))
 
 
 def link_matrix(profile: Profile) -> pd.DataFrame:

@@ -66,7 +66,7 @@ def collective_table(calls: pd.DataFrame) -> pd.DataFrame:
     return plain(calls[_COLUMNS].astype({"rank": "int64", "late_rank": "int64"})).reset_index(drop=True)
 
 
-def bandwidth_table(calls: pd.DataFrame, setups: Mapping[int, Setup] | None = None) -> pd.DataFrame:
+def bandwidth_table(calls: pd.DataFrame) -> pd.DataFrame:
     firsts = {
         name: (name, "first")
         for name in ("group", "role", "op_type", "group_size", "complete", "size_known", "is_share")

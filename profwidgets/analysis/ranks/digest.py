@@ -8,9 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis import trust
-from profwidgets.analysis.attribution import step_causes
-from profwidgets.analysis.breakdown import window_of, work_by_rank
+from profwidgets.analysis.breakdown import work_by_rank
 from profwidgets.analysis.ranks.calls.of_one_rank import calls_of
 from profwidgets.meaning.roles import Role
 from profwidgets.model import schema
@@ -61,12 +59,3 @@ class Digest:
             {rank: setup for digest in digests for rank, setup in digest.setups.items()},
             {name: schema.concat([digest.tables[name] for digest in digests]) for name in _TABLES},
         )
-
-
-def own_work(profile: Profile) -> pd.DataFrame:
-    """Return `rank`, `category`, `name` and `time_ns` over the steps that can be trusted, for all but communication."""
-    causes, events = step_causes(profile), profile.recording.events
-    waiting = events["op_type"][schema.has_role(events, Role.AWAITS_COLLECTIVE)].unique().tolist()
-    is_own = (causes["category"] != "communication") & ~causes["name"].isin(waiting)
-    is_own &= window_of(causes, profile.windows[~trust.is_flawed(profile.windows)]) >= 0
-    return causes[is_own].groupby(["rank", "category", "name"], as_index=False)[["time_ns"]].sum()

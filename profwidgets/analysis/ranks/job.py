@@ -15,9 +15,12 @@ from profwidgets.analysis.ranks import blame, call_tables
 from profwidgets.analysis.ranks.calls.across_ranks import match_calls
 from profwidgets.analysis.ranks.calls.groups_from_files import is_whole_job
 from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
-from profwidgets.analysis.ranks.digest import Digest, own_work
+from profwidgets.analysis.ranks.digest import Digest
+from profwidgets.analysis.ranks.imbalance import Imbalance
+from profwidgets.analysis.ranks.layout import Layout
 from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
 from profwidgets.analysis.ranks.why_late import cause_of
+from profwidgets.analysis.ranks.work import StepWork, Work
 from profwidgets.model.arrays import Floats, Mask
 from profwidgets.model.profile import Profile
 
@@ -29,14 +32,14 @@ _LEAST_WAIT_PER_EXCESS = 0.25  # an excess that others barely wait for is hidden
 
 @dataclass(frozen=True)
 class Job:
-    """`work_of` gives `own_work` for some ranks. It is dear, and is asked only for stragglers and their peers."""
+    """`work_of` gives the work of some ranks. It is dear, and is asked only for stragglers and their peers."""
 
     digest: Digest
-    work_of: Callable[[list[int]], pd.DataFrame]
+    work_of: Callable[[list[int]], Work]
 
     @classmethod
     def of(cls, profile: Profile) -> Job:
-        return cls(Digest.of(profile), lambda ranks: own_work(profile.select(ranks=ranks)))
+        return cls(Digest.of(profile), lambda ranks: Work.of(profile.select(ranks=ranks)))
 
     @cached_property
     def ranks(self) -> list[int]:
@@ -50,6 +53,34 @@ class Job:
     @cached_property
     def offsets(self) -> pd.DataFrame:
         return fit_clocks(self.calls, self.ranks, self.ranks[0])
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.calls, self.digest.setups)
+
+    @cached_property
+    def imbalance(self) -> Imbalance | None:
+        """The heaviest stage of a pipeline, if it takes longer than the others by more than chance."""
+        steps = self.steps[trust.counted_windows(self.digest.steps)]
+        steps = steps.assign(stage=steps["rank"].map(self.layout.stages)).dropna().astype("int64")
+        if steps["stage"].nunique() < 2:
+            return None
+        # A stage's middle rank stands for it, so that one straggler does not make its stage heavy.
+        by_rank = steps.groupby(["stage", "rank"])["own_ns"].mean().sort_values().reset_index()
+        middle = {
+            int(own["stage"].iloc[0]): int(own["rank"].iloc[(len(own) - 1) // 2]) for _, own in by_rank.groupby("stage")
+        }
+        work = self._step_work(list(middle.values()))
+        *others, heavy = sorted(middle, key=lambda stage: work[middle[stage]].compute.sum())
+        usual = others[(len(others) - 1) // 2]
+        found = Imbalance(self.layout, heavy, work[middle[heavy]], usual, work[middle[usual]])
+        own = steps.pivot(index="rank", columns="step", values="own_ns").loc[[middle[heavy], middle[usual]]]
+        return found if found.excess_ns > excess_times(own, len(middle))[1] else None
+
+    @cached_property
+    def ranks_without_peers(self) -> list[int]:
+        """The ranks that are the only recorded one of their stage."""
+        return [rank for rank in self.layout.stages if len(self.peers[rank].ranks) == 1]
 
     @cached_property
     def peers(self) -> Mapping[int, Peers]:
@@ -71,10 +102,17 @@ class Job:
         is_straggler = (table["excess_ns"] > table["notable_ns"]) & ~table.index.isin(self._overshadowed())
         is_straggler &= table["caused_wait_ns"] > _LEAST_WAIT_PER_EXCESS * table["excess_ns"] * table["steps"]
         causes = self._causes(table.index[is_straggler].tolist())
+        # Nothing but the same calls on the same shapes can convict a rank that has no peer.
+        if (heavy := self.imbalance if self.ranks_without_peers else None) and heavy.is_slow:
+            for rank in set(heavy.ranks).intersection(self.ranks_without_peers):
+                is_straggler[rank], table.loc[rank, "excess_ns"], causes[rank] = True, heavy.excess_ns, heavy.slowness()
         for rank in self.calls["rank"][self.counted & self.lacks_members].unique().tolist():
             causes[rank] = (
                 causes[rank] + CAVEAT_SEPARATOR + _MAY_BE_UNRECORDED if rank in causes else _MAY_BE_UNRECORDED
             )
+        for rank in self.ranks_without_peers:
+            if not is_straggler[rank]:
+                causes[rank] = f"no other rank of its pipeline stage ({self.layout.stages[rank]}) was recorded"
         table = table.assign(
             rank=table.index.astype("int64"),
             is_straggler=is_straggler,
@@ -114,7 +152,7 @@ class Job:
 
     @cached_property
     def _peer_sets(self) -> list[Peers]:
-        return peer_sets(self.calls[self.counted], self.ranks)
+        return peer_sets(self.calls[self.counted], self.ranks, self.layout.stages)
 
     @cached_property
     def counted(self) -> Mask:
@@ -177,13 +215,14 @@ class Job:
         if not stragglers:
             return {}
         compared = {rank: self.yardsticks[rank] for rank in stragglers}
-        work = self.work_of(sorted({*stragglers, *compared.values()}))
-        steps = self.digest.steps["rank"]
-        per_step = work.pivot(index=["category", "name"], columns="rank", values="time_ns").fillna(0)
-        per_step /= steps[~trust.is_flawed(self.digest.steps)].value_counts()[per_step.columns]
-        late_starts = self._excess["late_start_ns"]
+        work, late_starts = self._step_work(sorted({*stragglers, *compared.values()})), self._excess["late_start_ns"]
         on_device = bool((self.calls["side"] == "device").any())
+        has_experts = bool((self.calls["op_type"] == "all_to_all").any())
         return {
-            rank: cause_of(per_step[rank], per_step[peer], late_starts[rank], on_device=on_device)
+            rank: cause_of(work[rank], work[peer], late_starts[rank], on_device=on_device, has_experts=has_experts)
             for rank, peer in compared.items()
         }
+
+    def _step_work(self, ranks: list[int]) -> dict[int, StepWork]:
+        work, steps = self.work_of(ranks), self.digest.steps["rank"][~trust.is_flawed(self.digest.steps)].value_counts()
+        return {rank: work.per_step(rank, steps.get(rank, 1)) for rank in ranks}

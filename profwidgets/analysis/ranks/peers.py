@@ -1,7 +1,7 @@
 """Which ranks should take the same time, and which of them take longer than chance explains."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,23 +29,26 @@ class Peers:
     one_stage: bool
 
 
-def peer_sets(calls: pd.DataFrame, ranks: Sequence[int]) -> list[Peers]:
-    """Peers are at the same stage of a pipeline and make the same kinds of call. A rank with none takes a wider set."""
+def peer_sets(calls: pd.DataFrame, ranks: Sequence[int], known_stages: Mapping[int, int]) -> list[Peers]:
+    """Peers are at the same stage of a pipeline and make the same kinds of call.
+
+    A rank with none takes a wider set, but never one beyond its own stage, where that is known.
+    """
     kinds = _sets_by_rank(calls, "op_type")
     is_transfer = is_point_to_point(calls)
     opening = calls[is_transfer].groupby(["rank", "step"])["op_type"].first().groupby("rank").last().to_dict()
     pipelines = calls.loc[is_transfer | labels.among(calls["role"], "pp"), ["group", "rank"]].drop_duplicates()
     stages = _sets_by_rank(pipelines.assign(stage=pipelines.groupby("group", observed=True).cumcount()), "stage")
-    likeness = {rank: (kinds.get(rank), opening.get(rank), stages.get(rank)) for rank in ranks}
+    likeness = {rank: (known_stages.get(rank), kinds.get(rank), opening.get(rank), stages.get(rank)) for rank in ranks}
     found, pending = [], set(ranks)
-    # First all three traits must agree, then the first two, and then none.
-    for depth in (3, 2, 0):
+    # First all four traits must agree, then the first three, and then only the known stage.
+    for depth in (4, 3, 1):
         alike: dict[Hashable, list[int]] = defaultdict(list)
         for rank in ranks:
             alike[likeness[rank][:depth]].append(rank)
         for members in alike.values():
-            if (len(members) > 1 or not depth) and (judged := sorted(pending.intersection(members))):
-                found.append(Peers(judged, members, one_stage=depth == 3))
+            if (len(members) > 1 or depth == 1) and (judged := sorted(pending.intersection(members))):
+                found.append(Peers(judged, members, one_stage=depth == 4))
                 pending -= set(judged)
     return found
 

@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+
+import profwidgets as pw
+from profwidgets.analysis.ranks.job import Job
+from profwidgets.views.rank_sentences import caveats, verdict
+from tests.analysis.ranks.jobs import SyntheticJob
+
+
+@pytest.fixture(scope="module")
+def megatron(data):
+    with pytest.warns(pw.ProfileWarning, match="no events of rank 1"):
+        return pw.load(data / "ascend/pipeline")
+
+
+def test_a_last_stage_with_the_output_layer_is_no_straggler(megatron):
+    assert not pw.stragglers(megatron)["is_straggler"].any()
+    job = Job.of(megatron)
+    assert verdict(job).startswith("No rank is a straggler. The last stage (rank 2) has 169 ms more work")
+    assert "an axis of 151936, led by MatMulV3 (+51.6 ms)" in verdict(job)
+    assert any("No peer of the same pipeline stage was recorded for ranks 0, 2" in line for line in caveats(job))
+
+
+def test_waits_between_stages_get_no_advice_on_buckets(megatron):
+    found = pw.findings(megatron).set_index("title")
+    assert "Stragglers" not in found.index
+    assert "Move layers" in found.loc["Uneven pipeline stages", "advice"]
+    assert "send_recv" not in found.loc["Exposed communication", "evidence"]
+    # Rank 2 spends 81.7 ms in its data and tensor groups, and rank 0 less.
+    assert found.loc["Exposed communication", "gain_ns"] <= 81_700_000
+
+
+def test_stages_have_the_vendors_compute_times(megatron, data):
+    table = pw.stages(megatron)
+    assert table[["rank", "stage"]].to_numpy().tolist() == [[0, 0], [2, 1]]
+    for rank, compute_ns in zip(table["rank"], table["compute_ns"], strict=True):
+        vendor = pd.read_csv(data / f"ascend/pipeline/rank_{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv")
+        assert compute_ns == pytest.approx(vendor["Computing"].iloc[0] * 1000, rel=1e-4)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_stages_come_from_groups_or_from_who_sends_to_whom(named):
+    table = pw.stages(SyntheticJob(pp=3, dp=1, named=named).profile())
+    assert table["stage"].tolist() == [0, 1, 2]
+    assert (table["bubble_ns"] > 0).all()
+
+
+def test_a_job_without_a_pipeline_has_no_stages():
+    assert pw.stages(pw.sample("slow-rank")).empty
+
+
+def test_with_no_shapes_a_heavy_stage_is_not_called_slow():
+    profile = SyntheticJob(pp=2, dp=1, last_stage=1.5).profile()
+    assert not pw.stragglers(profile)["is_straggler"].any()
+    assert "to tell more work from a slower device" in verdict(Job.of(profile))
