@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis import trust
-from profwidgets.model import schema
+from profwidgets.model import phases, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.flaws import CUT_SHORT, UNTIMED
@@ -112,7 +112,8 @@ def breakdown(profile: Profile) -> pd.DataFrame:
 
     `step_ns` is exactly `compute_ns` + `exposed_communication_ns` + `exposed_copy_ns` + `idle_ns`.
     `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
-    of the step's kernels and collectives. Warns of the steps that cannot be trusted.
+    of the step's kernels and collectives. `phase` is the kind of step, and empty where all are alike; a server's steps
+    also have `requests` and `tokens`. Warns of the steps that cannot be trusted.
     """
     require_profile(profile, "breakdown")
     if cut := cut_short_steps(profile):
@@ -122,7 +123,13 @@ def breakdown(profile: Profile) -> pd.DataFrame:
     for flaw, steps in others.groupby("flaw")["step"]:
         message = f"The times of {step_words(sorted(set(steps)))} cannot be trusted: {flaw}. Leave them out of means."
         warnings.warn(message, ProfileWarning, stacklevel=2)
-    return step_times(profile)
+    return with_kinds(profile, step_times(profile))
+
+
+def with_kinds(profile: Profile, times: pd.DataFrame) -> pd.DataFrame:
+    """Add `phase`, and where a server's ranges give them, `requests` and `tokens`."""
+    kinds = phases.kinds_of(profile.recording, times["step"])
+    return times.join(kinds if kinds["requests"].notna().any() else kinds["phase"])
 
 
 def step_times(profile: Profile) -> pd.DataFrame:
@@ -139,7 +146,18 @@ def mean_times(profiles: Sequence[Profile], names: Sequence[str]) -> pd.DataFram
 
 
 def describe_run(profile: Profile) -> str:
-    """Say where a step's time goes."""
+    """Say where a step's time goes, for each kind of step."""
+    if len(profile.phases) < 2:
+        return _describe_steps(profile, f"step of {profile.name}")
+    counts = profile.step_kinds["phase"].groupby(profile.windows["step"]).first().value_counts()
+    kinds = (
+        _describe_steps(profile.select(phase=phase), f"step of {phase} ({counts[phase]} of {counts.sum()})")
+        for phase in profile.phases
+    )
+    return " ".join([*kinds, trust.caveat(profile) if "" in counts else ""]).strip()
+
+
+def _describe_steps(profile: Profile, step: str) -> str:
     if not has_times(profile) or not (means := step_times(trust.trusted(profile)).mean())["step_ns"] > 0:
         return f"The step times of {profile.name} are unknown."
     parts = means[list(PARTS)].sort_values(ascending=False) / means["step_ns"]
@@ -147,7 +165,7 @@ def describe_run(profile: Profile) -> str:
         f"{share:.0%} {str(part).removesuffix('_ns').replace('_', ' ')}"
         for part, share in parts[parts >= 0.005].items()
     ]
-    answer = f"A step of {profile.name} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
+    answer = f"A {step} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
     return f"{answer} {trust.caveat(profile)}".strip()
 
 

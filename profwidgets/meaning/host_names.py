@@ -2,6 +2,8 @@
 
 import re
 
+from profwidgets.meaning.serving import batch_of
+
 STEP_MARK = "ProfilerStep"
 """The `op_type` of the annotations that delimit steps."""
 
@@ -38,7 +40,9 @@ def mark_type(name: str) -> str:
 
 def is_range(name: str) -> bool:
     """Tell the ranges that old and Ascend files record as operators."""
-    return bool(BACKEND_RANGE.match(name)) or name.startswith(("ProfilerStep#", "Optimizer.", "enumerate(DataLoader)"))
+    return bool(BACKEND_RANGE.match(name) or batch_of(name)) or name.startswith(
+        ("ProfilerStep#", "Optimizer.", "enumerate(DataLoader)")
+    )
 
 
 def range_type(name: str) -> str:

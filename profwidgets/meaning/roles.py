@@ -41,6 +41,7 @@ class Role(StrEnum):
     LOADER_WITH_WORKERS = auto()
     OPTIMIZER = auto()
     OPTIMIZER_STEP = auto()
+    CHECKPOINT = auto()  # saves the model
     GARBAGE_COLLECTION = auto()
     COMPILATION = auto()
     MODULE = auto()
@@ -69,6 +70,8 @@ _ANY_HOST_EVENT = {
     Role.GARBAGE_COLLECTION: r"^(Python )?GC$|^<built-in (function|method) collect\b",
     Role.COMPILATION: r"^(_compile\.(<locals>\.)?compile_inner|entire_frame_compile|compile_fx_inner) \(dynamo_timed\)"
     r"|_dynamo/convert_frame\.py\(\d+\): _compile$|^(AscendCL@)?opCompile$",
+    Role.CHECKPOINT: r"torch/serialization\.py\(\d+\): save$|state_dict_saver\.py\(\d+\): (async_)?save$"
+    r"|(?i:^save[_ -]checkpoint|^checkpoint[_ -]save|\): _?save_checkpoint$)",
     Role.SOURCE_FRAME: r"\.py\(",
 }
 # Without its runtime's calls, a copy has the operator as its launcher.

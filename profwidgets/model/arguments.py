@@ -20,6 +20,8 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
         group_size: How many ranks take part in a collective.
         scope, in_backward: Where in the model a compiled kernel comes from, with `/` between the levels; and whether
             it computes that place's gradient.
+        kernel: The name of the kernel that a launch starts.
+        continues_call: Whether a replayed kernel belongs to the same call of its operator as the one before it.
     """
 
     scalars: Any = None
@@ -33,6 +35,8 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
     group_size: int | None = None
     scope: str | None = None
     in_backward: bool | None = None
+    kernel: str | None = None
+    continues_call: bool | None = None
 
     def text(self) -> str:
         encoded = msgspec.json.encode(self)

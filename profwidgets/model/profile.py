@@ -12,7 +12,7 @@ import pandas as pd
 
 from profwidgets.meaning import advice
 from profwidgets.meaning.platforms import CPU, GPU, PLATFORMS, Platform
-from profwidgets.model import labels, links, schema
+from profwidgets.model import labels, links, phases, schema
 from profwidgets.model.arrays import Ints, Mask
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import Problem, ProfileError
@@ -59,8 +59,17 @@ class Profile(Displayed):
     def problems(self) -> list[Problem]:
         return list(self.recording.problems)
 
-    def select(self, ranks: int | Iterable[int] | None = None, steps: int | Iterable[int] | None = None) -> Profile:
-        """Return the profile of some ranks and steps. The time of a step does not change by being selected."""
+    def select(
+        self,
+        ranks: int | Iterable[int] | None = None,
+        steps: int | Iterable[int] | None = None,
+        *,
+        phase: str | None = None,
+    ) -> Profile:
+        """Return the profile of some ranks and steps, or of the steps of one `phase`, as `breakdown` names them.
+
+        The time of a step does not change by being selected.
+        """
         chosen, arguments = self, []
         if ranks is not None:
             ranks = _known_numbers("rank", ranks, self.ranks)
@@ -71,9 +80,27 @@ class Profile(Displayed):
             steps = _known_numbers("step", steps, self.steps)
             chosen = replace(chosen, only_steps=tuple(steps))
             arguments.append(f"steps={steps}")
+        if phase is not None:
+            chosen = replace(chosen, only_steps=tuple(chosen._steps_of(phase)))
+            arguments.append(f"phase={phase!r}")
         return (
             replace(chosen, code=f"{self.code}.select({', '.join(arguments)})") if self.code and arguments else chosen
         )
+
+    @cached_property
+    def step_kinds(self) -> pd.DataFrame:
+        """`phase`, `requests` and `tokens` for each row of `windows`."""
+        return phases.kinds_of(self.recording, self.windows["step"])
+
+    @property
+    def phases(self) -> list[str]:
+        return sorted(set(self.step_kinds["phase"]) - {""})
+
+    def _steps_of(self, phase: str) -> list[int]:
+        if phase not in self.phases:
+            cure = f"Choose from: {', '.join(self.phases)}." if self.phases else "All its steps are alike."
+            raise ProfileError(f"The profile has no step of the phase {phase!r}. {cure}")
+        return sorted(set(self.windows["step"][self.step_kinds["phase"] == phase].tolist()))
 
     @cached_property
     def selected(self) -> Ints | None:

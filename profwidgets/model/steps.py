@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.meaning.host_names import STEP_MARK
+from profwidgets.meaning.serving import batch_of
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, pick
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, marked, pick
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.schema import NO_STEP, WORK_KINDS
 
@@ -21,10 +22,21 @@ def is_mark(events: pd.DataFrame) -> Mask:
     return labels.among(events["op_type"], STEP_MARK) & labels.among(events["kind"], "annotation")
 
 
-def remark(events: pd.DataFrame, pattern: re.Pattern[str]) -> pd.DataFrame:
-    """Make the outermost host ranges whose name matches `pattern` the step marks, in place of any others."""
+def is_iteration(events: pd.DataFrame) -> Mask:
+    """Mark the ranges that an inference server opens for each iteration."""
+    rows = np.flatnonzero(labels.among(events["kind"], "annotation"))
+    rows = rows[labels.matches(labels.at(events["name"], rows), batch_of) & labels.among(events["side"], "host")[rows]]
+    return links.outermost(events["parent"].to_numpy(), marked(rows, len(events)))
+
+
+def matching(events: pd.DataFrame, pattern: re.Pattern[str]) -> Mask:
+    """Mark the outermost host ranges whose name matches `pattern`."""
     eligible = labels.among(events["kind"], "annotation", "python", "operator")
-    chosen = links.outermost(events["parent"].to_numpy(), eligible & labels.matches(events["name"], pattern.search))
+    return links.outermost(events["parent"].to_numpy(), eligible & labels.matches(events["name"], pattern.search))
+
+
+def remark(events: pd.DataFrame, chosen: Mask) -> pd.DataFrame:
+    """Make the `chosen` events the step marks, in place of any others."""
     former = np.flatnonzero(is_mark(events))
     op_type = labels.overlay(events["op_type"], former, labels.at(events["name"], former))
     count = int(chosen.sum())
@@ -36,7 +48,8 @@ def remark(events: pd.DataFrame, pattern: re.Pattern[str]) -> pd.DataFrame:
 
 def mark_numbers(events: pd.DataFrame, *, may_repeat: bool) -> Ints:
     """Number the marks by the last number in their names; from 0 in order where that does not tell them apart."""
-    found = [_NUMBER.search(name) for name in events["name"][is_mark(events)].tolist()]
+    # The numbers in a server's range are sizes.
+    found = [None if batch_of(name) else _NUMBER.search(name) for name in events["name"][is_mark(events)].tolist()]
     numbers = [int(number[1]) for number in found if number]
     if len(numbers) == len(found) and (may_repeat or numbers == sorted(set(numbers))):
         return np.array(numbers, dtype=np.int64)

@@ -15,7 +15,7 @@ from profwidgets.model.intervals import Intervals
 from profwidgets.model.prose import rank_words
 from profwidgets.model.recording import Recording, single_part
 from profwidgets.readers import rank_split
-from profwidgets.readers.checks import durations, launches, marks, totals
+from profwidgets.readers.checks import durations, launches, marks, totals, waits
 from profwidgets.readers.checks.doubt import Doubt
 from profwidgets.readers.options import Options
 from profwidgets.readers.rank_split import Share
@@ -111,6 +111,8 @@ def _complete(reading: Reading, file: str, options: Options) -> Recording:
     doubts = [durations.doubt_of(events, false_rows, claimed)] if len(false_rows) else []
     if not reading.is_settled and not reading.flaw:
         doubts += _doubts(events, windows, tables["memory"], reading, options)
+        windows, waited = waits.after_unrecorded_work(events, windows)
+        doubts += waited
         doubts += totals.other_totals(events, filed_kind, reading.totals)
     for doubt in doubts:
         windows["flaw"] = windows["flaw"].mask(windows["step"].isin(doubt.steps) & (windows["flaw"] == ""), doubt.flaw)
@@ -138,9 +140,11 @@ def _settled(events: pd.DataFrame, reading: Reading, options: Options) -> pd.Dat
 
 def _with_steps(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:
     if options.step_marks:
-        events = steps.remark(events, options.step_marks)
+        events = steps.remark(events, steps.matching(events, options.step_marks))
     elif reading.is_settled:
         return events
+    elif (iterations := steps.is_iteration(events)).sum() > steps.is_mark(events).sum():
+        events = steps.remark(events, iterations)
     numbers = steps.mark_numbers(events, may_repeat=options.step_marks is None)
     return events.assign(step=steps.assign(events, numbers)) if len(numbers) else events
 

@@ -43,7 +43,9 @@ def read_job(
             "left out, since it names no rank and has no device work: it is of a helper, such as a server's front end"
         )
         discovery.problems.append(Problem(str(source.path), what))
+    job.set_captures_aside()
     job.keep_wanted_ranks()
+    job.join_phases()
     one_run.check_one_run(job.outcomes)
     job.read_again_what_depends_on_others()
     if options.cache:
@@ -82,6 +84,19 @@ class _Job(Generic[Result]):
             raise next(iter(self._errors.values()))
         for path, error in self._errors.items():
             self._discovery.note_unreadable(path, error)
+        self._errors.clear()
+
+    def set_captures_aside(self) -> None:
+        """The recording of a capture is no step of the run. It only says what the run's replays do."""
+        captures = [source for source, outcome in self.outcomes.items() if outcome.is_only_capture]
+        if captures and len(captures) < len(self.outcomes):
+            graphs = tuple(graph for source in captures for graph in self.outcomes.pop(source).captured)
+            self._options = replace(self._options, captured=graphs)
+            self._read([source for source, outcome in self.outcomes.items() if outcome.has_replays], self._options)
+
+    def join_phases(self) -> None:
+        for run in list(one_run.split_by_phase(self.outcomes)):
+            self._read_as_one(run)
 
     def keep_wanted_ranks(self) -> None:
         if (wanted := self._options.ranks) is None:
@@ -96,16 +111,18 @@ class _Job(Generic[Result]):
         self.outcomes = {source: outcome for source, outcome in self.outcomes.items() if outcome.ranks & wanted}
 
     def read_again_what_depends_on_others(self) -> None:
-        self._errors.clear()
         for run in list(one_run.continuing(self.outcomes)):
-            for source in run:
-                del self.outcomes[source]
-            self._read([replace(run[0], slices=tuple(path for source in run for path in source.slices))], self._options)
+            self._read_as_one(run)
         bare = [source for source, outcome in self.outcomes.items() if not outcome.has_device_work]
         if len(bare) < len(self.outcomes):
             self._read(bare, replace(self._options, in_device_run=True))
         if self._errors:  # the files have changed since they were first read
             raise next(iter(self._errors.values()))
+
+    def _read_as_one(self, run: Sequence[Source]) -> None:
+        for source in run:
+            del self.outcomes[source]
+        self._read([replace(run[0], slices=tuple(path for source in run for path in source.slices))], self._options)
 
     def _read(self, sources: Iterable[Source], options: Options) -> None:
         tasks = [(s, replace(options, cache=options.cache and not self._discovery.is_temporary(s))) for s in sources]

@@ -52,6 +52,18 @@ def continuing(outcomes: Outcomes) -> Iterator[list[Source]]:
         yield from (run for run in runs if len(run) > 1 and any(outcomes[source].has_device_work for source in run))
 
 
+def split_by_phase(outcomes: Outcomes) -> Iterator[list[Source]]:
+    """Yield the files of a rank, in order of time, where a server wrote one for each phase."""
+    by_ranks = defaultdict(list)
+    for source, outcome in sorted(outcomes.items(), key=lambda item: item[1].span):
+        if source.can_be_joined and outcome.phases:
+            by_ranks[frozenset(outcome.ranks)].append(source)
+    for sources in by_ranks.values():
+        phases = [phase for source in sources for phase in outcomes[source].phases]
+        if len(sources) > 1 and len(set(phases)) == len(phases):
+            yield sources
+
+
 def _continues(before: Outcome[Any], after: Outcome[Any]) -> bool:
     steps_before, steps_after = ({step for _, step in outcome.steps} for outcome in (before, after))
     step_ns = max(

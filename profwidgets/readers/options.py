@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 from profwidgets.model.errors import ProfileError
+from profwidgets.readers.captures import CapturedGraph
 
 Pattern: TypeAlias = str | re.Pattern[str]
 Kinds: TypeAlias = Mapping[str, str] | Mapping[re.Pattern[str], str]
@@ -16,13 +17,17 @@ DEVICE_KINDS = ("kernel", "collective", "copy", "other")
 
 @dataclass(frozen=True)
 class Options:
-    """`in_device_run` says that other ranks of the run have device work, so that a rank with none is idle."""
+    """`in_device_run` says that other ranks of the run have device work, so that a rank with none is idle.
+
+    `captured` are the graphs of the run's other files.
+    """
 
     ranks: frozenset[int] | None = None
     step_marks: re.Pattern[str] | None = None
     kinds: tuple[tuple[re.Pattern[str], str], ...] = ()
     cache: bool = True
     in_device_run: bool = False
+    captured: tuple[CapturedGraph, ...] = ()
 
     @classmethod
     def of(

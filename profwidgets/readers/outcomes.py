@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from profwidgets.model import labels
+from profwidgets.meaning.roles import Role
+from profwidgets.meaning.serving import batch_of
+from profwidgets.model import labels, schema
 from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Recording, combine
@@ -15,10 +17,12 @@ from profwidgets.model.schema import NO_STEP
 from profwidgets.model.steps import is_mark
 from profwidgets.readers import cache, workers
 from profwidgets.readers.assemble import assemble
+from profwidgets.readers.captures import CapturedGraph, captured_graphs, is_only_capture
 from profwidgets.readers.checks.ranks import in_device_run
 from profwidgets.readers.options import Options
 from profwidgets.readers.progress import ProgressBar
 from profwidgets.readers.reading import require_events
+from profwidgets.readers.settle import replays
 from profwidgets.readers.source import Effort, Source
 
 Result = TypeVar("Result")
@@ -34,6 +38,8 @@ class Outcome(Generic[Result]):
     Attributes:
         steps: Its ranks and steps.
         span: From the opening of its first step to the close of its last.
+        phases: Those that a server's ranges give its steps.
+        captured: The graphs that it captures. If it `is_only_capture`, it holds no step of the run.
         kinds_found: The patterns of `kinds` that a device event matches.
     """
 
@@ -45,6 +51,10 @@ class Outcome(Generic[Result]):
     has_device_work: bool
     has_collectives: bool
     has_marks: bool
+    has_replays: bool
+    phases: frozenset[str]
+    captured: tuple[CapturedGraph, ...]
+    is_only_capture: bool
     kinds_found: frozenset[str]
     problems: tuple[Problem, ...]
 
@@ -93,6 +103,8 @@ def _outcome(
             cache.store(entry, recording)
     if recording.has_device_work or options.in_device_run:
         recording = in_device_run(recording, str(source.path))
+    captured = captured_graphs(recording)
+    recording = replays.with_operators(recording, (*captured, *options.captured), str(source.path))
     events, windows = recording.events, recording.windows
     steps = list(zip(windows["rank"].tolist(), windows["step"].tolist(), strict=True))
     steps += [(rank, NO_STEP) for rank in set(recording.ranks).difference(windows["rank"].tolist())]
@@ -106,6 +118,10 @@ def _outcome(
         recording.has_device_work,
         bool(labels.among(events["kind"], "collective").any()),
         bool(is_mark(events).any()),
+        bool(schema.has_role(events, Role.GRAPH_LAUNCH).any()),
+        frozenset(batch.phase for name in events["name"][is_mark(events)].unique() if (batch := batch_of(name))),
+        captured,
+        is_only_capture(recording, captured),
         frozenset(pattern.pattern for pattern, _ in options.kinds if any(map(pattern.search, on_device))),
         (*source.problems, *recording.problems),
     )

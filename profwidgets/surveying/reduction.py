@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from profwidgets.analysis.breakdown import step_times
+from profwidgets.analysis.breakdown import step_times, with_kinds
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.work import Work
 from profwidgets.analysis.stats import Spread
@@ -28,4 +28,6 @@ def reduce(recording: Recording) -> Reduction:
     profile = Profile(recording)
     spread = Spread.of(profile, "kernel", "op_type")
     sketch = Sketch.of(spread.stats.sort_index()["op_type"].tolist(), spread.durations)
-    return Reduction(step_times(profile), spread.stats, sketch, Digest.of(profile), Work.of(profile))
+    return Reduction(
+        with_kinds(profile, step_times(profile)), spread.stats, sketch, Digest.of(profile), Work.of(profile)
+    )

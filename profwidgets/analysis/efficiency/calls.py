@@ -77,8 +77,19 @@ def _on_device(events: pd.DataFrame, is_kernel: Mask, counting: Mask) -> tuple[I
     # A vendor's kernel keeps its own type, where nothing above it has a formula.
     types = codes_of(events["op_type"])
     callers = links.either(counted, np.where(pick(types, operators) == types[pieces], operators, NO_ROW), pieces)
+    _join_replayed(events, pieces, callers)
     kept = is_kernel[pieces] | marked(counted[is_kernel[pieces]], len(events))[callers]
     return pieces[kept], callers[kept], events["duration_ns"].to_numpy()[pieces[kept]]
+
+
+def _join_replayed(events: pd.DataFrame, pieces: Ints, callers: Ints) -> None:
+    """A replayed call has no event, so its first kernel stands for it, and `callers` of the others become that."""
+    continues = labels.matches(events["arguments"], lambda text: '"continues_call":' in text)[pieces]
+    if continues.any():
+        launcher, is_kernel = events["launcher"].to_numpy()[pieces], labels.among(events["kind"], "kernel")[pieces]
+        in_order = np.flatnonzero(is_kernel)[np.argsort(launcher[is_kernel], kind="stable")]
+        firsts = np.maximum.accumulate(np.where(continues[in_order], 0, np.arange(len(in_order))))
+        callers[in_order] = callers[in_order[firsts]]
 
 
 def _on_host(events: pd.DataFrame, is_outermost: Mask, counting: Mask) -> tuple[Ints, Ints, Ints]:

@@ -16,7 +16,7 @@ from profwidgets.readers.values import rank_number, size_of, text, whole_number
 MEMORY_SAMPLE = "[memory]"
 ARGUMENTS = frozenset(
     ["bytes", "size", "direction", "Collective name", "In msg nelems", "dtype", "Process Group Name"]
-) | {"Group size", "Src Rank", "Dst Rank"}
+) | {"Group size", "Src Rank", "Dst Rank", "kernel"}
 
 _CATEGORIES = {
     ("host", "operator"): "cpu_op Operator hpu_op",
@@ -68,6 +68,8 @@ def _on_host(s: Signature, kind: str, lane: str) -> Meaning:
         kind = "annotation"
     if kind != "annotation" and not s.args:  # most spans of a trace with stacks
         return Meaning("host", lane, kind, s.name)
+    if kind == "runtime" and "kernel" in s.args:
+        return Meaning("host", lane, kind, s.name, arguments=Arguments(kernel=text(s.args["kernel"])).text())
     (shapes, dtypes), size = shapes_and_dtypes(s.args), _message_size(s.args)
     if kind == "annotation" and size is None and host_names.BACKEND_RANGE.match(s.name):
         size = _input_size(shapes, dtypes)
