@@ -11,7 +11,9 @@ _VLLM = re.compile(
     r"_generation_(?P<decodes>\d{1,9})\((?:sq)?(?P<generated>\d{1,9})"
 )
 _VLLM_PHASES = {(True, False): PREFILL, (False, True): DECODE, (True, True): MIXED, (False, False): "idle"}
-_SGLANG = re.compile(r"step\[(?P<mode>[A-Z][A-Z_0-9]*)(?: bs=(?P<requests>\d{1,9}))?(?:[^\]]*? toks=(?P<tokens>\d{1,9}))?")
+_SGLANG = re.compile(
+    r"step\[(?P<mode>[A-Z][A-Z_0-9]*)(?: bs=(?P<requests>\d{1,9}))?(?:[^\]]*? toks=(?P<tokens>\d{1,9}))?"
+)
 _SGLANG_PHASES = {"EXTEND": PREFILL, "SPLIT_PREFILL": PREFILL}
 _CAPTURE = re.compile(r"capture_(\d{1,9})_[A-Z]")
 

@@ -4,7 +4,7 @@ import pytest
 
 import profwidgets as pw
 from profwidgets.meaning.serving import batch_of
-from tests.support import SHARED, Trace, load_quietly, shared
+from tests.support import Trace, data, load_quietly, shared
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_a_servers_range_gives_phase_requests_and_tokens(name, batch):
 
 @pytest.mark.parametrize(("name", "long_steps"), [("4-prefills", 4), ("16-prefills", 16)])
 def test_a_servers_iterations_are_its_steps(name, long_steps):
-    profile = pw.load(shared(f"data/serving/request-mix/{name}.json.gz"))
+    profile = pw.load(data(f"serving/request-mix/{name}.json.gz"))
     assert profile.steps == list(range(40))
     assert pw.breakdown(profile)["phase"].value_counts().to_dict() == {"decode": 40 - long_steps, "mixed": long_steps}
     assert pw.breakdown(profile.select(phase="mixed"))["tokens"].tolist() == [8192] * long_steps
@@ -37,7 +37,9 @@ def test_a_servers_iterations_are_its_steps(name, long_steps):
 def iterations(*marks, start=0):
     trace = Trace(rank=0)
     for turn, mark in enumerate(marks):
-        trace.annotation(mark, start + 100 * turn, 90).kernel("k", start + 100 * turn + 20, 50, launched=start + 100 * turn + 5)
+        trace.annotation(mark, start + 100 * turn, 90).kernel(
+            "k", start + 100 * turn + 20, 50, launched=start + 100 * turn + 5
+        )
     return trace
 
 
@@ -51,31 +53,33 @@ def test_files_per_phase_are_one_run(tmp_path):
 
 def test_two_runs_of_a_server_are_not_one():
     with pytest.raises(pw.ProfileError, match="different runs"):
-        pw.load(shared("data/serving/request-mix"))
+        pw.load(data("serving/request-mix"))
 
 
 def test_steps_with_the_optimizer_are_a_kind():
-    phases = pw.breakdown(pw.load(shared("data/misleading/accumulation/before.json")))["phase"]
+    phases = pw.breakdown(pw.load(data("misleading/accumulation/before.json")))["phase"]
     assert phases.tolist() == ["accumulation"] * 3 + ["optimizer", "accumulation"]
     assert set(pw.breakdown(pw.sample("before"))["phase"]) == {""}
 
 
 @pytest.mark.parametrize("folder", ["serving/sglang-decode", "serving/vllm-decode", "serving/vllm-prefill"])
 def test_replayed_products_have_their_captures_shapes(folder):
-    profile = load_quietly(shared(f"data/{folder}"))
+    profile = load_quietly(data(f"{folder}"))
     assert profile.steps == [0]
     kernels = profile.events.query("kind == 'kernel'")
     assert kernels["duration_ns"][kernels["shapes"] != ""].sum() > 0.8 * kernels["duration_ns"].sum()
     found = pw.efficiency(profile).groupby(["op_type", "shapes"])[["calls", "device_ns"]].sum()
-    for row in json.loads((SHARED / "efficiency.json").read_text())[folder]:
-        assert found.loc[row["op_type"], row["shapes"]].tolist() == pytest.approx([row["calls"], row["device_ns"]], 1e-3)
+    for row in json.loads(shared("efficiency.json").read_text())[folder]:
+        assert found.loc[row["op_type"], row["shapes"]].tolist() == pytest.approx(
+            [row["calls"], row["device_ns"]], 1e-3
+        )
     # The device is busy throughout, once the work of the step before has ended.
     times = pw.breakdown(profile).iloc[0]
     assert times["compute_ns"] > 0.9 * times["step_ns"]
 
 
 def test_a_wait_for_work_that_is_not_in_the_file_is_said():
-    (problem,) = load_quietly(shared("data/serving/sglang-decode/decode.json.gz")).problems
+    (problem,) = load_quietly(data("serving/sglang-decode/decode.json.gz")).problems
     assert "first waits 463 ms for earlier device work that is not in the file" in problem.what
 
 
@@ -85,7 +89,9 @@ def server(folder, replayed, *, named, sizes=(8, 16)):
     for size in sizes:
         at = 1000 * size
         capture.annotation(f"capture_{size}_FULL", at, 900).span("cuda_runtime", "cudaStreamBeginCapture", at + 1, 1)
-        capture.operator("aten::mm", at + 10, 50, shapes=[[size, 4], [4, 4]]).operator("aten::add", at + 70, 20, shapes=[[size, 4]])
+        capture.operator("aten::mm", at + 10, 50, shapes=[[size, 4], [4, 4]]).operator(
+            "aten::add", at + 70, 20, shapes=[[size, 4]]
+        )
         for start, kernel in ((20, "gemm"), (40, "splitKreduce"), (75, "plus")):
             capture.span("cuda_runtime", "cudaLaunchKernel", at + start, 5, **({"kernel": kernel} if named else {}))
         capture.span("cuda_runtime", "cudaStreamEndCapture", at + 100, 1)

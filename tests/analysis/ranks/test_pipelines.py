@@ -5,13 +5,13 @@ import profwidgets as pw
 from profwidgets.analysis.ranks.job import Job
 from profwidgets.views.rank_sentences import caveats, verdict
 from tests.analysis.ranks.jobs import SyntheticJob
-from tests.support import shared
+from tests.support import data
 
 
 @pytest.fixture(scope="module")
 def megatron():
     with pytest.warns(pw.ProfileWarning, match="no events of rank 1"):
-        return pw.load(shared("ascend/pipeline"))
+        return pw.load(data("ascend/pipeline"))
 
 
 def test_a_last_stage_with_the_output_layer_is_no_straggler(megatron):
@@ -35,9 +35,7 @@ def test_stages_have_the_vendors_compute_times(megatron):
     table = pw.stages(megatron)
     assert table[["rank", "stage"]].to_numpy().tolist() == [[0, 0], [2, 1]]
     for rank, compute_ns in zip(table["rank"], table["compute_ns"], strict=True):
-        vendor = pd.read_csv(
-            shared(f"ascend/pipeline/rank_{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv")
-        )
+        vendor = pd.read_csv(data(f"ascend/pipeline/rank_{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv"))
         assert compute_ns == pytest.approx(vendor["Computing"].iloc[0] * 1000, rel=1e-4)
 
 
