@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis import ranks
-from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, step_times
+from profwidgets.analysis.breakdown import describe_run, has_times, mean_times, step_times, with_kinds
 from profwidgets.analysis.call_tree import call_tree
 from profwidgets.analysis.comparison.comparison import TABLES, Comparison, aligned_profiles
 from profwidgets.analysis.comparison.wording import describe_steps
@@ -65,6 +65,8 @@ def of_comparison(comparison: Comparison) -> Report:
     if is_timed:
         sections.insert(1, _tree(comparison.tree))
         sections[3:3] = _advice(comparison.candidate, "the candidate")
+        if len(phases := comparison.phases):
+            sections.insert(1, Section("phases", phases, NOTES["phases"], columns=layout("phases", phases)["columns"]))
     details = [describe_steps(comparison.overview.iloc[0], names, runs)] if is_timed else []
     numbers: dict[str, object] = {}
     if is_timed:
@@ -84,7 +86,7 @@ def of_profile(profile: Profile) -> Report:
         sections += [
             *_advice(profile, "the run"),
             _tree(call_tree(profile)),
-            Section("breakdown", step_times(profile), "Where each step's time goes.", parts),
+            Section("breakdown", with_kinds(profile, step_times(profile)), "Where each step's time goes.", parts),
         ]
     for name, kind in (("kernels", "kernel"), ("collectives", "collective")):
         stats = duration_stats(profile, kind=kind)

@@ -18,6 +18,8 @@ _SOURCES = {"from_calls_ns": "From calls", "from_shapes_ns": "From shapes", "fro
 _TIMING = {**_CHANGE, "ratio": "Ratio", **_CALLS, **_MEANS}
 _COLUMNS = {
     "changes": {"text": "What changed", "delta_ns": "Change", "what": "Kind"},
+    "phases": {"phase": "Kind of step", "delta_ns": "Change", "verdict": "Verdict", "base_ns": "Base"}
+    | {"candidate_ns": "Candidate", "base_share": "Of base's steps", "candidate_share": "Of candidate's"},
     "causes": {
         "name": "Cause",
         "delta_ns": "Change",
@@ -59,6 +61,7 @@ _COLUMNS = {
 _DENSE = 10  # operations a byte; only products and their kin do more
 NOTES = {
     "changes": "Means per step and rank, which add up. A change includes its effects, as in the backward pass.",
+    "phases": "The mean step of each kind. The change is between steps of like batch sizes.",
     "causes": "Means per step and rank. Every nanosecond has one cause, so the changes add up; of an idle row's calls, "
     "only the part in which the device is idle counts.",
     "overview": "Means per step and rank. Compute, the exposed parts and idle add up to the step.",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import ipywidgets
 
@@ -32,6 +33,8 @@ class RunsHeader(Panel):
         self._headline, self._detail, self._warnings = Text("headline"), Text("note"), Text("warning")
         self._candidate = controls.dropdown("Candidate")
         self._bind(self._candidate, self._candidate_in_force, self._compare_with)
+        self._phase = controls.dropdown("Steps")
+        self._bind(self._phase, self._phase_in_force, self._narrow_to_phase)
         self._drop = controls.button("Leave out the outlier steps", self.guarded(self._drop_outliers))
         self._to_code = controls.button("Show it in the code", self.guarded(self._show_change))
         self._choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
@@ -39,9 +42,9 @@ class RunsHeader(Panel):
         self._boxes = ipywidgets.VBox()
         self.on(self._choose, lambda: show(self._boxes, self._choose.value))
         show(self._boxes, False)
-        self.toolbar = row(self._detail, self._to_code, self._candidate, self._drop, self._choose).add_class(
-            "pw-toolbar"
-        )
+        self.toolbar = row(
+            self._detail, self._to_code, self._candidate, self._phase, self._drop, self._choose
+        ).add_class("pw-toolbar")
         self.arrange(self._headline, self.toolbar, self._boxes, self._warnings)
 
     def _draw(self) -> None:
@@ -50,6 +53,8 @@ class RunsHeader(Panel):
             replace_children(self._boxes, map(self._line_of_boxes, range(len(runs.all))))
             controls.offer(self._candidate, {name: place for place, name in enumerate(runs.given_names) if place})
             show(self._candidate, len(runs.all) > 2)
+            controls.offer(self._phase, {"all kinds": "", **{phase: phase for phase in runs.phases}})
+            show(self._phase, bool(runs.phases))
         device = self._state.part(DeviceOptions).choice
         if runs.all and self._is_new("text", runs, device):
             self._headline.say(headline(runs))
@@ -70,14 +75,20 @@ class RunsHeader(Panel):
 
     def _narrow(self, place: int, field: str, text: str) -> None:
         runs = self._state.runs
-        numbers = controls.parse_numbers(text, getattr(runs.all[place].given, field))
-        self._store.change(runs=runs.narrowed(place, replace(runs.all[place].narrowing, **{field: numbers})))
+        narrower: dict[str, Any] = {field: controls.parse_numbers(text, getattr(runs.all[place].given, field))}
+        self._store.change(runs=runs.narrowed(place, replace(runs.all[place].narrowing, **narrower)))
 
     def _candidate_in_force(self) -> int | None:
         return self._state.runs.candidate if len(self._state.runs.all) > 1 else None
 
     def _compare_with(self, place: int) -> None:
         self._store.change(runs=replace(self._state.runs, candidate=place))
+
+    def _phase_in_force(self) -> str:
+        return next((run.narrowing.phase or "" for run in self._state.runs.all), "")
+
+    def _narrow_to_phase(self, phase: str) -> None:
+        self._store.change(runs=self._state.runs.of_phase(phase or None))
 
     def _show_change(self) -> None:
         self._store.set(showing_change(self._state))
@@ -104,7 +115,7 @@ def _details(runs: Runs, device: DeviceChoice) -> list[str]:
     if len(runs.all) == 1:
         details.append(utilisation(Rating(runs.all[0].profile, device)))
     for name, run in zip(runs.given_names, runs.all, strict=True):
-        if run.narrowing.arguments:
+        if run.narrowing.ranks or run.narrowing.steps:
             ranks, steps = brief_list(run.chosen.ranks), brief_list(run.chosen.steps)
             details.append(f"Of {name}, only ranks {ranks} and steps {steps} count.")
     return list(filter(None, details))

@@ -88,6 +88,11 @@ class Comparison(Displayed):
         return self._tables["changes"]
 
     @cached_property
+    def phases(self) -> pd.DataFrame:
+        """A row per kind of step, with its change at like batch sizes. It has none unless both runs have phases."""
+        return self._tables["phases"]
+
+    @cached_property
     def tree(self) -> pd.DataFrame:
         """`call_tree` of both runs. `delta_ns` is the change in a row's share of the step."""
         return self._tables["tree"]
@@ -147,7 +152,11 @@ class Comparison(Displayed):
         """By how much the step changed, the largest changes, and then any steps that it leaves out."""
         if not self._has_times:
             return "Step times are unknown, because start times were rounded; kernel durations still compare."
-        answer = wording.summary(self._tables["overview"].iloc[0], self._tables["changes"], self._runs)
+        step, changes = self._tables["overview"].iloc[0], self._tables["changes"]
+        if self._tables.is_by_phase:
+            answer = wording.summary_by_phase(step, changes, self._tables["phases"])
+        else:
+            answer = wording.summary(step, changes, self._runs)
         caveats = (trust.caveat(run, which) for which, run in zip(RUNS, (self.base, self.candidate), strict=True))
         return " ".join(filter(None, [answer, describe_peaks(peak_difference(self.base, self.candidate)), *caveats]))
 
@@ -158,6 +167,7 @@ class Comparison(Displayed):
         losses = [loss for which, profile, run in given for loss in wording.losses(which, profile, run.profile)]
         return [
             *wording.biases(self._runs),
+            *wording.mixes(self._tables["phases"]),
             *wording.replays(self._replays),
             *losses,
             *wording.outliers(self._tables["outliers"]),

@@ -8,7 +8,7 @@ import numpy as np
 
 from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import require_times
-from profwidgets.analysis.comparison import step_tables
+from profwidgets.analysis.comparison import phases, step_tables
 from profwidgets.analysis.comparison.comparison import Comparison
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.verdict import Difference
@@ -43,7 +43,10 @@ def judge(comparison: Comparison, allowed: float) -> Judgement:
             run = replace(run, only_steps=tuple(step for step in run.steps if step not in warm_up))
             notes.append(f"This leaves out {step_words(warm_up)} of the {which} as warm-up.")
         runs.append(run)
-    outcome, evidence = _outcome(runs, allowed)
+    if phases.are_of_several_kinds(runs):
+        outcome, evidence = _outcome_by_phase(runs, allowed)
+    else:
+        outcome, evidence = _outcome(runs, [_step_times(run) for run in runs], allowed)
     if max(map(launch_count, runs)) == 1:
         notes.append(ONE_LAUNCH)
     return Judgement(outcome, " ".join([f"{outcome}: {evidence}; the limit is +{100 * allowed:g}%.", *notes]))
@@ -60,8 +63,17 @@ def _require_comparable(base: Profile, candidate: Profile) -> None:
         )
 
 
-def _outcome(runs: list[Profile], allowed: float) -> tuple[str, str]:
-    base, candidate = samples = [_step_times(run) for run in runs]
+def _outcome_by_phase(runs: list[Profile], allowed: float) -> tuple[str, str]:
+    """The worst phase decides, at like batch sizes. The mix is the load's doing, and no regression."""
+    found = [(like.phase, *_outcome(like.runs, like.samples, allowed)) for like in phases.like_steps(runs)]
+    for worst in (FAILED, CANNOT_TELL, PASSED):
+        if evidence := [f"in steps of {phase}, {text}" for phase, outcome, text in found if outcome == worst]:
+            return worst, "; ".join(evidence)
+    return CANNOT_TELL, "the runs have no steps of the same phase and a like batch size"
+
+
+def _outcome(runs: list[Profile], samples: list[Floats], allowed: float) -> tuple[str, str]:
+    base, candidate = samples
     if not base.mean() > 0:
         raise ProfileError("The base's steps take no time, so there is no share of them to allow.")
     difference = Difference.of(*step_tables.estimates([own[np.newaxis] for own in samples], runs))

@@ -11,6 +11,7 @@ from profwidgets.analysis.comparison.compared_run import ComparedRun
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.verdict import Difference, Estimate
 from profwidgets.analysis.launches import launch_count, launch_numbers, samples_of
+from profwidgets.analysis.like_steps import likeness
 from profwidgets.analysis.stats import MAD_TO_DEVIATION, diff_ratio
 from profwidgets.model.arrays import Floats
 from profwidgets.model.profile import Profile
@@ -102,9 +103,9 @@ def warm_up_steps(profile: Profile) -> list[int]:
 
 
 def _outliers(profile: Profile) -> Iterator[tuple[int, float, float, str]]:
-    """Yield the steps that lie far from the typical one of their launch."""
+    """Yield the steps that lie far from the typical one of their launch and their kind."""
     windows, recorded = profile.windows, set(profile.recording.windows["step"].tolist())
-    for _, own in windows.groupby(launch_numbers(windows)):
+    for _, own in windows.groupby([launch_numbers(windows), likeness([profile])[0]]):
         times = (own["end_ns"] - own["start_ns"]).groupby(own["step"]).mean()
         if len(times) < _FEWEST_STEPS_FOR_OUTLIERS or not has_times(profile):
             continue

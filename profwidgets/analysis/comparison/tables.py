@@ -1,12 +1,13 @@
 """The tables of a comparison, each computed once. Users get copies, so that an edit changes no later answer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
 from profwidgets.analysis.call_tree import Tree, tree_of
-from profwidgets.analysis.comparison import call_tables, step_tables
+from profwidgets.analysis.comparison import call_tables, phases, step_tables
 from profwidgets.analysis.comparison.changes.line_up import LineUp, line_up
 from profwidgets.analysis.comparison.changes.sides import sides_of
 from profwidgets.analysis.comparison.changes.table import changes_table
@@ -14,6 +15,7 @@ from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, Compared
 from profwidgets.analysis.comparison.sequence import sequence_table
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls
 from profwidgets.model import labels
+from profwidgets.model.profile import Profile
 
 _SPLIT_BY_SHAPE = ("kernels", "communication", "operators")
 
@@ -39,10 +41,34 @@ class Tables:
         tree.table.insert(4, "delta_ns", tree.table["candidate_step_ns"] - tree.table["base_step_ns"])
         return tree
 
+    @cached_property
+    def is_by_phase(self) -> bool:
+        """Whether the steps are of several kinds, of which the runs share one at least."""
+        return phases.are_of_several_kinds(self._profiles) and bool(self["phases"]["delta_ns"].notna().any())
+
+    @property
+    def _profiles(self) -> list[Profile]:
+        return [run.profile for run in self.runs]
+
+    @property
+    def _step_delta_ns(self) -> float:
+        return float(self["overview"]["delta_ns"].iloc[0])
+
+    def _changes_between(self, profiles: Sequence[Profile]) -> pd.DataFrame:
+        runs = [replace(run, profile=profile) for run, profile in zip(self.runs, profiles, strict=True)]
+        narrowed = Tables(runs, self._match_shapes)
+        return changes_table(narrowed.line_up, narrowed._step_delta_ns)
+
     def _compute(self, name: str) -> pd.DataFrame:
         match name:
+            case "changes" if self.is_by_phase:
+                return phases.changes_by_phase(
+                    self._profiles, self["phases"], self._step_delta_ns, self._changes_between
+                )
             case "changes":
-                return changes_table(self.line_up, float(self["overview"]["delta_ns"].iloc[0]))
+                return changes_table(self.line_up, self._step_delta_ns)
+            case "phases":
+                return phases.phases_table(self._profiles, is_replay=step_tables.is_replay(self.runs))
             case "tree":
                 return self.tree.table
             case "overview":

@@ -7,6 +7,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import cut_short_steps
 from profwidgets.analysis.comparison.changes.table import OVERALL, REST
 from profwidgets.analysis.comparison.compared_run import ComparedRun
+from profwidgets.analysis.comparison.phases import CHANGED, MIX
 from profwidgets.analysis.comparison.replays import Replays
 from profwidgets.analysis.comparison.step_tables import is_replay
 from profwidgets.analysis.comparison.timing import RUNS
@@ -58,6 +59,32 @@ def summary(step: pd.Series, changes: pd.DataFrame, runs: Sequence[ComparedRun])
     if not (is_code or doubt or is_predicted) and is_one_launch and runs[0].hardware == runs[1].hardware:
         sentences.append("Two launches of one program can differ so; compare several a side to tell.")
     return " ".join(sentences)
+
+
+def summary_by_phase(step: pd.Series, changes: pd.DataFrame, phases: pd.DataFrame) -> str:
+    """Sum up runs whose steps are of several kinds. The mean step then says little on its own."""
+    of_kinds = [
+        f"A step of {phase} is {format_time(abs(delta))} {'slower' if delta > 0 else 'faster'} "
+        f"({format_share(share, signed=True)}){'' if verdict in CHANGED else ', though that may be noise'}."
+        for phase, delta, share, verdict in phases[["phase", "delta_ns", "delta_share", "verdict"]].values
+        if abs(share) >= _NOTABLE_OF_STEP
+    ]
+    within = changes[~changes["what"].isin([MIX, REST])]
+    sentences = [*of_kinds, *within["text"].head(1)] if of_kinds else ["No kind of step that both runs have changed."]
+    for place, (delta, text) in changes.loc[changes["what"] == MIX, ["delta_ns", "text"]].iterrows():
+        if abs(delta) >= _NOTABLE_OF_STEP * step["base_ns"]:
+            share = format_share(delta / step["base_ns"], signed=True)
+            mix = [text, f"That alone moves the mean step by {format_time(delta, signed=True)} ({share})."]
+            sentences = [*mix, *sentences] if place == 0 else [*sentences, *mix]
+    return " ".join(sentences)
+
+
+def mixes(phases: pd.DataFrame) -> Iterator[str]:
+    if (phases["candidate_share"] - phases["base_share"]).abs().max() >= _NOTABLE_OF_STEP:
+        yield (
+            "The runs differ in their mix of steps, and all tables but the changes and the phases are means over that "
+            "mix. To compare like with like there, select one phase of each."
+        )
 
 
 def _further(opening: str, changes: pd.DataFrame) -> Iterator[str]:

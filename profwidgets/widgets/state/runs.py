@@ -23,6 +23,7 @@ class Narrowing:
 
     ranks: tuple[int, ...] | None = None
     steps: tuple[int, ...] | None = None
+    phase: str | None = None
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -148,6 +149,19 @@ class Runs:
         if not run.chosen.steps:
             raise ProfileError(f"These ranks of {self.given_names[place]} have none of these steps.")
         return replace(self, all=(*self.all[:place], run, *self.all[place + 1 :]))
+
+    @property
+    def phases(self) -> list[str]:
+        """Those that every run has, if any run has another too."""
+        given = [run.given.phases if isinstance(run.given, Profile) else [] for run in self.all]
+        shared = set.intersection(*map(set, given)) if given else set()
+        return sorted(shared) if any(len(own) > 1 for own in given) else []
+
+    def of_phase(self, phase: str | None) -> Runs:
+        runs = self
+        for place, run in enumerate(self.all):
+            runs = runs.narrowed(place, replace(run.narrowing, phase=phase))
+        return runs
 
     def narrowed_like(self, other: Runs) -> Runs:
         """Return these runs, with those that `other` has too narrowed as they are there."""

@@ -39,7 +39,11 @@ def changes_table(line_up: LineUp, step_delta_ns: float) -> pd.DataFrame:
     rewritten = _REWRITTEN_OF_STEP * line_up.base.step_ns
     named = [change for change in changes if abs(deltas[change]) > smallest or size_of(change.pairs) > rewritten]
     named.sort(key=lambda change: -abs(deltas[change]))
-    rows = [_row(change, deltas[change]) for change in named[:_MOST_ROWS]]
+    return ordered_table([_row(change, deltas[change]) for change in named[:_MOST_ROWS]], step_delta_ns)
+
+
+def ordered_table(rows: list[tuple[str, str, str, float, str]], step_delta_ns: float) -> pd.DataFrame:
+    """Add what `rows` leave of the step's change, and put the largest first."""
     rest = step_delta_ns - math.fsum(row[3] for row in rows)
     if abs(rest) > 1e-3 or not rows:  # less is the rounding of means
         rows.append((REST, "", "Differences that are too small, too scattered or too unsteady to name.", rest, ""))

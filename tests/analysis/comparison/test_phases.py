@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import profwidgets as pw
+from profwidgets.analysis.comparison import gate
+from tests.support import Trace, data
+
+
+def server(*steps):
+    """Each step is a mark and its time in µs, which jitters by 1%."""
+    trace, now, random = Trace(), 0, np.random.default_rng(len(steps))
+    for mark, time in steps:
+        time = round(time * random.uniform(0.99, 1.01))
+        trace.annotation(mark, now, time).kernel("gemm", now + 2, time - 2, launched=now + 1)
+        now += time + 5
+    return trace.load()
+
+
+def decode(time, count, size=32):
+    return [(f"step[DECODE bs={size}]", time)] * count
+
+
+def prefill(count):
+    return [("step[EXTEND bs=4 toks=4096]", 20_000)] * count
+
+
+def test_another_mix_of_the_same_steps_is_no_change():
+    comparison = pw.compare(*(pw.load(data(f"serving/request-mix/{count}-prefills.json.gz")) for count in (4, 16)))
+    phases = comparison.phases
+    assert phases[["phase", "base_share", "candidate_share", "verdict"]].to_numpy().tolist() == [
+        ["decode", 0.9, 0.6, "same"],
+        ["mixed", 0.1, 0.4, "same"],
+    ]
+    assert comparison.changes["what"].iloc[0] == "mix"
+    assert comparison.changes["delta_ns"].iloc[0] == pytest.approx(comparison.step_delta_ns)
+    assert comparison.summary.startswith("The runs have another mix of steps")
+    assert comparison.summary.endswith("No kind of step that both runs have changed.")
+    assert comparison.outliers.empty
+    assert gate.judge(comparison, 0.05).outcome == gate.PASSED
+
+
+def test_a_slower_phase_is_found_behind_a_mix_that_hides_it():
+    comparison = pw.compare(server(*prefill(6), *decode(1000, 20)), server(*prefill(3), *decode(1100, 24)))
+    assert comparison.step_delta_ns < 0
+    phases = comparison.phases.set_index("phase")
+    assert phases["verdict"].to_dict() == {"decode": "slower", "prefill": "same"}
+    assert phases.loc["decode", "delta_ns"] == pytest.approx(100_000, rel=0.1)
+    assert comparison.changes["delta_ns"].sum() == pytest.approx(comparison.step_delta_ns)
+    assert "A step of decode is" in comparison.summary
+    judgement = gate.judge(comparison, 0.05)
+    assert judgement.outcome == gate.FAILED
+    assert "in steps of decode" in judgement.text
+
+
+def test_larger_batches_are_mix_and_no_slower_phase():
+    base, candidate = (server(*decode(1000, small, 8), *decode(3000, 21 - small, 64)) for small in (16, 4))
+    comparison = pw.compare(base, candidate)
+    assert comparison.phases["verdict"].tolist() == ["same"]
+    assert "other batch sizes" in comparison.changes["text"].iloc[0]
+    assert comparison.outliers.empty
+
+
+def test_a_gate_cannot_tell_from_unlike_steps():
+    comparison = pw.compare(server(*decode(1000, 5)), server(*prefill(5)))
+    assert comparison.phases["verdict"].tolist() == ["removed", "added"]
+    assert gate.judge(comparison, 0.05).outcome == gate.CANNOT_TELL
+
+
+def test_accumulation_recorded_at_two_offsets_is_no_change():
+    comparison = pw.compare(*(pw.load(data(f"misleading/accumulation/{run}.json")) for run in ("before", "after")))
+    assert comparison.phases["delta_ns"].tolist() == [0, 0]
+    assert comparison.changes["what"].tolist() == ["mix"]
+    assert comparison.outliers.empty
+
+
+def test_runs_whose_steps_are_alike_have_no_phases():
+    assert pw.compare(pw.sample("before"), pw.sample("after")).phases.empty
