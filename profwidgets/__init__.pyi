@@ -50,6 +50,7 @@ from .widgets.cluster_dag import ClusterDag as ClusterDag
 from .widgets.comparison_table import ComparisonTable as ComparisonTable
 from .widgets.explorer import explore as explore
 from .widgets.memory_plot import MemoryPlot as MemoryPlot
+from .widgets.pipeline_chart import PipelineChart as PipelineChart
 from .widgets.quantile_plot import QuantilePlot as QuantilePlot
 from .widgets.rank_map import RankMap as RankMap
 from .widgets.roofline import Roofline as Roofline

@@ -1,4 +1,4 @@
-"""Small real recordings, made by `scripts/record_samples.py`, so that everything runs with no file of one's own."""
+"""Small real recordings, made by `record_samples.py` and `record_jobs.py` in `scripts`, to try everything on."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,9 @@ _FILES = {
     "cuda-before": "cuda-before.json.gz",
     "cuda-after": "cuda-after.json.gz",
     "slow-rank": "slow-rank",
+    "pipeline": "pipeline",
+    "serving-before": "serving-before.json.gz",
+    "serving-after": "serving-after.json.gz",
     "graph": "graph/trace.json.gz",
     "execution-trace": "graph/operators.json.gz",
 }
@@ -27,11 +30,14 @@ def sample_path(name: str) -> Path:
 
 
 def sample(name: str) -> Profile:
-    """Return a bundled recording of a small transformer in training.
+    """Return a bundled recording of a small model.
 
-    - `before` and `after`: on the CPU. `after` turns on attention dropout, which takes attention off its fused kernel.
+    - `before` and `after`: a transformer in training on the CPU.
+      `after` turns on attention dropout, which takes attention off its fused kernel.
     - `cuda-before` and `cuda-after`: on an H200. `cuda-after` has attention written out as single operations.
     - `slow-rank`: four gloo ranks, of which rank 2 has slow storage.
+    - `pipeline`: two gloo stages with four micro-batches. The first has two layers, and the last six.
+    - `serving-before` and `serving-after`: a generation loop on the CPU. `serving-after` has more prefills.
     - `graph`: the one step that goes with `sample_path("execution-trace")`.
     """
     return replace(load(sample_path(name), cache=False), name=name, code=f"pw.sample({name!r})")

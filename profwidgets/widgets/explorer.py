@@ -12,6 +12,8 @@ from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.launches import Launches, pooled
 from profwidgets.analysis.memory.ledgers import has_memory
 from profwidgets.meaning.advice import HOW_TO_RECORD
+from profwidgets.analysis.ranks.pipeline import may_be_pipeline
+from profwidgets.model.profile import Profile
 from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import View
@@ -23,6 +25,7 @@ from profwidgets.widgets.findings_view import FindingsView
 from profwidgets.widgets.memory_plot import MemoryPlot
 from profwidgets.widgets.opener import Opener
 from profwidgets.widgets.parts import Text, replace_children, row, show
+from profwidgets.widgets.pipeline_chart import PipelineChart
 from profwidgets.widgets.quantile_plot import QuantilePlot
 from profwidgets.widgets.rank_map import RankMap
 from profwidgets.widgets.roofline import Roofline
@@ -31,6 +34,7 @@ from profwidgets.widgets.state.places import CHANGE, showing_change
 from profwidgets.widgets.state.runs import Matching, Run, Runs
 from profwidgets.widgets.state.store import State
 from profwidgets.widgets.state.things import Thing
+from profwidgets.widgets.step_kinds import StepKinds
 from profwidgets.widgets.timeline import Timeline
 from profwidgets.widgets.what_if import WhatIf
 
@@ -40,16 +44,39 @@ class _Tab(NamedTuple):
     view: type[View]
     is_of_one_run: bool = False
     suits: Callable[[Runs], bool] = lambda runs: True
+    needs: str = ""
+
+
+def _given(runs: Runs) -> list[Profile]:
+    return [run.given for run in runs.all if isinstance(run.given, Profile)]
 
 
 _TABS = {
-    "comparison": _Tab("Comparison", ComparisonTable, suits=lambda runs: len(runs.all) > 1),
+    "comparison": _Tab(
+        "Comparison",
+        ComparisonTable,
+        suits=lambda runs: len(runs.all) > 1,
+        needs="A comparison needs two: pw.explore(base, candidate).",
+    ),
     "code": _Tab("Code", CallTree),
     "findings": _Tab("Findings", FindingsView, is_of_one_run=True),
     "roofline": _Tab("Roofline", Roofline, is_of_one_run=True),
-    "memory": _Tab("Memory", MemoryPlot, True, lambda runs: all(map(has_memory, runs.profiles))),
+    "memory": _Tab("Memory", MemoryPlot, is_of_one_run=True, suits=lambda runs: all(map(has_memory, runs.profiles)), needs=HOW_TO_RECORD["memory"]),
     "quantiles": _Tab("Quantiles", QuantilePlot),
+    "steps": _Tab(
+        "Steps",
+        StepKinds,
+        suits=lambda runs: any(len(run.phases) > 1 for run in _given(runs)),
+        needs="It needs steps of several kinds.",
+    ),
     "ranks": _Tab("Ranks", RankMap, is_of_one_run=True),
+    "pipeline": _Tab(
+        "Pipeline",
+        PipelineChart,
+        is_of_one_run=True,
+        suits=lambda runs: any(map(may_be_pipeline, _given(runs))),
+        needs="It needs ranks that send to each other.",
+    ),
     "timeline": _Tab("Timeline", Timeline),
     "fusion": _Tab("Fusion", ClusterDag, is_of_one_run=True),
     "what_if": _Tab("What if", WhatIf, is_of_one_run=True),
@@ -61,7 +88,8 @@ class Explorer(View):
 
     Attributes:
         tab: `comparison` (with two runs or more), `code`, `findings`, `roofline`, `memory` (where it is recorded),
-            `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`.
+            `quantiles`, `ranks`, `timeline`, `fusion` or `what_if`; and `steps` or `pipeline`, where the
+            runs have kinds of step or stages.
         selection: The operator type that all views share, or None.
     """
 
@@ -154,8 +182,7 @@ class Explorer(View):
 
     def _open_tab(self, name: str) -> None:
         if not _TABS[name].suits(self._state.runs):
-            cure = HOW_TO_RECORD.get(name, "A comparison needs two: pw.explore(base, candidate).")
-            raise ValueError(f"These runs have no tab {name!r}. {cure}")
+            raise ValueError(f"These runs have no tab {name!r}. {_TABS[name].needs}")
         self._store.change(tab=name)
 
     def _focus_in_force(self) -> int | None:

@@ -101,6 +101,12 @@ def phases_table(runs: Sequence[Profile], *, is_replay: bool) -> pd.DataFrame:
     return table.reset_index().astype({"phase": "str", "verdict": "str"})
 
 
+def moved_phases(phases: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that changed beyond noise, or notably where a single step leaves the noise unknown."""
+    is_unjudged = phases["delta_low_ns"].isna() & (phases["delta_share"].abs() >= SMALLEST_EFFECT)
+    return phases[phases["verdict"].isin(CHANGED) | is_unjudged]
+
+
 def changes_by_phase(
     runs: Sequence[Profile],
     phases: pd.DataFrame,
@@ -109,9 +115,10 @@ def changes_by_phase(
 ) -> pd.DataFrame:
     """Return the changes within each phase that moved, weighed by its share of the steps, and the mix."""
     rows, within, of_phase = [], 0.0, phases.set_index("phase").to_dict("index")
+    moved = moved_phases(phases)["phase"].tolist()
     for like in like_steps(runs):
         within += like.share * of_phase[like.phase]["delta_ns"]
-        if abs(of_phase[like.phase]["delta_share"]) >= SMALLEST_EFFECT:
+        if like.phase in moved:
             rows += [
                 (what, where, f"In steps of {like.phase}: {text}", like.share * delta, source)
                 for what, where, text, delta, source in changes_between(like.runs).itertuples(index=False)

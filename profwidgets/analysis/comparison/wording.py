@@ -7,7 +7,7 @@ import pandas as pd
 from profwidgets.analysis.breakdown import cut_short_steps
 from profwidgets.analysis.comparison.changes.table import OVERALL, REST
 from profwidgets.analysis.comparison.compared_run import ComparedRun
-from profwidgets.analysis.comparison.phases import CHANGED, MIX
+from profwidgets.analysis.comparison.phases import CHANGED, MIX, moved_phases
 from profwidgets.analysis.comparison.replays import Replays
 from profwidgets.analysis.comparison.step_tables import is_replay
 from profwidgets.analysis.comparison.timing import RUNS
@@ -65,18 +65,25 @@ def summary_by_phase(step: pd.Series, changes: pd.DataFrame, phases: pd.DataFram
     """Sum up runs whose steps are of several kinds. The mean step then says little on its own."""
     of_kinds = [
         f"A step of {phase} is {format_time(abs(delta))} {'slower' if delta > 0 else 'faster'} "
-        f"({format_share(share, signed=True)}){'' if verdict in CHANGED else ', though that may be noise'}."
-        for phase, delta, share, verdict in phases[["phase", "delta_ns", "delta_share", "verdict"]].values
-        if abs(share) >= _NOTABLE_OF_STEP
+        f"({format_share(share, signed=True)}){'' if verdict in CHANGED else ', though one step cannot tell that from noise'}."
+        for phase, delta, share, verdict in moved_phases(phases)[["phase", "delta_ns", "delta_share", "verdict"]].values
     ]
     within = changes[~changes["what"].isin([MIX, REST])]
-    sentences = [*of_kinds, *within["text"].head(1)] if of_kinds else ["No kind of step that both runs have changed."]
+    sentences = [*of_kinds, *within["text"].head(1)] if of_kinds else [_unchanged(phases)]
     for place, (delta, text) in changes.loc[changes["what"] == MIX, ["delta_ns", "text"]].iterrows():
         if abs(delta) >= _NOTABLE_OF_STEP * step["base_ns"]:
             share = format_share(delta / step["base_ns"], signed=True)
             mix = [text, f"That alone moves the mean step by {format_time(delta, signed=True)} ({share})."]
             sentences = [*mix, *sentences] if place == 0 else [*sentences, *mix]
     return " ".join(sentences)
+
+
+def _unchanged(phases: pd.DataFrame) -> str:
+    shared = phases.dropna(subset="delta_ns")
+    kinds = f"Steps of {' and of '.join(shared['phase'])}"
+    if (shared["delta_share"].abs() < _NOTABLE_OF_STEP).all():
+        return f"{kinds} take as long as before."
+    return f"{kinds} differ by no more than noise explains."
 
 
 def mixes(phases: pd.DataFrame) -> Iterator[str]:

@@ -1,16 +1,12 @@
 """The public questions about the ranks of a profile."""
 
-import numpy as np
 import pandas as pd
 
 from profwidgets.analysis import trust
-from profwidgets.analysis.breakdown import work_by_rank
 from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
 from profwidgets.analysis.ranks.job import Job
-from profwidgets.analysis.ranks.work import computes
-from profwidgets.model import schema
-from profwidgets.model.intervals import Intervals
+from profwidgets.analysis.ranks.pipeline import Pipeline
 from profwidgets.model.profile import Profile, require_profile
 
 
@@ -48,23 +44,7 @@ def stages(profile: Profile) -> pd.DataFrame:
     The bubble is the time in which the rank only waits for another stage. A job that is no pipeline has no rows.
     """
     require_profile(profile, "stages")
-    profile = trust.trusted(profile)
-    job = Job.of(profile)
-    between = job.calls[job.counted & job.layout.between_stages(job.calls)]
-    ranks = sorted(job.layout.stages.keys() & set(profile.windows["rank"]))
-    computing = computes(profile)
-    rows = []
-    for work in work_by_rank(profile.select(ranks=ranks)) if ranks else ():
-        compute = Intervals.of(work.events, computing[work.first_row : work.first_row + len(work.events)]).union()
-        calls = between[between["rank"] == work.rank]
-        starts, waits = (
-            schema.starts(calls),
-            np.where(calls["members_seen"] > 1, calls["wait_ns"], calls["duration_ns"]),
-        )
-        bubble = Intervals(starts, starts + waits).union() - compute
-        times = [round(spans.length_within(work.windows).mean()) for spans in (compute, bubble)]
-        rows.append([work.rank, job.layout.stages[work.rank], *times])
-    return pd.DataFrame(rows, columns=["rank", "stage", "compute_ns", "bubble_ns"], dtype="int64")
+    return Pipeline(trust.trusted(profile)).stages
 
 
 def bandwidth(profile: Profile) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def test_another_mix_of_the_same_steps_is_no_change():
     assert comparison.changes["what"].iloc[0] == "mix"
     assert comparison.changes["delta_ns"].iloc[0] == pytest.approx(comparison.step_delta_ns)
     assert comparison.summary.startswith("The runs have another mix of steps")
-    assert comparison.summary.endswith("No kind of step that both runs have changed.")
+    assert comparison.summary.endswith("Steps of decode and of mixed take as long as before.")
     assert comparison.outliers.empty
     assert gate.judge(comparison, 0.05).outcome == gate.PASSED
 

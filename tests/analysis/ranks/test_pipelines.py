@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 import profwidgets as pw
 from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.pipeline import Pipeline
 from profwidgets.views.rank_sentences import caveats, verdict
 from tests.analysis.ranks.jobs import SyntheticJob
 from tests.support import data
@@ -54,3 +57,38 @@ def test_with_no_shapes_a_heavy_stage_is_not_called_slow():
     profile = SyntheticJob(pp=2, dp=1, last_stage=1.5).profile()
     assert not pw.stragglers(profile)["is_straggler"].any()
     assert "to tell more work from a slower device" in verdict(Job.of(profile))
+
+
+def test_a_real_schedule_has_its_blocks_and_its_heavy_stage():
+    pipeline = Pipeline(pw.sample("pipeline"))
+    first = pipeline.blocks.query("stage == 0 and step == 7").dropna(subset="micro_batch")
+    # 1F1B: the first of two stages runs one micro-batch ahead.
+    order = [f"{kind[0]}{number}" for kind, number in first[["kind", "micro_batch"]].to_numpy()]
+    assert order == ["f0", "f1", "b0", "f2", "b1", "f3", "b2", "b3"]
+    assert pipeline.ideal_bubble_share == 1 / 5
+    assert "The last stage (rank 1) has" in verdict(pipeline.job)
+
+
+def test_a_receive_that_overlaps_a_send_is_replayed():
+    profile = pw.sample("pipeline")
+    halved = pw.what_if(profile, pw.Scale(0.5, kind="kernel", ranks=1))
+    gain = pw.breakdown(profile)["step_ns"].mean() - pw.breakdown(halved)["step_ns"].mean()
+    # The last stage, with three times the layers, never waits between its micro-batches.
+    assert gain == pytest.approx(pw.stages(profile)["compute_ns"].iloc[1] / 2, rel=0.35)
+
+
+def recorded(name):
+    return pw.load(Path(__file__).parent / "recorded" / name)
+
+
+def test_a_stage_that_takes_longer_over_the_same_calls_is_slow():
+    profile = recorded("slow-stage")
+    assert pw.stragglers(profile).query("is_straggler")["rank"].tolist() == [1]
+    assert "is slow as a whole" in pw.findings(profile).set_index("title").loc["A slow pipeline stage", "evidence"]
+
+
+def test_skewed_experts_are_more_work_and_no_slow_device():
+    first = pw.stragglers(recorded("skewed-experts")).iloc[0]
+    assert first["rank"] == 1
+    assert first["cause"].startswith("more work, as from uneven load across experts")
+    assert "an axis of 1600" in first["cause"]  # 80% of two ranks' 1,000 tokens

@@ -1,0 +1,64 @@
+"""A pipeline's step as a row of blocks per stage, and what it says in words."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from profwidgets.analysis.breakdown import mean_step_ns
+from profwidgets.analysis.ranks.pipeline import BACKWARD, BUBBLE, COMPUTE, FORWARD, Pipeline
+from profwidgets.model.units import format_time
+from profwidgets.views import theme
+
+NO_PIPELINE = "These ranks are no stages of a pipeline: no group says so, and they pass nothing on in a chain."
+COLUMNS = {"rank": "Rank", "stage": "Stage", "compute_ns": "Compute", "bubble_ns": "Bubble"}
+NOTE = "Means per step. A bubble is time in which a rank only waits for another stage."
+
+_COLOURS = {FORWARD: theme.SKY, BACKWARD: theme.ORANGE, COMPUTE: theme.GREEN, BUBBLE: theme.tint(theme.GREY, 0.35)}
+_ROW_HEIGHT = 44
+
+
+def summary(pipeline: Pipeline) -> str:
+    if pipeline.stages.empty:
+        return NO_PIPELINE
+    bubble = f"Bubbles take {pipeline.stages['bubble_ns'].mean() / mean_step_ns(pipeline.profile):.0%} of a step"
+    if (ideal := pipeline.ideal_bubble_share) is not None:
+        bubble += f"; with {pipeline.micro_batches} micro-batches, even stages would leave {ideal:.0%}"
+    heavy = pipeline.job.imbalance
+    return f"{bubble}. {heavy.sentence() if heavy else 'No stage computes for longer by more than chance.'}"
+
+
+def chart(pipeline: Pipeline, step: int | None) -> go.Figure:
+    """Draw one step of a rank per stage, the one of median compute; `customdata` is the row of `blocks`."""
+    if pipeline.stages.empty:
+        return theme.message(NO_PIPELINE)
+    by_stage = pipeline.stages.sort_values("compute_ns").groupby("stage")["rank"]
+    ranks = [int(own.iloc[(len(own) - 1) // 2]) for _, own in by_stage]
+    blocks = pipeline.blocks[pipeline.blocks["rank"].isin(ranks) & (pipeline.blocks["step"] == step)]
+    blocks = blocks.assign(place=blocks["rank"].map(ranks.index), from_ns=blocks["start_ns"] - blocks["start_ns"].min())
+    names = [f"stage {pipeline.job.layout.stages[rank]}, rank {rank}" for rank in ranks]
+    return theme.figure(
+        [_bars(kind, blocks[blocks["kind"] == kind]) for kind in _COLOURS if (blocks["kind"] == kind).any()],
+        barmode="overlay",
+        height=90 + _ROW_HEIGHT * len(ranks),
+        xaxis=theme.time_axis(f"time in step {step}"),
+        yaxis=theme.row_axis(names),
+        uniformtext={"mode": "hide", "minsize": 10},
+    )
+
+
+def _bars(kind: str, blocks: pd.DataFrame) -> go.Bar:
+    lengths, numbers = blocks["end_ns"] - blocks["start_ns"], blocks["micro_batch"].astype("string").fillna("").tolist()
+    return go.Bar(
+        name=kind,
+        orientation="h",
+        y=blocks["place"].tolist(),
+        base=theme.seconds(blocks["from_ns"]).tolist(),
+        x=theme.seconds(lengths).tolist(),
+        width=0.7,
+        marker={"color": _COLOURS[kind]},
+        text=numbers,
+        textposition="inside",
+        insidetextanchor="middle",
+        customdata=blocks.index.tolist(),
+        hovertext=[f"{kind} {number}<br>{format_time(time)}" for number, time in zip(numbers, lengths, strict=True)],
+        hoverinfo="text",
+    )
