@@ -112,7 +112,7 @@ def breakdown(profile: Profile) -> pd.DataFrame:
 
     `step_ns` is exactly `compute_ns` + `exposed_communication_ns` + `exposed_copy_ns` + `idle_ns`.
     `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
-    of the step's kernels and collectives. `phase` is the kind of step, and empty where all are alike; a server's steps
+    of the step's kernels and collectives. `phase` is the kind of step, and missing where all are alike; a server's steps
     also have `requests` and `tokens`. Warns of the steps that cannot be trusted.
     """
     require_profile(profile, "breakdown")
@@ -129,6 +129,8 @@ def breakdown(profile: Profile) -> pd.DataFrame:
 def with_kinds(profile: Profile, times: pd.DataFrame) -> pd.DataFrame:
     """Add `phase`, and where a server's ranges give them, `requests` and `tokens`."""
     kinds = phases.kinds_of(profile.recording, times["step"])
+    if (kinds["phase"] == "").all():
+        return times.assign(phase=np.nan)  # text would stop programs that subtract or average whole breakdowns
     return times.join(kinds if kinds["requests"].notna().any() else kinds["phase"])
 
 

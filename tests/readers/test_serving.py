@@ -59,7 +59,7 @@ def test_two_runs_of_a_server_are_not_one():
 def test_steps_with_the_optimizer_are_a_kind():
     phases = pw.breakdown(pw.load(data("misleading/accumulation/before.json")))["phase"]
     assert phases.tolist() == ["accumulation"] * 3 + ["optimizer", "accumulation"]
-    assert set(pw.breakdown(pw.sample("before"))["phase"]) == {""}
+    assert pw.breakdown(pw.sample("before"))["phase"].isna().all()
 
 
 @pytest.mark.parametrize("folder", ["serving/sglang-decode", "serving/vllm-decode", "serving/vllm-prefill"])

@@ -22,6 +22,7 @@ from profwidgets.model.units import format_share, format_time
 
 ONE_LAUNCH = "With one launch a side, the interval does not cover what differs from launch to launch."
 
+_ONE_STEP = ", though one step cannot tell that from noise"
 _MOST_FURTHER = 2  # changes that a headline names after its first
 _NOTABLE_OF_STEP, _NOTABLE_OF_FIRST = 0.03, 0.1  # a further change is at least so large
 
@@ -39,7 +40,7 @@ def summary(step: pd.Series, changes: pd.DataFrame, runs: Sequence[ComparedRun])
     doubt = ""
     if step["verdict"] == "unsure" and not is_predicted:
         is_lone = pd.isna(step["delta_low_ns"])
-        doubt = ", though one step cannot tell that from noise" if is_lone else ", though that may be noise"
+        doubt = _ONE_STEP if is_lone else ", though that may be noise"
     first = changes.iloc[0]
     if 0.5 < first["delta_ns"] / delta <= 1 + 1e-9:
         extent = "All" if format_time(first["delta_ns"]) == format_time(delta) else "Most"
@@ -65,7 +66,7 @@ def summary_by_phase(step: pd.Series, changes: pd.DataFrame, phases: pd.DataFram
     """Sum up runs whose steps are of several kinds. The mean step then says little on its own."""
     of_kinds = [
         f"A step of {phase} is {format_time(abs(delta))} {'slower' if delta > 0 else 'faster'} "
-        f"({format_share(share, signed=True)}){'' if verdict in CHANGED else ', though one step cannot tell that from noise'}."
+        f"({format_share(share, signed=True)}){'' if verdict in CHANGED else _ONE_STEP}."
         for phase, delta, share, verdict in moved_phases(phases)[["phase", "delta_ns", "delta_share", "verdict"]].values
     ]
     within = changes[~changes["what"].isin([MIX, REST])]
