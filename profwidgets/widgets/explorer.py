@@ -11,8 +11,8 @@ import traitlets
 from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.launches import Launches, pooled
 from profwidgets.analysis.memory.ledgers import has_memory
-from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.analysis.ranks.pipeline import may_be_pipeline
+from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.model.profile import Profile
 from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
@@ -61,7 +61,13 @@ _TABS = {
     "code": _Tab("Code", CallTree),
     "findings": _Tab("Findings", FindingsView, is_of_one_run=True),
     "roofline": _Tab("Roofline", Roofline, is_of_one_run=True),
-    "memory": _Tab("Memory", MemoryPlot, is_of_one_run=True, suits=lambda runs: all(map(has_memory, runs.profiles)), needs=HOW_TO_RECORD["memory"]),
+    "memory": _Tab(
+        "Memory",
+        MemoryPlot,
+        is_of_one_run=True,
+        suits=lambda runs: all(map(has_memory, runs.profiles)),
+        needs=HOW_TO_RECORD["memory"],
+    ),
     "quantiles": _Tab("Quantiles", QuantilePlot),
     "steps": _Tab(
         "Steps",
