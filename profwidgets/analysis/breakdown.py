@@ -112,8 +112,8 @@ def breakdown(profile: Profile) -> pd.DataFrame:
 
     `step_ns` is exactly `compute_ns` + `exposed_communication_ns` + `exposed_copy_ns` + `idle_ns`.
     `communication_ns` includes what compute hides. `span_ns` runs from the first start to the last end
-    of the step's kernels and collectives. `phase` is the kind of step, and missing where all are alike; a server's steps
-    also have `requests` and `tokens`. Warns of the steps that cannot be trusted.
+    of the step's kernels and collectives. `phase` is the kind of step, and missing where all are alike.
+    A server's steps also have `requests` and `tokens`. Warns of the steps that cannot be trusted.
     """
     require_profile(profile, "breakdown")
     if cut := cut_short_steps(profile):
