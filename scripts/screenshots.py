@@ -19,3 +19,9 @@ def test_take_screenshots(open_notebook):
     area = page.locator(".pw-view").first.bounding_box()
     clip = {**area, "x": area["x"] - 8, "width": area["width"] + 16, "height": 730}
     page.screenshot(path=IMAGES / "comparison.png", clip=clip)
+
+
+def test_take_the_pipelines_screenshot(open_notebook):
+    notebook = open_notebook("import profwidgets as pw\npw.PipelineChart(pw.sample('pipeline'))")
+    notebook.page.wait_for_selector(".bars .point")
+    notebook.screenshot(IMAGES / "pipeline.png")

@@ -10,7 +10,7 @@ from profwidgets.views import theme
 
 NO_PIPELINE = "These ranks are no stages of a pipeline: no group says so, and they pass nothing on in a chain."
 COLUMNS = {"rank": "Rank", "stage": "Stage", "compute_ns": "Compute", "bubble_ns": "Bubble"}
-NOTE = "Means per step. A bubble is time in which a rank only waits for another stage."
+NOTE = "A bubble is time in which a rank only waits for another stage. The table has means per step."
 
 _COLOURS = {FORWARD: theme.SKY, BACKWARD: theme.ORANGE, COMPUTE: theme.GREEN, BUBBLE: theme.tint(theme.GREY, 0.35)}
 _ROW_HEIGHT = 44

@@ -63,5 +63,9 @@ def chart(steps: pd.DataFrame) -> go.Figure:
     ]
     across = {"title": {"text": "tokens"}, "type": "log", "dtick": 1} if is_by_tokens else {"title": {"text": "step"}}
     return theme.figure(
-        traces, height=280, showlegend=True, xaxis=across, yaxis=theme.time_axis("step time") | {"rangemode": "tozero"}
+        traces,
+        height=280,
+        showlegend=True,
+        xaxis=across,
+        yaxis=theme.time_axis("step time", log=is_by_tokens) | {"rangemode": "tozero"},
     )

@@ -20,6 +20,8 @@ _SAMPLES = {
     "A regression on the CPU": ("before", "after"),
     "A regression on a GPU": ("cuda-before", "cuda-after"),
     "A slow rank": ("slow-rank",),
+    "A server under another load": ("serving-before", "serving-after"),
+    "An uneven pipeline": ("pipeline",),
 }
 _HINTS = ("Base: a file, folder or glob", "Candidate, if you have one")
 _TEMPORARY = "This upload is in a temporary folder, which goes with its kernel. Put the path of your own copy here."

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.attribution import even_shares
 from profwidgets.analysis.findings.suspicion import Run, Suspicion
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.places import holding, places_of
@@ -16,7 +17,7 @@ from profwidgets.meaning import remedies
 from profwidgets.meaning.frames import frame_of
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, prose, schema
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, pick, rows_by
+from profwidgets.model.arrays import NO_ROW, Floats, Ints, Mask, marked, pick, rows_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.units import format_share, format_time
 
@@ -35,7 +36,7 @@ _FIRST_USE = (
 
 def host_work(run: Run) -> Iterator[Suspicion]:
     pieces = _starving_pieces(run)
-    if run.per_step(pieces["starved_ns"].sum()) < _SMALLEST_SHARE * run.mean_times["step_ns"]:
+    if run.per_step(pieces["share_ns"].sum()) < _SMALLEST_SHARE * run.mean_times["step_ns"]:
         return
     events = run.events
     # The call to name is the outermost that gives the device nothing: `preprocess`, and not the `resize` in it.
@@ -46,7 +47,7 @@ def host_work(run: Run) -> Iterator[Suspicion]:
     pieces["call"] = links.either(links.nearest(events.parent, is_top, owners), owners)
     codes, calls = pd.factorize(pieces["call"].to_numpy())
     pieces["where"] = labels.from_codes(codes, _names(run, calls, is_top))
-    totals = pieces.groupby("where", observed=True)["starved_ns"].sum().nlargest(_MOST_PLACES)
+    totals = pieces.groupby("where", observed=True)["share_ns"].sum().nlargest(_MOST_PLACES)
     for where in totals.index[totals / len(run.profile.windows) >= _SMALLEST_SHARE * run.mean_times["step_ns"]]:
         yield _suspicion(run, where, pieces[pieces["where"] == where])
 
@@ -74,10 +75,10 @@ def _starving_pieces(run: Run) -> pd.DataFrame:
         steps = Intervals(windows["start_ns"].to_numpy(), windows["end_ns"].to_numpy())
         idle = steps - Intervals.of(frame, events.rows(part, work))
         gaps.append(idle[idle.lengths >= _LONG_GAP_NS])
-    columns = ["block", "link", "owner", "thread_row", "end_ns", "work_ns", "starved_ns"]
+    columns = ["block", "link", "owner", "thread_row", "end_ns", "work_ns", "starved_ns", "part"]
     found = [pd.DataFrame(columns=columns, dtype=np.int64)]
     if not any(map(len, gaps)):
-        return found[0]
+        return found[0].assign(share_ns=0.0)
     driving = np.concatenate([driving_lanes(schema.section(frame, part)) for part in events.parts])
     others = _told_elsewhere(run)
     launching = _is_launching(run)
@@ -90,9 +91,19 @@ def _starving_pieces(run: Run) -> pd.DataFrame:
         parts = events.part[run.graph.rows_at(points)]
         for own in rows_by(parts):
             starved[own] = gaps[parts[own[0]]].length_within(Intervals(ends[own] - lengths[own], ends[own]))
-        values = (block, chosen, some.owner[chosen], run.graph.rows_at(points), ends, lengths, starved)
+        values = (block, chosen, some.owner[chosen], run.graph.rows_at(points), ends, lengths, starved, parts)
         found.append(pd.DataFrame(dict(zip(columns, values, strict=True)))[starved > 0])
-    return pd.concat(found, ignore_index=True)
+    pieces = pd.concat(found, ignore_index=True)
+    return pieces.assign(share_ns=_shares_of_gaps(pieces, gaps))
+
+
+def _shares_of_gaps(pieces: pd.DataFrame, gaps: list[Intervals]) -> Floats:
+    """Threads that work side by side share a gap, so that no moment of it counts twice."""
+    ends, parts = pieces["end_ns"].to_numpy(), pieces["part"].to_numpy()
+    spans, shares = Intervals(ends - pieces["work_ns"].to_numpy(), ends), np.zeros(len(pieces))
+    for own in rows_by(parts):
+        shares[own] = even_shares(spans[own], spans[own], behind=spans[own].union() - gaps[parts[own[0]]])
+    return shares
 
 
 def _told_elsewhere(run: Run) -> Mask:
@@ -125,7 +136,7 @@ def _names(run: Run, calls: Ints, is_top: Mask) -> list[str]:
 
 
 def _suspicion(run: Run, where: str, pieces: pd.DataFrame) -> Suspicion:
-    starved = run.per_step(float(pieces["starved_ns"].sum()))
+    starved = run.per_step(float(pieces["share_ns"].sum()))
     rows = np.unique(pieces["call"][pieces["call"] != NO_ROW])
     inside = f"works in {prose.shorten(where, 120)}" if where else "is outside any recorded operator"
     evidence = (

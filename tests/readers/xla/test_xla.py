@@ -174,3 +174,9 @@ def test_a_json_that_has_as_many_events_as_it_can_is_cut_short(monkeypatch):
     monkeypatch.setattr(trace, "JSON_CAPS", (len(spans),))
     with pytest.warns(pw.ProfileWarning, match="stops at 3 events"):
         pw.load(path)
+
+
+def test_threads_that_work_side_by_side_starve_the_device_for_no_more_than_a_step():
+    profile = real("xla/conv-jax06.xplane.pb")
+    shares = pw.findings(profile)["evidence"].str.extract(r"nothing to run for .* a step, ([\d.]+)% of it")[0].dropna()
+    assert 0 < shares.astype(float).sum() <= 100

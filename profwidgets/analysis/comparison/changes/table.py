@@ -138,6 +138,8 @@ def _overall(line_up: LineUp, main: speeds.Speeds, structural: list[Change]) -> 
     if main.factor == 1:
         return None
     delta = main.delta_ns(steady) + main.drift_ns(main.blamed)
+    if delta * (main.factor - 1) < 0:  # calls that overlap can each be faster, and still fill more of the step
+        return None
     if sum(pair.of(pair.base, share) for pair in steady) >= _FEWEST_WITNESSES * line_up.base.step_ns:
         for change in structural:
             drift = main.drift_ns([*change.pairs, *change.effects])
