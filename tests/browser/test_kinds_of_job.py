@@ -16,5 +16,5 @@ def test_narrowing_to_a_phase_and_from_a_bubble_to_its_timeline(open_notebook):
     bubbles.first.scroll_into_view_if_needed()
     box = max((bubble.bounding_box() for bubble in bubbles.all()), key=lambda box: box["width"])
     notebook.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    expect(pipeline.locator(".pw-details:visible")).to_contain_text("gloo:")
+    expect(pipeline.locator(".pw-sheet:visible")).to_contain_text("gloo:")
     assert notebook.python("pipeline.tab") == "'timeline'"

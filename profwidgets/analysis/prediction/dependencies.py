@@ -40,9 +40,7 @@ def find_dependencies(profile: Profile) -> Dependencies:
     heads = rows_of(~chain.is_thread_link)
     edges = _without_cycles(edges, heads)
     meetings = _meetings(shared[shared.duplicated("call", keep=False)], chain, edges, heads)
-    # A call that a thread starts while another is open, as a pipeline's receive beside its send, keeps its link.
-    ends_at_meeting = np.isin(edges.target, meetings.target[meetings.have_reason(Reason.TRANSFER)])
-    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & ends_at_meeting)])
+    edges = _yielding_to(meetings, edges)
     chain.add_points(len(np.unique(meetings.target[meetings.have_reason(Reason.ARRIVAL)])))
     edges = _with_unseen_waits(Edges.join(edges, meetings), shared)
     return Dependencies(
@@ -179,6 +177,19 @@ def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -
         tangled = _cycles(Edges.join(edges, others), np.append(heads, np.unique(meeting)))[: len(rows)]
         if tangled.any():
             return _meetings(shared[~np.isin(meeting, meeting[tangled])], chain, others, heads)
+    return edges
+
+
+def _yielding_to(meetings: Edges, edges: Edges) -> Edges:
+    """Settle `edges` so that a call which has a meeting ends by it, and not after its own recorded length.
+
+    Such a call can overlap others on its thread, as a pipeline's receive does its send. Their order stays.
+    """
+    ends = meetings.target[meetings.have_reason(Reason.TRANSFER)]
+    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & np.isin(edges.target, ends))])
+    waits = np.flatnonzero(edges.have_reason(Reason.THREAD) & np.isin(edges.target, ends))
+    edges.slack_ns[waits] += edges.work_ns[waits]
+    edges.work_ns[waits] = 0
     return edges
 
 

@@ -69,12 +69,11 @@ def test_a_real_schedule_has_its_blocks_and_its_heavy_stage():
     assert "The last stage (rank 1) has" in verdict(pipeline.job)
 
 
-def test_a_receive_that_overlaps_a_send_is_replayed():
+def test_balancing_predicts_the_step_of_the_balanced_recording():
     profile = pw.sample("pipeline")
-    halved = pw.what_if(profile, pw.Scale(0.5, kind="kernel", ranks=1))
-    gain = pw.breakdown(profile)["step_ns"].mean() - pw.breakdown(halved)["step_ns"].mean()
-    # The last stage, with three times the layers, never waits between its micro-batches.
-    assert gain == pytest.approx(pw.stages(profile)["compute_ns"].iloc[1] / 2, rel=0.35)
+    predicted = pw.what_if(profile, pw.Cure("Uneven pipeline stages"))
+    balanced_ns = pw.breakdown(recorded("balanced"))["step_ns"].mean()
+    assert pw.breakdown(predicted)["step_ns"].mean() == pytest.approx(balanced_ns, rel=0.05)
 
 
 def recorded(name):
