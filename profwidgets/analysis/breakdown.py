@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis import trust
-from profwidgets.model import phases, schema
+from profwidgets.model import phases, schema, steps
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.flaws import CUT_SHORT, UNTIMED
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.prose import brief_list, step_words
+from profwidgets.model.repeats import repeats_of
 from profwidgets.model.units import format_time
 
 PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")
@@ -47,9 +48,9 @@ def work_by_rank(profile: Profile) -> Iterator[RankWork]:
     places = profile.windows.groupby("rank").indices
     for rank, rows in profile.rank_rows():
         if rank in places:
-            steps = profile.windows.iloc[places[rank]]
+            own = profile.windows.iloc[places[rank]]
             yield RankWork(
-                rank, rows.start, schema.section(profile.recording.events, rows), steps, *(kind[rows] for kind in kinds)
+                rank, rows.start, schema.section(profile.recording.events, rows), own, *(kind[rows] for kind in kinds)
             )
 
 
@@ -120,8 +121,8 @@ def breakdown(profile: Profile) -> pd.DataFrame:
         message = f"The file was cut short, so step {brief_list(cut)} may lack work, which then counts as idle."
         warnings.warn(message, ProfileWarning, stacklevel=2)
     others = profile.windows[trust.is_flawed(profile.windows) & (profile.windows["flaw"] != CUT_SHORT)]
-    for flaw, steps in others.groupby("flaw")["step"]:
-        message = f"The times of {step_words(sorted(set(steps)))} cannot be trusted: {flaw}. Leave them out of means."
+    for flaw, numbers in others.groupby("flaw")["step"]:
+        message = f"The times of {step_words(sorted(set(numbers)))} cannot be trusted: {flaw}. Leave them out of means."
         warnings.warn(message, ProfileWarning, stacklevel=2)
     return with_kinds(profile, step_times(profile))
 
@@ -168,7 +169,20 @@ def _describe_steps(profile: Profile, step: str) -> str:
         for part, share in parts[parts >= 0.005].items()
     ]
     answer = f"A {step} takes {format_time(means['step_ns'])}: {', '.join(shares)}."
-    return f"{answer} {trust.caveat(profile)}".strip()
+    return " ".join(filter(None, [answer, trust.caveat(profile), _offer_of_steps(profile)]))
+
+
+def _offer_of_steps(profile: Profile) -> str:
+    events = profile.recording.events
+    if (
+        steps.is_mark(events).any()
+        or (found := repeats_of(schema.section(events, next(profile.rank_rows())[1]))) is None
+    ):
+        return ""
+    return (
+        f"That is the whole recording, which has no step marks. Its work repeats {len(found.openers):,} times: "
+        'load it with step_marks="auto" to make those the steps.'
+    )
 
 
 def _rank_times(work: RankWork) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def _kind(text: str) -> tuple[str, str]:
 
 def _load_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="profwidgets", add_help=False, allow_abbrev=False)
-    parser.add_argument("--step-marks", metavar="PATTERN", help="take the ranges that match as the steps")
+    parser.add_argument("--step-marks", metavar="PATTERN", help="take the ranges that match as the steps; or auto")
     parser.add_argument(
         "--kinds",
         "--kind",

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from profwidgets.meaning.host_names import STEP_MARK
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
 from profwidgets.model.arrays import Ints, pick, renumbering, run_starts
@@ -14,6 +15,7 @@ from profwidgets.model.flaws import CUT_SHORT, UNTIMED
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.prose import rank_words
 from profwidgets.model.recording import Recording, single_part
+from profwidgets.model.repeats import repeats_of
 from profwidgets.readers import rank_split
 from profwidgets.readers.checks import durations, launches, marks, totals, waits
 from profwidgets.readers.checks.doubt import Doubt
@@ -102,6 +104,8 @@ def _rows_of(share: Share, table: pd.DataFrame, shares: list[Share]) -> pd.DataF
 
 def _complete(reading: Reading, file: str, options: Options) -> Recording:
     """`reading` has the events of one rank, in order."""
+    if options.finds_repeats and not steps.is_mark(reading.events).any():
+        reading = _with_repeats_marked(reading)
     rank, filed_kind = reading.rank or 0, reading.events["kind"]
     events = _settled(reading.events.assign(rank=np.int32(rank)), reading, options)
     events, false_rows, claimed = durations.repaired(events, has_times=reading.flaw != UNTIMED)
@@ -126,6 +130,25 @@ def _complete(reading: Reading, file: str, options: Options) -> Recording:
         problems=tuple(Problem(file, doubt.what, doubt.count, doubt.where) for doubt in doubts if doubt.what),
         counters=reading.counters,
     )
+
+
+def _with_repeats_marked(reading: Reading) -> Reading:
+    events = reading.events
+    if steps.is_iteration(events).any() or (found := repeats_of(events)) is None:
+        return reading
+    starts, count = schema.starts(events)[found.openers], len(found.openers)
+    marks = {"side": "host", "kind": "annotation", "op_type": STEP_MARK, "lane": events["lane"].iloc[found.openers[0]]}
+    marks |= {"name": [f"repeat {number} (inferred)" for number in range(count)]}
+    marks |= {"start_ns": starts, "duration_ns": np.diff(starts, append=found.end_ns)}
+    marked = replace(
+        reading,
+        events=schema.concat([events, schema.table(schema.EVENTS, pd.DataFrame(marks))]),
+        doubtful=None if reading.doubtful is None else np.pad(reading.doubtful, (0, count)),
+        call_order=None,
+        is_settled=False,
+        windows=None,
+    )
+    return _with_rows(marked, _time_order(marked), rank=reading.rank or 0)
 
 
 def _settled(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def entry_for(source: Source, options: Options) -> Path | None:
     identity = [(name, str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, path, s in stats]
     patterns = [(options.step_marks, "steps"), *options.kinds]
     said = [(pattern.pattern, pattern.flags, what) for pattern, what in patterns if pattern]
-    key = ascii((identity, source.rank, source.named_rank, said)).encode()
+    key = ascii((identity, source.rank, source.named_rank, said, options.finds_repeats)).encode()
     return folder() / f"{hashlib.sha256(_reader_version() + key).hexdigest()[:32]}.profile.arrow"
 
 

@@ -33,6 +33,7 @@ def load(
         executor: A `concurrent.futures.Executor` or a `dask.distributed.Client` to read with, in place of
             this machine's cores.
         step_marks: A regular expression. The ranges whose name it finds are the steps, in place of `ProfilerStep#N`.
+            With `"auto"`, the repeats of a recording that has no marks are its steps.
         kinds: Overrules what device events are: a regular expression for their name, and `kernel`, `collective`,
             `copy` or `other`. The first that matches counts.
 
@@ -49,6 +50,11 @@ def load(
         files = tuple(os.path.realpath(file) for source in discovery.sources for file in source.files)
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
     recording = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))
+    if options.finds_repeats and not steps.is_mark(recording.events).any():
+        raise ProfileError(
+            f"{job.run_name(paths)} has no step marks, and its host's calls do not repeat three times. "
+            "Name a range with step_marks, or leave that out to take the recording as one step."
+        )
     if options.step_marks and not steps.is_mark(recording.events).any():
         ranges = labels.as_text(recording.events["op_type"][labels.among(recording.events["kind"], "annotation")])
         raise ProfileError(

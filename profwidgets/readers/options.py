@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 from profwidgets.model.errors import ProfileError
+from profwidgets.model.repeats import AUTO
 from profwidgets.readers.captures import CapturedGraph
 
 Pattern: TypeAlias = str | re.Pattern[str]
@@ -28,19 +29,26 @@ class Options:
     cache: bool = True
     in_device_run: bool = False
     captured: tuple[CapturedGraph, ...] = ()
+    finds_repeats: bool = False
 
     @classmethod
     def of(
         cls, ranks: int | Iterable[int] | None, step_marks: Pattern | None, kinds: Kinds | None, *, cache: bool
     ) -> "Options":
-        marks = None if step_marks is None else _compiled(step_marks, "step_marks=")
-        return cls(_rank_set(ranks), marks, _kind_patterns({} if kinds is None else kinds), cache)
+        marks = None if step_marks is None or step_marks == AUTO else _compiled(step_marks, "step_marks=")
+        return cls(
+            _rank_set(ranks),
+            marks,
+            _kind_patterns({} if kinds is None else kinds),
+            cache,
+            finds_repeats=step_marks == AUTO,
+        )
 
     def code(self) -> str:
         """Return the arguments that give these options, each after a comma."""
         given = {
             "ranks": self.ranks and sorted(map(int, self.ranks)),
-            "step_marks": self.step_marks and _source(self.step_marks),
+            "step_marks": AUTO if self.finds_repeats else self.step_marks and _source(self.step_marks),
             "kinds": {_source(pattern): kind for pattern, kind in self.kinds},
         }
         return "".join(f", {name}={value!r}" for name, value in given.items() if value)
