@@ -48,7 +48,7 @@ def test_writing_into_any_result_changes_no_later_one():
     expected = [table.copy(deep=True) for table in results(profile.select(ranks=profile.ranks))]
     for table in results(profile):
         for place in range(table.shape[1]):
-            table.iloc[:, place] = table.iloc[::-1, place].array
+            table.iloc[:, place] = table.iloc[::-1, place].values
     for ours, untouched in zip(results(profile.select(ranks=profile.ranks)), expected, strict=True):
         pd.testing.assert_frame_equal(ours, untouched)
 
