@@ -11,7 +11,7 @@ from profwidgets.analysis import trust
 from profwidgets.model import phases, schema, steps
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
-from profwidgets.model.flaws import CUT_SHORT, UNTIMED
+from profwidgets.model.flaws import CUT_SHORT, UNTIMED, is_flawed
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.prose import brief_list, step_words
@@ -84,7 +84,7 @@ def typical_step_rows(profile: Profile) -> Ints:
     """
     windows, events = profile.windows, profile.recording.events
     has_kernels = marked(window_of(events, windows, profile.is_kind("kernel", events)), len(windows))
-    is_sound = ~trust.is_flawed(windows)
+    is_sound = ~is_flawed(windows)
     windows = windows[next((best for best in (has_kernels & is_sound, has_kernels, is_sound) if best.any()), ~is_sound)]
     if (windows := windows[windows["rank"] == windows["rank"].min()]).empty:
         return np.empty(0, dtype=np.int64)
@@ -120,7 +120,7 @@ def breakdown(profile: Profile) -> pd.DataFrame:
     if cut := cut_short_steps(profile):
         message = f"The file was cut short, so step {brief_list(cut)} may lack work, which then counts as idle."
         warnings.warn(message, ProfileWarning, stacklevel=2)
-    others = profile.windows[trust.is_flawed(profile.windows) & (profile.windows["flaw"] != CUT_SHORT)]
+    others = profile.windows[is_flawed(profile.windows) & (profile.windows["flaw"] != CUT_SHORT)]
     for flaw, numbers in others.groupby("flaw")["step"]:
         message = f"The times of {step_words(sorted(set(numbers)))} cannot be trusted: {flaw}. Leave them out of means."
         warnings.warn(message, ProfileWarning, stacklevel=2)

@@ -5,14 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from profwidgets.model.arrays import Mask
-from profwidgets.model.flaws import UNTIMED
+from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
 from profwidgets.model.prose import rank_words, step_words
-
-
-def is_flawed(windows: pd.DataFrame) -> Mask:
-    """Rounded start times are no flaw here: they spoil every step's time, and none of the durations."""
-    return ~windows["flaw"].isin(["", UNTIMED]).to_numpy()
 
 
 def counted_windows(windows: pd.DataFrame) -> Mask:

@@ -7,7 +7,7 @@ from profwidgets.meaning.roles import Role
 from profwidgets.meaning.serving import MIXED, Batch, batch_of
 from profwidgets.model import schema, steps
 from profwidgets.model.arrays import Ints
-from profwidgets.model.flaws import UNTIMED
+from profwidgets.model.flaws import is_flawed
 from profwidgets.model.recording import Recording
 
 _COLUMNS = {"phase": "str", "requests": "Int64", "tokens": "Int64"}
@@ -41,7 +41,7 @@ def batches(events: pd.DataFrame) -> pd.DataFrame:
 
 def _of_training(recording: Recording) -> pd.Series:
     events, windows = recording.events, recording.windows
-    sound = np.setdiff1d(windows["step"], windows["step"][~windows["flaw"].isin(["", UNTIMED])])
+    sound = np.setdiff1d(windows["step"], windows["step"][is_flawed(windows)])
 
     def with_role(role: Role) -> pd.Series:
         return pd.Series(np.isin(sound, pd.unique(events["step"].to_numpy()[schema.has_role(events, role)])), sound)

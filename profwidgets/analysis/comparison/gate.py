@@ -16,6 +16,7 @@ from profwidgets.analysis.comparison.wording import ONE_LAUNCH
 from profwidgets.analysis.launches import has_marks, launch_count, samples_of
 from profwidgets.model.arrays import Floats
 from profwidgets.model.errors import ProfileError
+from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
 from profwidgets.model.prose import step_words
 from profwidgets.model.units import format_share
@@ -37,7 +38,7 @@ def judge(comparison: Comparison, allowed: float) -> Judgement:
     runs, notes = [], []
     for which, profile in zip(RUNS, given, strict=True):
         run = trust.trusted(profile)
-        if trust.is_flawed(run.windows).any():
+        if is_flawed(run.windows).any():
             return Judgement(CANNOT_TELL, f"{CANNOT_TELL}. {trust.caveat(profile, which)}")
         if warm_up := step_tables.warm_up_steps(run):
             run = replace(run, only_steps=tuple(step for step in run.steps if step not in warm_up))

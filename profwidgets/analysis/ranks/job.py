@@ -22,6 +22,7 @@ from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
 from profwidgets.analysis.ranks.why_late import cause_of
 from profwidgets.analysis.ranks.work import StepWork, Work
 from profwidgets.model.arrays import Floats, Mask
+from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
 
 CAVEAT_SEPARATOR = " — "
@@ -190,7 +191,7 @@ class Job:
     def _excess(self) -> pd.DataFrame:
         """By rank: `excess_ns` over a `peer` (or -1), its part `late_start_ns`, `notable_ns` to pass, and `steps`."""
         steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts, late_ns=self._late_starts)
-        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & ~trust.is_flawed(steps)
+        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & ~is_flawed(steps)
         own = steps[shared].pivot(index="rank", columns="step", values="own_ns").reindex(self.ranks)
         least = _LEAST_SHARE_OF_STEP * float((steps["end_ns"] - steps["start_ns"]).median())
         late, tables = steps[shared].groupby("rank")["late_ns"].mean(), []
@@ -224,5 +225,5 @@ class Job:
         }
 
     def _step_work(self, ranks: list[int]) -> dict[int, StepWork]:
-        work, steps = self.work_of(ranks), self.digest.steps["rank"][~trust.is_flawed(self.digest.steps)].value_counts()
+        work, steps = self.work_of(ranks), self.digest.steps["rank"][~is_flawed(self.digest.steps)].value_counts()
         return {rank: work.per_step(rank, steps.get(rank, 1)) for rank in ranks}

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis import trust
 from profwidgets.analysis.attribution import step_causes
 from profwidgets.analysis.breakdown import window_of
 from profwidgets.analysis.grouping import plain
 from profwidgets.meaning.roles import Role
 from profwidgets.model import schema
 from profwidgets.model.arrays import Mask
+from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
 from profwidgets.model.tensors import parse_shape
 
@@ -40,7 +40,7 @@ class Work:
     @classmethod
     def of(cls, profile: Profile) -> Work:
         causes, events = step_causes(profile), profile.recording.events
-        sound = profile.windows[~trust.is_flawed(profile.windows)]
+        sound = profile.windows[~is_flawed(profile.windows)]
         waiting = events["op_type"][schema.has_role(events, Role.AWAITS_COLLECTIVE)].unique().tolist()
         is_own = (causes["category"] != "communication") & ~causes["name"].isin(waiting)
         causes = causes[is_own & (window_of(causes, sound) >= 0)]
