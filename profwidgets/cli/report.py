@@ -14,6 +14,7 @@ from profwidgets.cli.paths import sample_name
 from profwidgets.model.errors import ProfileWarning
 from profwidgets.model.profile import Profile
 from profwidgets.readers.load import load
+from profwidgets.readers.progress import ProgressBar
 from profwidgets.report import content
 from profwidgets.report.write import report_target, write
 from profwidgets.samples import sample_path
@@ -40,21 +41,28 @@ def run_report(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfileWarning)  # they are printed below, as plain lines
         runs = [pooled([_opened(path, load_options) for path in paths], "report") for paths in sides]
-        comparison = Comparison(*runs) if len(runs) > 1 else None
-        judgement = gate.judge(comparison, allowed) if comparison and allowed is not None else None
+        with ProgressBar("Analysing"):
+            comparison = Comparison(*runs) if len(runs) > 1 else None
+            summary = comparison.summary if comparison else describe_run(runs[0])
+            judgement = gate.judge(comparison, allowed) if comparison and allowed is not None else None
         outcome = [judgement.text] if judgement else []
         if target:
-            report = content.of_comparison(comparison) if comparison else content.of_profile(runs[0])
-            details = [line.removesuffix(f" {ONE_LAUNCH}") for line in report.details] if outcome else report.details
-            write(target, replace(report, details=[*outcome, *details]))
+            with ProgressBar("Writing the report"):
+                write(target, _led_by(outcome, comparison or runs[0]))
     for warning in comparison.warnings if comparison else runs[0].problems:
         print(f"warning: {warning}", file=sys.stderr)
-    print(comparison.summary if comparison else describe_run(runs[0]), *outcome, sep="\n")
+    print(summary, *outcome, sep="\n")
     if judgement is None or judgement.outcome == gate.PASSED:
         return 0
     if judgement.outcome == gate.FAILED:
         return _SLOWER
     return _UNDECIDED if strict else 0
+
+
+def _led_by(outcome: list[str], subject: Comparison | Profile) -> content.Report:
+    report = content.of_profile(subject) if isinstance(subject, Profile) else content.of_comparison(subject)
+    details = [line.removesuffix(f" {ONE_LAUNCH}") for line in report.details] if outcome else report.details
+    return replace(report, details=[*outcome, *details])
 
 
 def _opened(path: str, load_options: Mapping[str, Any]) -> Profile:

@@ -1,8 +1,7 @@
 """Reading sources: in parallel, through the cache, and each reduced where it was read."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
@@ -65,22 +64,23 @@ class Outcome(Generic[Result]):
 
 def read_all(
     tasks: list[Task], reduce: Callable[[Recording], Result], executor: workers.Executor | None
-) -> Iterator[tuple[Source, Outcome[Result] | ProfileError]]:
+) -> list[tuple[Source, Outcome[Result] | ProfileError]]:
     """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
     by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
     # A worker that reads whole sources must import all that we do.
     worth_bytes = 2 * _WORTH_WORKERS_BYTES if by_source else _WORTH_WORKERS_BYTES
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= worth_bytes:
         executor = workers.local_pool()
-    with closing(ProgressBar(sum(source.size for source, _ in tasks))) as bar:
+    with ProgressBar("Reading", sum(source.size for source, _ in tasks)) as bar:
         read = partial(_outcome, reduce, None)
         if not (by_source and executor):
             read, executor = partial(_outcome, reduce, Effort(executor, bar.advance)), None
-        done = 0
+        outcomes, done = [], 0
         for (source, _), outcome in workers.map_in_order(read, tasks, executor, ahead=len(tasks)):
             done += source.size
             bar.advance(done - bar.done)
-            yield source, outcome
+            outcomes.append((source, outcome))
+    return outcomes
 
 
 def _text_bytes(source: Source, options: Options) -> int:

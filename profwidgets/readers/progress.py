@@ -1,40 +1,55 @@
-"""Telling how far a slow read has come."""
+"""Telling whoever waits, in a notebook or at a terminal, that long work goes on. A log gets nothing."""
 
-import time
+import sys
 from collections.abc import Callable
-from threading import Lock
+from threading import Event, Lock, Thread
 from typing import Any
 
 Progress = Callable[[int], object]
 """Told how many more bytes on disk have been read."""
 
 _DELAY_SECONDS = 1  # a shorter wait needs no sign of life
+_REDRAW_SECONDS = 0.2  # looks fluent, and costs nothing
+
+
+def is_watched() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
 
 
 class ProgressBar:
-    """Appears after a second. Most reads end before that, and then do not pay for importing tqdm."""
+    """Shows, within a `with` block, the share of `total_bytes` that is done; or without them, the time so far.
 
-    def __init__(self, total: int) -> None:
-        self.total, self.done = total, 0
-        self._due = time.monotonic() + _DELAY_SECONDS
-        self._bar: Any = None
-        self._lock = Lock()
+    It appears after a second, so most work does not pay for importing tqdm. A thread of its own draws it, since
+    a worker that reads a large rank has nothing to tell until it is done.
+    """
+
+    def __init__(self, label: str, total_bytes: int | None = None) -> None:
+        self.done = 0
+        self._label, self._total = label, total_bytes
+        self._lock, self._has_ended = Lock(), Event()
+        self._painter = Thread(target=self._draw, daemon=True)
+
+    def __enter__(self) -> "ProgressBar":
+        if is_watched():
+            self._painter.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._has_ended.set()
+        if self._painter.is_alive():
+            self._painter.join()
 
     def advance(self, size: int) -> None:
         with self._lock:  # a reader may have threads
-            self._advance(size)
+            self.done += size
 
-    def _advance(self, size: int) -> None:
-        self.done += size
-        if self._bar is not None:
-            self._bar.update(size)
-        elif time.monotonic() >= self._due and self.done < self.total:
-            from tqdm.auto import tqdm
+    def _draw(self) -> None:
+        if self._has_ended.wait(_DELAY_SECONDS):
+            return
+        from tqdm.auto import tqdm
 
-            self._bar = tqdm(
-                total=self.total, initial=self.done, desc="Reading", unit="B", unit_scale=True, leave=False
-            )
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        looks: dict[str, Any] = {"unit": "B", "unit_scale": True} if self._total else {"bar_format": "{desc} {elapsed}"}
+        with tqdm(desc=self._label, total=self._total, initial=self.done, leave=False, miniters=0, **looks) as bar:
+            while not self._has_ended.wait(_REDRAW_SECONDS):
+                bar.update(self.done - bar.n)

@@ -12,6 +12,7 @@ import pandas as pd
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.launches import Launches, pooled
 from profwidgets.model.profile import Profile
+from profwidgets.readers.progress import ProgressBar
 from profwidgets.report import content
 from profwidgets.report.markdown import OPENING, to_markdown
 from profwidgets.report.page import to_html
@@ -38,12 +39,13 @@ def write_report(path: str | os.PathLike[str], base: Launches | Comparison, cand
     if not isinstance(base, Comparison):
         base = pooled(base, "write_report")
     target = report_target(path)
-    if isinstance(base, Profile) and candidate is None:
-        report = content.of_profile(base)
-    else:
-        is_compared = isinstance(base, Comparison) and candidate is None
-        report = content.of_comparison(base if is_compared else Comparison(base, candidate))  # type: ignore[arg-type]
-    write(target, report)
+    with ProgressBar("Writing the report"):
+        if isinstance(base, Profile) and candidate is None:
+            report = content.of_profile(base)
+        else:
+            is_compared = isinstance(base, Comparison) and candidate is None
+            report = content.of_comparison(base if is_compared else Comparison(base, candidate))  # type: ignore[arg-type]
+        write(target, report)
 
 
 def write(target: Path, report: content.Report) -> None:

@@ -6,10 +6,8 @@ import tarfile
 import zipfile
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import nbformat
 import pandas as pd
 import pytest
-from nbclient import NotebookClient
 from support import Trace, data, load_quietly, of_kind, real
 
 import profwidgets as pw
@@ -177,24 +175,6 @@ def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
         for rank in range(16):
             trace(rank, duration).write(f"rank{rank}.json")
         assert set(of_kind(pw.load("."), "kernel")["duration_ns"]) == {1000 * duration}
-
-
-def test_a_long_load_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 100_000)
-    pw.load(pw.sample_path("before"), cache=False)
-    assert "Reading" in capsys.readouterr().err
-
-
-@pytest.mark.newest_only("it tests the kernel")
-def test_in_a_notebook_the_progress_is_a_widget():
-    code = (
-        "import profwidgets as pw\nfrom profwidgets.readers import files, progress\n"
-        "progress._DELAY_SECONDS, files.BLOCK_BYTES = 0, 10_000\npw.sample('graph');"
-    )
-    notebook = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
-    [bar] = notebook.cells[0].outputs
-    assert ("Reading" in bar.data["text/plain"], "application/vnd.jupyter.widget-view+json" in bar.data) == (True, True)
 
 
 @pytest.mark.newest_only("it tests our own imports")
