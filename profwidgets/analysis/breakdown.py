@@ -174,10 +174,7 @@ def _describe_steps(profile: Profile, step: str) -> str:
 
 def _offer_of_steps(profile: Profile) -> str:
     events = profile.recording.events
-    if (
-        steps.is_mark(events).any()
-        or (found := repeats_of(schema.section(events, next(profile.rank_rows())[1]))) is None
-    ):
+    if steps.has_marks(events) or (found := repeats_of(schema.section(events, next(profile.rank_rows())[1]))) is None:
         return ""
     return (
         f"That is the whole recording, which has no step marks. Its work repeats {len(found.openers):,} times: "

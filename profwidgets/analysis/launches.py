@@ -85,7 +85,7 @@ def _require_alike(launches: Sequence[Profile]) -> None:
 
 
 def has_marks(profile: Profile) -> bool:
-    return bool(steps.is_mark(profile.recording.events).any())
+    return steps.has_marks(profile.recording.events)
 
 
 def _moved(recording: Recording, launch: int, steps_later: int, delay: int) -> Recording:

@@ -22,6 +22,10 @@ def is_mark(events: pd.DataFrame) -> Mask:
     return labels.among(events["op_type"], STEP_MARK) & labels.among(events["kind"], "annotation")
 
 
+def has_marks(events: pd.DataFrame) -> bool:
+    return bool(is_mark(events).any())
+
+
 def is_iteration(events: pd.DataFrame) -> Mask:
     """Mark the ranges that an inference server opens for each iteration."""
     rows = np.flatnonzero(labels.among(events["kind"], "annotation"))

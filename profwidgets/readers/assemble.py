@@ -104,7 +104,7 @@ def _rows_of(share: Share, table: pd.DataFrame, shares: list[Share]) -> pd.DataF
 
 def _complete(reading: Reading, file: str, options: Options) -> Recording:
     """`reading` has the events of one rank, in order."""
-    if options.finds_repeats and not steps.is_mark(reading.events).any():
+    if options.finds_repeats and not steps.has_marks(reading.events):
         reading = _with_repeats_marked(reading)
     rank, filed_kind = reading.rank or 0, reading.events["kind"]
     events = _settled(reading.events.assign(rank=np.int32(rank)), reading, options)

@@ -50,12 +50,12 @@ def load(
         files = tuple(os.path.realpath(file) for source in discovery.sources for file in source.files)
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
     recording = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))
-    if options.finds_repeats and not steps.is_mark(recording.events).any():
+    if options.finds_repeats and not steps.has_marks(recording.events):
         raise ProfileError(
             f"{job.run_name(paths)} has no step marks, and its host's calls do not repeat three times. "
             "Name a range with step_marks, or leave that out to take the recording as one step."
         )
-    if options.step_marks and not steps.is_mark(recording.events).any():
+    if options.step_marks and not steps.has_marks(recording.events):
         ranges = labels.as_text(recording.events["op_type"][labels.among(recording.events["kind"], "annotation")])
         raise ProfileError(
             f"No range in {job.run_name(paths)} matches step_marks={options.step_marks.pattern!r}. "

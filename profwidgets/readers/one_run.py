@@ -1,7 +1,7 @@
 """Whether some sources are one run, which of them are no part of it, and which continue each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +38,7 @@ def continuing(outcomes: Outcomes) -> Iterator[list[Source]]:
 
     A step's window and its kernels then depend on the file before.
     """
-    by_ranks = defaultdict(list)
-    for source, outcome in sorted(outcomes.items(), key=lambda item: item[1].span):
-        if source.can_be_joined and outcome.has_marks:
-            by_ranks[frozenset(outcome.ranks)].append(source)
-    for sources in by_ranks.values():
+    for sources in _joinable(outcomes, lambda outcome: outcome.has_marks):
         runs = [sources[:1]]
         for source in sources[1:]:
             if _continues(outcomes[runs[-1][-1]], outcomes[source]):
@@ -54,14 +50,19 @@ def continuing(outcomes: Outcomes) -> Iterator[list[Source]]:
 
 def split_by_phase(outcomes: Outcomes) -> Iterator[list[Source]]:
     """Yield the files of a rank, in order of time, where a server wrote one for each phase."""
-    by_ranks = defaultdict(list)
-    for source, outcome in sorted(outcomes.items(), key=lambda item: item[1].span):
-        if source.can_be_joined and outcome.phases:
-            by_ranks[frozenset(outcome.ranks)].append(source)
-    for sources in by_ranks.values():
+    for sources in _joinable(outcomes, lambda outcome: bool(outcome.phases)):
         phases = [phase for source in sources for phase in outcomes[source].phases]
         if len(sources) > 1 and len(set(phases)) == len(phases):
             yield sources
+
+
+def _joinable(outcomes: Outcomes, counts: Callable[[Outcome[Any]], bool]) -> list[list[Source]]:
+    """Return, for each set of ranks, its files that can be read as one, in order of time."""
+    by_ranks = defaultdict(list)
+    for source, outcome in sorted(outcomes.items(), key=lambda item: item[1].span):
+        if source.can_be_joined and counts(outcome):
+            by_ranks[frozenset(outcome.ranks)].append(source)
+    return list(by_ranks.values())
 
 
 def _continues(before: Outcome[Any], after: Outcome[Any]) -> bool:

@@ -13,7 +13,7 @@ from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.recording import Recording, combine
 from profwidgets.model.schema import NO_STEP
-from profwidgets.model.steps import is_mark
+from profwidgets.model.steps import has_marks, is_mark
 from profwidgets.readers import cache, workers
 from profwidgets.readers.assemble import assemble
 from profwidgets.readers.captures import CapturedGraph, captured_graphs, is_only_capture
@@ -117,7 +117,7 @@ def _outcome(
         recording.setups[recording.ranks[0]].profiler,
         recording.has_device_work,
         bool(labels.among(events["kind"], "collective").any()),
-        bool(is_mark(events).any()),
+        has_marks(events),
         bool(schema.has_role(events, Role.GRAPH_LAUNCH).any()),
         frozenset(batch.phase for name in events["name"][is_mark(events)].unique() if (batch := batch_of(name))),
         captured,

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.analysis.comparison.changes.table import REST, ordered_table
-from profwidgets.analysis.comparison.step_tables import estimates
+from profwidgets.analysis.comparison.step_tables import estimates, paired_estimates
 from profwidgets.analysis.comparison.timing import RUNS
-from profwidgets.analysis.comparison.verdict import SMALLEST_EFFECT, Difference, Estimate
+from profwidgets.analysis.comparison.verdict import SMALLEST_EFFECT, Difference
 from profwidgets.analysis.launches import samples_of
 from profwidgets.analysis.like_steps import likeness
 from profwidgets.model.arrays import Floats
@@ -39,11 +39,8 @@ class LikeSteps:
     share: float
 
     def difference(self, *, is_replay: bool) -> Difference:
-        base, candidate = estimates([own[np.newaxis] for own in self.samples], self.runs)
-        if is_replay:  # each step is then paired with its own prediction
-            paired = Estimate.of_samples((self.samples[1] - self.samples[0])[np.newaxis])
-            base, candidate = replace(base, variance=0 * base.mean), replace(paired, mean=candidate.mean)
-        return Difference.of(base, candidate)
+        samples = [own[np.newaxis] for own in self.samples]
+        return Difference.of(*(paired_estimates(samples) if is_replay else estimates(samples, self.runs)))
 
 
 def are_of_several_kinds(runs: Sequence[Profile]) -> bool:

@@ -44,6 +44,13 @@ def estimates(samples: Sequence[Floats], profiles: Sequence[Profile]) -> list[Es
     return found
 
 
+def paired_estimates(samples: Sequence[Floats]) -> list[Estimate]:
+    """`estimates` where each step is paired with its own prediction, so that only their differences vary."""
+    paired = Estimate.of_samples(samples[1] - samples[0])
+    base, candidate = (Estimate.of_samples(own).mean for own in samples)
+    return [replace(paired, mean=base, variance=0 * base), replace(paired, mean=candidate)]
+
+
 def overview_table(runs: Sequence[ComparedRun]) -> pd.DataFrame:
     times = [step_times(run.profile) for run in runs]
     base, candidate = (found[_METRICS].mean().to_numpy() for found in times)
@@ -56,12 +63,10 @@ def overview_table(runs: Sequence[ComparedRun]) -> pd.DataFrame:
         .T
         for found, run in zip(times, runs, strict=True)
     ]
-    of_samples = estimates(samples, [run.profile for run in runs])
-    both = [replace(own, mean=mean) for own, mean in zip(of_samples, (base, candidate), strict=True)]
-    if is_replay(runs):  # each step is then paired with its own prediction
-        paired = Estimate.of_samples(samples[1] - samples[0])
-        both = [replace(paired, mean=base, variance=0 * base), replace(paired, mean=candidate)]
-    difference = Difference.of(*both)
+    of_samples = paired_estimates(samples) if is_replay(runs) else estimates(samples, [run.profile for run in runs])
+    difference = Difference.of(
+        *(replace(own, mean=mean) for own, mean in zip(of_samples, (base, candidate), strict=True))
+    )
     return pd.DataFrame(
         {
             "metric": [metric.removesuffix("_ns").replace("_", " ") for metric in _METRICS],

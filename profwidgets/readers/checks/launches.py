@@ -33,7 +33,7 @@ def lost_records(events: pd.DataFrame, already_told: int) -> Iterator[Doubt]:
     on_device = np.flatnonzero(labels.among(events["side"], "device"))
     calls = np.append(launcher[on_device], events["origin"].to_numpy()[on_device])
     answered = marked(links.nearest(events["parent"].to_numpy(), marked(launches, len(events)), calls), len(events))
-    if not steps.is_mark(events).any():
+    if not steps.has_marks(events):
         launches = _without_those_under_way(events, launches, answered)
     if answered[launches].all():
         return

@@ -19,7 +19,7 @@ _FEWEST_USUAL_CALLS = 10  # where steps have so many, one with none is a stub ho
 
 
 def little_covered(events: pd.DataFrame, *, are_chosen: bool) -> Iterator[Doubt]:
-    if not steps.is_mark(events).any():
+    if not steps.has_marks(events):
         return
     rows = np.flatnonzero(_is_work(events))
     rows = rows[~steps.is_backlog(events, rows)]

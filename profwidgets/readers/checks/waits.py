@@ -18,7 +18,7 @@ _UNUSUAL = 2  # times the other steps' wait; what every step does is no effect o
 
 def after_unrecorded_work(events: pd.DataFrame, windows: pd.DataFrame) -> tuple[pd.DataFrame, list[Doubt]]:
     """A step opens when earlier work has finished. That holds too where the file lacks that work."""
-    if windows.empty or not steps.is_mark(events).any():
+    if windows.empty or not steps.has_marks(events):
         return windows, []
     spans = Intervals(windows["start_ns"].to_numpy(), windows["end_ns"].to_numpy())
     number = int(windows["step"].iloc[0])
