@@ -12,6 +12,7 @@ import pandas as pd
 from profwidgets.model import schema, steps
 from profwidgets.model.arrays import Ints
 from profwidgets.model.errors import Problem
+from profwidgets.model.summaries import Summaries
 
 Derived = TypeVar("Derived")
 
@@ -29,7 +30,8 @@ class Group:
 class Setup:
     """What one rank ran on and how it was recorded. Empty where the file does not say.
 
-    `profiler` is empty for those that are set up as the framework's own is.
+    `profiler` is empty for those that are set up as the framework's own is. `degrees` are the sizes of the job's kinds
+    of parallelism, by the role of their groups.
     """
 
     device: str = ""
@@ -38,6 +40,7 @@ class Setup:
     platform: str = ""
     groups: Mapping[str, Group] = field(default_factory=dict)
     profiler: str = ""
+    degrees: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +56,7 @@ class Recording:
         has_device_work: Whether any rank of the run has. If none has, operators stand in for kernels.
         counters: The hardware's counters, with a column for each, and the kernel's row of `events` as the index.
         files: What it was read from.
+        summaries: The ranks that have no events, if the profiler's tables tell of them.
     """
 
     events: pd.DataFrame
@@ -64,6 +68,7 @@ class Recording:
     problems: tuple[Problem, ...] = ()
     counters: pd.DataFrame = field(default_factory=pd.DataFrame)
     files: tuple[str, ...] = ()
+    summaries: Summaries | None = None
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property

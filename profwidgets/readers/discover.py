@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.summaries import Summaries
 from profwidgets.readers import archives, files
 from profwidgets.readers.formats import EXPECTED, LAYOUTS, recognise
 from profwidgets.readers.source import NotAProfileError, OtherFormError, Place, Source
@@ -30,6 +31,7 @@ class Discovery:
 
     sources: list[Source] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    summaries: Summaries | None = None
     _errors: dict[Path, ProfileError] = field(default_factory=dict)
     _visited: set[Path] = field(default_factory=set)
     _unpacked: dict[Path, TemporaryDirectory[str]] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from profwidgets.readers.discover import Discovery, Paths
 from profwidgets.readers.options import Options
 from profwidgets.readers.outcomes import Outcome, Result, read_all
 from profwidgets.readers.source import Source
+from profwidgets.readers.summaries import summaries_of
 
 _PROBLEMS_IN_WARNING = 3  # the rest are in `.problems`, and would only bury these
 
@@ -48,6 +49,8 @@ def read_job(
     job.join_phases()
     one_run.check_one_run(job.outcomes)
     job.read_again_what_depends_on_others()
+    if options.ranks is None:
+        discovery.summaries, discovery.problems = summaries_of(job.outcomes, discovery.problems)
     if options.cache:
         cache.trim()
     outcomes = job.outcomes.values()

@@ -65,7 +65,9 @@ def load(
     name = job.run_name(paths) + (f" {prose.rank_words(recording.ranks)}" if options.ranks else "")
     given = os.fspath(paths) if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
     return Profile(
-        replace(recording, problems=tuple(problems), files=files), name=name, code=f"pw.load({given!r}{options.code()})"
+        replace(recording, problems=tuple(problems), files=files, summaries=discovery.summaries),
+        name=name,
+        code=f"pw.load({given!r}{options.code()})",
     )
 
 

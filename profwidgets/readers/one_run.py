@@ -11,7 +11,7 @@ from profwidgets.readers.source import Source
 
 Outcomes = Mapping[Source, Outcome[Any]]
 
-_CLOCK_SLACK_NS = 10**9  # the hosts of a cluster agree on the time far better than this
+CLOCK_SLACK_NS = 10**9  # the hosts of a cluster agree on the time far better than this
 _PICK_ONE = "Load one of them by its own path, or pass a list or a glob of the files of one run."
 
 
@@ -109,7 +109,7 @@ def _check_times_meet(outcomes: Outcomes) -> None:
             ends[source.place] = source
         latest = max(starts.values(), key=lambda source: outcomes[source].span[0])
         earliest = min(ends.values(), key=lambda source: outcomes[source].span[1])
-        if outcomes[latest].span[0] - outcomes[earliest].span[1] > _CLOCK_SLACK_NS:
+        if outcomes[latest].span[0] - outcomes[earliest].span[1] > CLOCK_SLACK_NS:
             raise ProfileError(
                 f"{earliest.path} ends before {latest.path} begins, so they are different runs. {_PICK_ONE}"
             )

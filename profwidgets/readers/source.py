@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.readers.progress import Progress
 from profwidgets.readers.reading import Reading
@@ -93,11 +95,15 @@ class Layout(NamedTuple):
         sort_out: Gives the sources that a folder is, and its children that may hold others; None if it is none.
         why_empty: Explains a folder in which no source was found, if it knows the reason.
         rank_of: Gives the rank of a file that was picked out of such a folder.
+        steps_of: Gives the profiler's own table of the steps of a rank's folder, as in `Summaries`.
+        calls_of: Gives the rank, the setup and the collectives of a folder that has such a table and no events.
     """
 
     sort_out: Callable[[Path], tuple[list[Source], list[Path]] | None]
     why_empty: Callable[[Path], ProfileError | None]
     rank_of: Callable[[Path], int | None]
+    steps_of: Callable[[Path], pd.DataFrame | None] = lambda _: None
+    calls_of: Callable[[Path], Reading | None] = lambda _: None
 
 
 class Format(NamedTuple):

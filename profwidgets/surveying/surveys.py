@@ -17,6 +17,7 @@ from profwidgets.model import prose
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import Problem
 from profwidgets.model.profile import Profile
+from profwidgets.model.summaries import Summaries
 from profwidgets.readers import job as reading
 from profwidgets.readers import workers
 from profwidgets.readers.discover import Paths
@@ -43,12 +44,13 @@ class Survey(Displayed):
         problems: Sequence[Problem],
         name: str,
         code: str,
+        summaries: Summaries | None = None,
     ) -> None:
         self.name, self.problems, self.code, self._loader = name, problems, code, loader
         self.breakdown = pd.concat([part.breakdown for part in parts]).sort_values(["rank", "step"], ignore_index=True)
         self.stats = _pooled(parts)
         work = Work.join([part.work for part in parts])
-        self.job = Job(Digest.join([part.digest for part in parts]), work.of_ranks)
+        self.job = Job(Digest.join([part.digest for part in parts]), work.of_ranks, summaries)
 
     @property
     def ranks(self) -> list[int]:
@@ -64,7 +66,7 @@ class Survey(Displayed):
 
     @cached_property
     def stragglers(self) -> pd.DataFrame:
-        return self.job.stragglers.copy()
+        return self.job.whole.stragglers.copy()
 
     @cached_property
     def clock_offsets(self) -> pd.DataFrame:
@@ -115,7 +117,12 @@ def survey(
     reading.warn_of(problems)
     code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{options.code()})"
     return Survey(
-        parts, partial(load, paths, step_marks=step_marks, kinds=kinds), problems, reading.run_name(paths), code
+        parts,
+        partial(load, paths, step_marks=step_marks, kinds=kinds),
+        problems,
+        reading.run_name(paths),
+        code,
+        discovery.summaries,
     )
 
 

@@ -30,7 +30,8 @@ def chart(pipeline: Pipeline, step: int | None) -> go.Figure:
     """Draw one step of a rank per stage, the one of median compute; `customdata` is the row of `blocks`."""
     if pipeline.stages.empty:
         return theme.message(NO_PIPELINE)
-    by_stage = pipeline.stages.sort_values("compute_ns").groupby("stage")["rank"]
+    recorded = pipeline.stages[pipeline.stages["rank"].isin(pipeline.profile.ranks)]
+    by_stage = recorded.sort_values("compute_ns").groupby("stage")["rank"]
     ranks = [int(own.iloc[(len(own) - 1) // 2]) for _, own in by_stage]
     blocks = pipeline.blocks[pipeline.blocks["rank"].isin(ranks) & (pipeline.blocks["step"] == step)]
     blocks = blocks.assign(place=blocks["rank"].map(ranks.index), from_ns=blocks["start_ns"] - blocks["start_ns"].min())

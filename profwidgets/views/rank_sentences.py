@@ -9,9 +9,10 @@ from profwidgets.model.units import format_time
 
 
 def verdict(job: Job) -> str:
+    job = job.whole
     if len(job.ranks) == 1:
         return f"Only rank {job.ranks[0]} is here. Load more ranks to see who waits for whom."
-    if not (job.calls["members_seen"][job.counted] > 1).any():
+    if not (job.summarised or (job.calls["members_seen"][job.counted] > 1).any()):
         return "These ranks share no collective, so nothing shows who waits for whom."
     table = job.stragglers
     if len(named := table[table["is_straggler"]]):
@@ -34,6 +35,7 @@ def verdict(job: Job) -> str:
 
 def caveats(job: Job) -> list[str]:
     """Return what limits the verdict."""
+    job = job.whole
     calls, lines = job.calls[job.counted], []
     if len(job.ranks) == 1 or calls.empty:
         return []
@@ -49,6 +51,11 @@ def caveats(job: Job) -> list[str]:
         lines.append(
             f"No peer of the same pipeline stage was recorded for {rank_words(sorted(alone))}. "
             "Other stages are a yardstick only in the same calls on the same shapes."
+        )
+    if job.summarised:
+        lines.append(
+            f"Only the profiler's tables tell of {rank_words(sorted(job.summarised))}, so all ranks are measured by "
+            "them: from a step's first device work to its last."
         )
     if has_late_start(job.stragglers):
         lines.append(LATE_START_CAVEAT)

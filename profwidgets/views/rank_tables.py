@@ -109,7 +109,7 @@ class RankTables:
     def content(self, tab: str, group: str | None) -> Content:
         job = self._job
         if tab == "Stragglers":
-            return Content(STRAGGLERS_NOTE, job.stragglers, {"columns": STRAGGLERS})
+            return Content(STRAGGLERS_NOTE, job.whole.stragglers, {"columns": STRAGGLERS})
         if tab == "Comparison":
             return Content("The selected rank is the candidate, and its median peer the base.")
         if tab == "Collectives":

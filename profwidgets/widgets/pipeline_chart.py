@@ -79,7 +79,9 @@ class PipelineChart(View):
         if self._state.tab and point["customdata"] is not None:
             block, job = self._pipeline.blocks.iloc[point["customdata"]], self._pipeline.job
             call = job.calls["call"][job.calls["row"] == block["row"]]
-            ranks = sorted({int(block["rank"]), *job.calls["rank"][job.calls["call"].isin(call)].tolist()})
+            ranks = sorted(
+                {int(block["rank"]), *job.calls["rank"][job.calls["call"].isin(call)].tolist()} - job.summarised
+            )
             state = showing_ranks(self._state, ranks, int(block["step"]))
             self._store.set(showing_event(state, state.focus, int(block["row"])))
 

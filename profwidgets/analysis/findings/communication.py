@@ -30,7 +30,7 @@ def between_ranks(run: Run) -> Iterator[Suspicion]:
     )
     found = [
         _slow_ranks(job),
-        pipeline.uneven_stages(run, job),
+        pipeline.uneven_stages(run, job.whole),
         _exposed(run, job, within_stages),
         _small_messages(run, within_stages),
     ]

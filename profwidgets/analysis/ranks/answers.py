@@ -35,13 +35,14 @@ def stragglers(profile: Profile) -> pd.DataFrame:
     rank, it also says if the late one may be unrecorded, or if it has no peer in its stage of a pipeline.
     """
     require_profile(profile, "stragglers")
-    return Job.of(profile).stragglers
+    return Job.of(profile).whole.stragglers
 
 
 def stages(profile: Profile) -> pd.DataFrame:
     """Return a row per `rank` of a pipeline: its `stage`, and the `compute_ns` and `bubble_ns` of its mean step.
 
     The bubble is the time in which the rank only waits for another stage. A job that is no pipeline has no rows.
+    Ranks that have only the profiler's tables are included, here and in `stragglers`.
     """
     require_profile(profile, "stages")
     return Pipeline(trust.trusted(profile)).stages

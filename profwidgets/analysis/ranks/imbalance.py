@@ -45,6 +45,9 @@ class Imbalance:
         if self.is_slow:
             return f"{who} is slow as a whole: {self.slowness()}."
         excess, usual = format_time(self.excess_ns), self.layout.name_of(self.usual_stage)
+        if self.heavy.is_a_sum or self.usual.is_a_sum:
+            doubt = "The profiler's tables do not tell more work from a slower device."
+            return f"{who} computes for {excess} longer a step than {usual}. {doubt}"
         what = why_late.extra_compute(self.heavy, self.usual)
         if self.heavy.more_work_ns(self.usual) > 0:
             return f"{who} has {excess} more work a step than {usual}: {what}."

@@ -18,12 +18,14 @@ from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.imbalance import Imbalance
 from profwidgets.analysis.ranks.layout import Layout
-from profwidgets.analysis.ranks.peers import Peers, excess_times, peer_sets
-from profwidgets.analysis.ranks.why_late import cause_of
+from profwidgets.analysis.ranks.peers import LEAST_EXCESS, Peers, excess_times, peer_sets
+from profwidgets.analysis.ranks.summaries import summaries_of, with_summaries
+from profwidgets.analysis.ranks.why_late import cause_by_sums, cause_of
 from profwidgets.analysis.ranks.work import StepWork, Work
 from profwidgets.model.arrays import Floats, Mask
 from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
+from profwidgets.model.summaries import Summaries
 
 CAVEAT_SEPARATOR = " — "
 _MAY_BE_UNRECORDED = "members of its groups are missing, so the late rank may be an unrecorded one"
@@ -33,14 +35,29 @@ _LEAST_WAIT_PER_EXCESS = 0.25  # an excess that others barely wait for is hidden
 
 @dataclass(frozen=True)
 class Job:
-    """`work_of` gives the work of some ranks. It is dear, and is asked only for stragglers and their peers."""
+    """`work_of` gives the work of some ranks. It is dear, and is asked only for stragglers and their peers.
+
+    Ranks that have only `summaries` are not of this job but of its `whole`, where they are the `summarised` ones.
+    """
 
     digest: Digest
     work_of: Callable[[list[int]], Work]
+    summaries: Summaries | None = None
+    summarised: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, profile: Profile) -> Job:
-        return cls(Digest.of(profile), lambda ranks: Work.of(profile.select(ranks=ranks)))
+        return cls(Digest.of(profile), lambda ranks: Work.of(profile.select(ranks=ranks)), summaries_of(profile))
+
+    @property
+    def whole(self) -> Job:
+        return self._with_summaries or self
+
+    @cached_property
+    def _with_summaries(self) -> Job | None:
+        if self.summaries is None:
+            return None
+        return Job(with_summaries(self.digest, self.summaries), self.work_of, None, frozenset(self.summaries.setups))
 
     @cached_property
     def ranks(self) -> list[int]:
@@ -69,7 +86,7 @@ class Job:
         # A stage's middle rank stands for it, so that one straggler does not make its stage heavy.
         by_rank = steps.groupby(["stage", "rank"])["own_ns"].mean().sort_values().reset_index()
         middle = {
-            int(own["stage"].iloc[0]): int(own["rank"].iloc[(len(own) - 1) // 2]) for _, own in by_rank.groupby("stage")
+            int(own["stage"].iloc[0]): self._middle_of(own["rank"].tolist()) for _, own in by_rank.groupby("stage")
         }
         work = self._step_work(list(middle.values()))
         *others, heavy = sorted(middle, key=lambda stage: work[middle[stage]].compute.sum())
@@ -77,6 +94,14 @@ class Job:
         found = Imbalance(self.layout, heavy, work[middle[heavy]], usual, work[middle[usual]])
         own = steps.pivot(index="rank", columns="step", values="own_ns").loc[[middle[heavy], middle[usual]]]
         return found if found.excess_ns > excess_times(own, len(middle))[1] else None
+
+    def _middle_of(self, ranks: list[int]) -> int:
+        """Sums do not say what the work is, so a rank with events stands in for one that computes as long."""
+        if (middle := ranks[(len(ranks) - 1) // 2]) not in self.summarised:
+            return middle
+        compute = self.digest.steps.groupby("rank")["compute_ns"].mean()
+        apart = (compute[ranks] - compute[middle]).abs().drop(list(self.summarised), errors="ignore")
+        return int(apart.idxmin()) if apart.min() < LEAST_EXCESS * compute[middle] else middle
 
     @cached_property
     def ranks_without_peers(self) -> list[int]:
@@ -101,7 +126,8 @@ class Job:
         table = waits.groupby(self.calls["rank"]).sum().reindex(self.ranks, fill_value=0).round().astype("int64")
         table = table.join(self._excess).fillna({"excess_ns": 0})
         is_straggler = (table["excess_ns"] > table["notable_ns"]) & ~table.index.isin(self._overshadowed())
-        is_straggler &= table["caused_wait_ns"] > _LEAST_WAIT_PER_EXCESS * table["excess_ns"] * table["steps"]
+        if self.summarised <= set(self.calls["rank"].unique()):  # or else the waits are not all known
+            is_straggler &= table["caused_wait_ns"] > _LEAST_WAIT_PER_EXCESS * table["excess_ns"] * table["steps"]
         causes = self._causes(table.index[is_straggler].tolist())
         # Nothing but the same calls on the same shapes can convict a rank that has no peer.
         if (heavy := self.imbalance if self.ranks_without_peers else None) and heavy.is_slow:
@@ -180,6 +206,7 @@ class Job:
         steps = self.digest.steps
         is_first = steps["step"] != steps.groupby("rank")["step"].shift() + 1
         is_placed = steps["rank"].isin(self.offsets["rank"][self.offsets["offset_ns"].notna()])
+        is_placed &= ~steps["rank"].isin(self.summarised)
         opens = steps["start_ns"] - shifts(self.offsets, steps["rank"].to_numpy(), steps["start_ns"].to_numpy())
         known = opens[is_placed]
         peers = [steps["rank"].map({rank: peers.ranks[0] for rank, peers in self.peers.items()}), steps["step"]]
@@ -191,12 +218,15 @@ class Job:
     def _excess(self) -> pd.DataFrame:
         """By rank: `excess_ns` over a `peer` (or -1), its part `late_start_ns`, `notable_ns` to pass, and `steps`."""
         steps = self.digest.steps.assign(own_ns=self.steps["own_ns"] + self._late_starts, late_ns=self._late_starts)
-        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) & ~is_flawed(steps)
+        shared = steps["step"].isin(self.calls["step"][self.calls["members_seen"] > 1]) | bool(self.summarised)
+        shared &= ~is_flawed(steps)
         own = steps[shared].pivot(index="rank", columns="step", values="own_ns").reindex(self.ranks)
         least = _LEAST_SHARE_OF_STEP * float((steps["end_ns"] - steps["start_ns"]).median())
         late, tables = steps[shared].groupby("rank")["late_ns"].mean(), []
+        # The heaviest stage sets a pipeline's pace, and a light one's jitter would seem large beside its own time.
+        pace = own.mean(axis=1).groupby(own.index.map(self.layout.stages)).quantile(0.5, interpolation="lower").max()
         for peers in self._peer_sets:
-            excess, notable = excess_times(own.loc[peers.ranks], len(self.ranks))
+            excess, notable = excess_times(own.loc[peers.ranks], len(self.ranks), np.nan_to_num(pace))
             peer = excess.abs().nsmallest(1).index[0] if len(excess) else -1
             table = pd.DataFrame({"excess_ns": excess.reindex(peers.judged), "notable_ns": max(notable, least)})
             tables.append(table.assign(peer=peer, late_start_ns=late.reindex(peers.judged) - late.get(peer, np.nan)))
@@ -220,10 +250,16 @@ class Job:
         on_device = bool((self.calls["side"] == "device").any())
         has_experts = bool((self.calls["op_type"] == "all_to_all").any())
         return {
-            rank: cause_of(work[rank], work[peer], late_starts[rank], on_device=on_device, has_experts=has_experts)
+            rank: cause_by_sums(work[rank], work[peer], self._excess["excess_ns"][rank])
+            if self.summarised & {rank, peer}
+            else cause_of(work[rank], work[peer], late_starts[rank], on_device=on_device, has_experts=has_experts)
             for rank, peer in compared.items()
         }
 
     def _step_work(self, ranks: list[int]) -> dict[int, StepWork]:
-        work, steps = self.work_of(ranks), self.digest.steps["rank"][~is_flawed(self.digest.steps)].value_counts()
-        return {rank: work.per_step(rank, steps.get(rank, 1)) for rank in ranks}
+        sound = self.digest.steps[~is_flawed(self.digest.steps)]
+        found = {rank: StepWork.of_sums(sound[sound["rank"] == rank]) for rank in self.summarised.intersection(ranks)}
+        if recorded := [rank for rank in ranks if rank not in found]:
+            work, steps = self.work_of(recorded), sound["rank"].value_counts()
+            found |= {rank: work.per_step(rank, steps.get(rank, 1)) for rank in recorded}
+        return found

@@ -14,7 +14,7 @@ from profwidgets.model import labels
 from profwidgets.model.arrays import Floats
 
 _FALSE_ALARMS = 0.005  # per job, not per rank: someone may drain a node on our word
-_LEAST_EXCESS = 0.03  # healthy devices differ by less
+LEAST_EXCESS = 0.03  # healthy devices differ by less
 _LEAST_IN_ONE_STEP = 0.06  # twice that, where no second step shows the jitter
 _ALWAYS_NOTABLE = 0.15  # a rank's own pauses must not excuse an excess this large
 _WIDEST_SPREAD = 0.05  # ranks that differ by more are not all healthy, and must not raise the bar
@@ -60,10 +60,11 @@ def _sets_by_rank(table: pd.DataFrame, column: str) -> dict[int, frozenset[Hasha
     return {rank: frozenset(values) for rank, values in found.items()}
 
 
-def excess_times(own: pd.DataFrame, job_size: int) -> tuple[pd.Series, float]:
+def excess_times(own: pd.DataFrame, job_size: int, pace_ns: float = 0) -> tuple[pd.Series, float]:
     """Return each rank's mean time per step above the typical peer's, and the least excess that is notable.
 
-    `own` has the peers' own times: a row per rank and a column per step.
+    `own` has the peers' own times: a row per rank and a column per step. What is notable is a share of those, or
+    of `pace_ns` if that is longer.
     """
     own = own.loc[:, own.count() > 1].dropna(how="all")
     if own.empty:
@@ -71,11 +72,11 @@ def excess_times(own: pd.DataFrame, job_size: int) -> tuple[pd.Series, float]:
     above = own - own.median()
     excess = above.mean(axis=1)
     excess -= excess.quantile(0.5, interpolation="lower")
-    usual, sureness = float(own.quantile(0.5, interpolation="lower").mean()), 1 - _FALSE_ALARMS / job_size
+    usual, sureness = max(float(own.quantile(0.5, interpolation="lower").mean()), pace_ns), 1 - _FALSE_ALARMS / job_size
     # Slow ranks widen only the upper half, so the lower half shows how much healthy ranks differ.
     spread = float(np.sqrt((excess[excess < 0] ** 2).mean())) if (excess < 0).any() else 0.0
     between_ranks = special.ndtri(sureness) * min(spread, _WIDEST_SPREAD * usual)
-    return excess, max(_LEAST_EXCESS * usual, between_ranks, _by_chance(above.to_numpy(), usual, sureness))
+    return excess, max(LEAST_EXCESS * usual, between_ranks, _by_chance(above.to_numpy(), usual, sureness))
 
 
 def _by_chance(above: Floats, usual: float, sureness: float) -> float:

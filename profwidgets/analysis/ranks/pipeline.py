@@ -37,7 +37,7 @@ class Pipeline:
 
     @cached_property
     def job(self) -> Job:
-        return Job.of(self.profile)
+        return Job.of(self.profile).whole
 
     @cached_property
     def stages(self) -> pd.DataFrame:
@@ -47,7 +47,24 @@ class Pipeline:
             bubble = _waits(calls).union() - compute
             times = [round(spans.length_within(work.windows).mean()) for spans in (compute, bubble)]
             rows.append([work.rank, self.job.layout.stages[work.rank], *times])
-        return pd.DataFrame(rows, columns=["rank", "stage", "compute_ns", "bubble_ns"], dtype="int64")
+        table = pd.DataFrame([*rows, *self._summarised_stages()], columns=["rank", "stage", "compute_ns", "bubble_ns"])
+        whole_numbers = {name: "Int64" if column.isna().any() else "int64" for name, column in table.items()}
+        return table.astype(whole_numbers).sort_values("rank", ignore_index=True)
+
+    def _summarised_stages(self) -> Iterator[list[float]]:
+        """A wait is hidden by as much as its call. Where the tables list no calls, the bubble is not known."""
+        job = self.job
+        for rank in job.summarised.intersection(job.layout.stages):
+            steps, calls = job.digest.steps.query(f"rank == {rank}"), self._between[self._between["rank"] == rank]
+            waits = _waits(calls)
+            exposed = np.rint(waits.lengths * (calls["exposed_ns"] / calls["duration_ns"].clip(lower=1)).to_numpy())
+            bubble = Intervals(waits.starts, waits.starts + exposed.astype(np.int64)).total_length()
+            bubble_ns = round(bubble / len(steps)) if len(calls) else np.nan
+            yield [rank, job.layout.stages[rank], round(steps["compute_ns"].mean()), bubble_ns]
+
+    @cached_property
+    def _between(self) -> pd.DataFrame:
+        return self.job.calls[self.job.counted & self.job.layout.between_stages(self.job.calls)]
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
@@ -81,8 +98,7 @@ class Pipeline:
 
     def _by_rank(self) -> Iterator[tuple[RankWork, Mask, pd.DataFrame]]:
         """Yield each rank's work, its kernels in the selected steps, and its calls between stages."""
-        job, computing = self.job, computes(self.profile)
-        between = job.calls[job.counted & job.layout.between_stages(job.calls)]
+        job, between, computing = self.job, self._between, computes(self.profile)
         places = between.groupby("rank").indices
         for work in work_by_rank(self.profile):
             if work.rank in job.layout.stages:

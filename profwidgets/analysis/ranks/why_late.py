@@ -37,6 +37,14 @@ def cause_of(work: StepWork, peer: StepWork, late_start_ns: float, *, on_device:
     return "; ".join(named) or "many small things, none of which stands out"
 
 
+def cause_by_sums(work: StepWork, peer: StepWork, excess_ns: float) -> str:
+    """For where one of the two has no events."""
+    compute = float(work.compute.sum() - peer.compute.sum())
+    parts = sorted([(compute, "kernels"), (excess_ns - compute, "an idle device")], reverse=True)
+    named = "; ".join(f"{what} ({_more(time)})" for time, what in parts if time > _WORTH_NAMING * excess_ns)
+    return f"{named}. The profiler's tables do not tell more work from a slower device or host"
+
+
 def has_late_start(stragglers: pd.DataFrame) -> bool:
     """Tell whether a late start is a notable part of any straggler's excess."""
     is_notable = stragglers["late_start_ns"] > _WORTH_NAMING * stragglers["excess_ns"]

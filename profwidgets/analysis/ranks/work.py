@@ -76,10 +76,20 @@ def computes(profile: Profile) -> Mask:
 
 @dataclass(frozen=True)
 class StepWork:
-    """One rank's mean step: `times` by category and name, and the `calls` and `time_ns` of its `forms`."""
+    """One rank's mean step: `times` by category and name, and the `calls` and `time_ns` of its `forms`.
+
+    If it `is_a_sum`, no more is known than how long the rank computes.
+    """
 
     times: pd.Series
     forms: pd.DataFrame
+    is_a_sum: bool = False
+
+    @classmethod
+    def of_sums(cls, steps: pd.DataFrame) -> StepWork:
+        index = pd.MultiIndex.from_tuples([("compute", "")], names=["category", "name"])
+        forms = pd.DataFrame(columns=[*_FORM, "calls", "time_ns"], dtype="float64").set_index(_FORM)
+        return cls(pd.Series(steps["compute_ns"].mean(), index), forms, is_a_sum=True)
 
     @property
     def compute(self) -> pd.Series:
@@ -87,6 +97,8 @@ class StepWork:
 
     def pace_against(self, other: StepWork) -> float | None:
         """Return how many times as long the same calls on the same shapes take; None if too few are the same."""
+        if self.is_a_sum or other.is_a_sum:
+            return None
         own, usual = self.forms.align(other.forms, join="inner", axis=0)
         at_usual_pace = float((own["calls"] * usual["time_ns"] / usual["calls"]).sum())
         if not at_usual_pace or own["time_ns"].sum() < _LEAST_SHARED * self.compute.sum():

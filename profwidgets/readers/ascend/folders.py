@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from profwidgets.model.errors import Problem, ProfileError
 from profwidgets.model.prose import brief_list
+from profwidgets.readers.ascend import step_tables
 from profwidgets.readers.ascend.forms import Forms
 from profwidgets.readers.ascend.sidecars import setting
+from profwidgets.readers.reading import Reading
 from profwidgets.readers.source import Format, Layout, Source
 from profwidgets.readers.values import rank_number
 
@@ -19,7 +24,7 @@ _COMMUNICATION = ("communication.json", "communication_matrix.json")
 def _sort_out(folder: Path) -> tuple[list[Source], list[Path]] | None:
     """Return the recordings that `folder` holds in one of the layouts, and its children that may hold others."""
     children = sorted(folder.iterdir())
-    if source := _framework_output(folder / OUTPUT if (folder / OUTPUT).is_dir() else folder):
+    if source := _framework_output(_output_of(folder)):
         # The capture that the output was made from holds the same events again.
         own = (OUTPUT, "PROF_", "FRAMEWORK", *(path.name for path in source.files))
         return [source], [child for child in children if not child.name.startswith(own)]
@@ -50,7 +55,26 @@ def _rank_of(file: Path) -> int | None:
     return _framework_rank(folder.parent) if folder.name == OUTPUT else None
 
 
-FORMAT = Format("an Ascend output folder", lambda path, head: None, Layout(_sort_out, _why_empty, _rank_of))
+def _steps_of(folder: Path) -> pd.DataFrame | None:
+    rank = _framework_rank(_home_of(folder, OUTPUT))
+    if rank is None or (steps := step_tables.read_steps(_output_of(folder))) is None:
+        return None
+    return steps.assign(rank=rank)
+
+
+def _calls_of(folder: Path) -> Reading:
+    home, output = _home_of(folder, OUTPUT), _output_of(folder)
+    side_files = _existing(home, "profiler_metadata.json") + _existing(output, *_COMMUNICATION, "analysis.db")
+    return replace(step_tables.read_calls(output, side_files), rank=_framework_rank(home))
+
+
+FORMAT = Format(
+    "an Ascend output folder", lambda path, head: None, Layout(_sort_out, _why_empty, _rank_of, _steps_of, _calls_of)
+)
+
+
+def _output_of(folder: Path) -> Path:
+    return folder / OUTPUT if (folder / OUTPUT).is_dir() else folder
 
 
 def _existing(folder: Path, *names: str) -> tuple[Path, ...]:

@@ -19,10 +19,10 @@ from profwidgets.readers.ascend.csv_numbers import plain_floats, with_plain_numb
 from profwidgets.readers.ascend.kernel_table import nanoseconds
 from profwidgets.readers.ascend.sqlite_file import open_database
 from profwidgets.readers.reading import Reading, Total
-from profwidgets.readers.values import ABSENT, whole_number
+from profwidgets.readers.values import ABSENT, rank_number, whole_number
 
 # A sidecar is optional, so whatever is wrong with it only costs what it would have added.
-_UNREADABLE = (
+UNREADABLE = (
     OSError,
     ValueError,
     TypeError,
@@ -32,6 +32,13 @@ _UNREADABLE = (
     RecursionError,
     msgspec.DecodeError,
 )
+_DEGREES = {
+    "dp": "data_parallel_size",
+    "tp": "tensor_model_parallel_size",
+    "cp": "context_parallel_size",
+    "pp": "pipeline_model_parallel_size",
+    "ep": "expert_model_parallel_size",
+}
 _TRANSITS = ["step", "name", "group_hash", "transit_ms"]
 _LINKS = ["step", "name", "group_hash", "source", "target", "transport", "megabytes", "transit_ms"]
 
@@ -44,22 +51,22 @@ def setting(path: Path, key: str) -> Any:
     """Return a top-level value of a JSON file; None if it cannot be had."""
     try:
         return load_json(path).get(key)
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
 
 
 def with_job(setup: Setup, metadata: Mapping[str, Any]) -> Setup:
-    """Add the world size and the groups of `profiler_metadata.json` or `META_DATA`, whose values are JSON text."""
+    """Add the sizes and the groups of `profiler_metadata.json` or `META_DATA`, whose values are JSON text."""
     try:
         job, groups = (
             msgspec.json.decode(value) if isinstance(value := metadata.get(key, {}), str) else value
             for key in ("distributed_args", "parallel_group_info")
         )
         known = {name: Group(str(g["group_name"]), tuple(map(int, g["global_ranks"]))) for name, g in groups.items()}
-        return replace(
-            setup, world_size=whole_number(job.get("world_size")) or setup.world_size, groups={**setup.groups, **known}
-        )
-    except _UNREADABLE:
+        degrees = {role: size for role, key in _DEGREES.items() if (size := rank_number(job.get(key)))}
+        world_size = whole_number(job.get("world_size")) or setup.world_size
+        return replace(setup, world_size=world_size, groups={**setup.groups, **known}, degrees=degrees or setup.degrees)
+    except UNREADABLE:
         return setup
 
 
@@ -67,7 +74,7 @@ def add_sidecars(reading: Reading, paths: Iterable[Path]) -> None:
     for path in paths:
         try:
             _add(reading, path)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             cause = str(error).removeprefix(str(path)).strip(" :") if isinstance(error, ProfileError) else repr(error)
             reading.problems.append(Problem(str(path), f"could not be read and was left out: {cause}"))
 
@@ -82,14 +89,14 @@ def _add(reading: Reading, path: Path) -> None:
         if not len(reading.tables.get("memory", ())):
             reading.tables["memory"] = read_allocations(path)
     elif path.name == "communication.json":
-        calls = [(*key, entry["Communication Time Info"]["Transit Time(ms)"]) for key, entry in _entries(path)]
+        calls = [(*key, entry["Communication Time Info"]["Transit Time(ms)"]) for key, entry in entries(path)]
         reading.tables["transits"] = _transits(calls)
     elif path.name == "communication_matrix.json":
         fields = ("Transport Type", "Transit Size(MB)", "Transit Time(ms)")
         reading.tables["links"] = _links(
             [
                 (*key, *ends.split("-"), *map(link.__getitem__, fields))
-                for key, entry in _entries(path)
+                for key, entry in entries(path)
                 for ends, link in entry.items()
             ]
         )
@@ -122,19 +129,24 @@ def _totals(path: Path, steps: list[tuple[str, ...]]) -> list[Total]:
     ]
 
 
-def _entries(path: Path) -> list[tuple[tuple[str, str, str], Any]]:
+def entries(path: Path) -> list[tuple[tuple[str, str, str], Any]]:
     return [
         ((step, *key.rpartition("@")[::2]), entry)
         for step, kinds in load_json(path).items()
-        for entries in kinds.values()
-        for key, entry in entries.items()
+        for calls in kinds.values()
+        for key, entry in calls.items()
         if not key.startswith("Total")
     ]
 
 
+def step_number(text: str) -> int:
+    """`step13` and `13` are 13. A recording with no steps is step 0."""
+    return int(re.sub(r"\D", "", text) or 0)
+
+
 def _with_common_columns(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(
-        step=[int(re.sub(r"\D", "", step) or 0) for step in rows["step"]],
+        step=[step_number(step) for step in rows["step"]],
         transit_ns=(rows["transit_ms"].astype(float) * 1e6).round().astype(np.int64),
     )
 

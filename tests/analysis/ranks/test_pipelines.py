@@ -1,3 +1,5 @@
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,21 +10,52 @@ from profwidgets.analysis.ranks.job import Job
 from profwidgets.analysis.ranks.pipeline import Pipeline
 from profwidgets.views.rank_sentences import caveats, verdict
 from tests.analysis.ranks.jobs import SyntheticJob
-from tests.support import data
+from tests.support import data, load_quietly
 
 
 @pytest.fixture(scope="module")
 def megatron():
-    with pytest.warns(pw.ProfileWarning, match="no events of rank 1"):
+    with pytest.warns(pw.ProfileWarning, match="no events of rank 1. Only stages and stragglers count it"):
         return pw.load(data("ascend/pipeline"))
 
 
 def test_a_last_stage_with_the_output_layer_is_no_straggler(megatron):
     assert not pw.stragglers(megatron)["is_straggler"].any()
     job = Job.of(megatron)
-    assert verdict(job).startswith("No rank is a straggler. The last stage (rank 2) has 169 ms more work")
+    assert verdict(job).startswith("No rank is a straggler. The last stage (ranks 2–3) has 169 ms more work")
     assert "an axis of 151936, led by MatMulV3 (+51.6 ms)" in verdict(job)
-    assert any("No peer of the same pipeline stage was recorded for ranks 0, 2" in line for line in caveats(job))
+    assert "Only the profiler's tables tell of ranks 1, 3" in caveats(job)[0]
+    assert "No peer of the same pipeline stage was recorded for ranks 0, 2" in caveats(replace(job, summaries=None))[-1]
+
+
+def copy_of_megatron(folder, *left_out):
+    ignore = shutil.ignore_patterns("*memory*", *left_out)
+    shutil.copytree(data("ascend/pipeline"), folder, ignore=ignore, copy_function=shutil.copyfile)
+    return folder
+
+
+@pytest.mark.parametrize("left_out", [(), ("communication*", "analysis.db")])
+def test_a_rank_with_only_a_step_table_can_be_the_straggler(tmp_path, left_out):
+    folder = copy_of_megatron(tmp_path / "job", *left_out)
+    table = folder / "rank_3_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv"
+    table.write_text(table.read_text().replace("401131.", "501131.").replace("261498.", "161498."))
+    profile = load_quietly(folder)
+    (slow,) = pw.stragglers(profile).query("is_straggler").itertuples()
+    assert (slow.rank, slow.cause[:25]) == (3, "kernels (+101 ms a step).")
+    assert pw.stages(profile)["bubble_ns"].isna().tolist() == [False, bool(left_out)] * 2
+
+
+def test_the_database_tells_of_a_rank_as_the_text_does(tmp_path, megatron):
+    profile = load_quietly(copy_of_megatron(tmp_path / "job", "communication*", "step_trace_time.csv"))
+    assert pw.stages(profile).equals(pw.stages(megatron))
+
+
+def test_tables_of_another_job_are_left_out(tmp_path):
+    folder = copy_of_megatron(tmp_path / "job")
+    metadata = folder / "rank_1_ascend_pt/profiler_metadata.json"
+    metadata.write_text(metadata.read_text().replace('"world_size": 4', '"world_size": 8'))
+    with pytest.warns(pw.ProfileWarning, match="no events of rank 1: no timeline"):
+        assert sorted(pw.survey(folder).stragglers["rank"]) == [0, 2, 3]
 
 
 def test_waits_between_stages_get_no_advice_on_buckets(megatron):
@@ -36,7 +69,7 @@ def test_waits_between_stages_get_no_advice_on_buckets(megatron):
 
 def test_stages_have_the_vendors_compute_times(megatron):
     table = pw.stages(megatron)
-    assert table[["rank", "stage"]].to_numpy().tolist() == [[0, 0], [2, 1]]
+    assert table[["rank", "stage"]].to_numpy().tolist() == [[0, 0], [1, 0], [2, 1], [3, 1]]
     for rank, compute_ns in zip(table["rank"], table["compute_ns"], strict=True):
         vendor = pd.read_csv(data(f"ascend/pipeline/rank_{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv"))
         assert compute_ns == pytest.approx(vendor["Computing"].iloc[0] * 1000, rel=1e-4)
