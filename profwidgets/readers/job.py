@@ -3,7 +3,8 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +12,10 @@ from typing import Generic
 
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning, writable
 from profwidgets.model.prose import brief_list
-from profwidgets.model.recording import Recording
 from profwidgets.readers import cache, one_run, workers
 from profwidgets.readers.discover import Discovery, Paths
 from profwidgets.readers.options import Options
-from profwidgets.readers.outcomes import Outcome, Result, read_all
+from profwidgets.readers.outcomes import Outcome, Reducer, Result, Task, read_all
 from profwidgets.readers.source import Source
 from profwidgets.readers.summaries import summaries_of
 
@@ -33,10 +33,10 @@ def discovered(paths: Paths) -> Iterator[Discovery]:
 
 
 def read_job(
-    discovery: Discovery, reduce: Callable[[Recording], Result], options: Options, executor: workers.Executor | None
+    discovery: Discovery, reducer: Reducer[Result], options: Options, executor: workers.Executor | None
 ) -> tuple[list[Result], list[Problem]]:
-    """Read each source, apply `reduce` where it was read, and return the results with all problems."""
-    job = _Job(discovery, reduce, options, executor)
+    """Read each source, reduce it where it was read, and return the results with all problems."""
+    job = _Job(discovery, reducer, options, executor)
     job.read_wanted_ranks()
     for source in list(one_run.bystanders(job.outcomes)):
         del job.outcomes[source]
@@ -60,20 +60,21 @@ def read_job(
             what = f"no device event matches {pattern.pattern!r} in kinds"
             problems.append(Problem(str(next(iter(job.outcomes)).path), what))
     given = [replace(p, file=discovery.as_given(p.file), what=discovery.as_given(p.what)) for p in problems]
-    return [outcome.result for outcome in outcomes], given
+    return list({id(outcome.result): outcome.result for outcome in outcomes}.values()), given
 
 
 class _Job(Generic[Result]):
     def __init__(
         self,
         discovery: Discovery,
-        reduce: Callable[[Recording], Result],
+        reducer: Reducer[Result],
         options: Options,
         executor: workers.Executor | None,
     ) -> None:
-        self._discovery, self._reduce, self._options, self._executor = discovery, reduce, options, executor
+        self._discovery, self._reducer, self._options, self._executor = discovery, reducer, options, executor
         self.outcomes: dict[Source, Outcome[Result]] = {}
         self._errors: dict[Path, ProfileError] = {}
+        self._read_with: dict[Source, Options] = {}
 
     def read_wanted_ranks(self) -> None:
         sources, wanted = self._discovery.sources, self._options.ranks
@@ -82,7 +83,8 @@ class _Job(Generic[Result]):
         likely = likely or sources[:1]
         self._read(likely, self._options)
         if any(source.rank is not None and outcome.ranks != {source.rank} for source, outcome in self.outcomes.items()):
-            self._read([source for source in sources if source not in likely], self._options)
+            tried = set(likely)
+            self._read([source for source in sources if source not in tried], self._options)
         if not self.outcomes:
             raise next(iter(self._errors.values()))
         for path, error in self._errors.items():
@@ -119,6 +121,10 @@ class _Job(Generic[Result]):
         bare = [source for source, outcome in self.outcomes.items() if not outcome.has_device_work]
         if len(bare) < len(self.outcomes):
             self._read(bare, replace(self._options, in_device_run=True))
+        # A shared result must not hold a source that has since been left out or read again.
+        left = Counter(id(outcome.result) for outcome in self.outcomes.values())
+        stale = [source for source, outcome in self.outcomes.items() if left[id(outcome.result)] < outcome.sharers]
+        self._run([(source, self._read_with[source]) for source in stale])
         if self._errors:  # the files have changed since they were first read
             raise next(iter(self._errors.values()))
 
@@ -128,8 +134,12 @@ class _Job(Generic[Result]):
         self._read([replace(run[0], slices=tuple(path for source in run for path in source.slices))], self._options)
 
     def _read(self, sources: Iterable[Source], options: Options) -> None:
-        tasks = [(s, replace(options, cache=options.cache and not self._discovery.is_temporary(s))) for s in sources]
-        for source, outcome in read_all(tasks, self._reduce, self._executor) if tasks else ():
+        self._run([(s, replace(options, cache=options.cache and not self._discovery.is_temporary(s))) for s in sources])
+
+    def _run(self, tasks: list[Task]) -> None:
+        self._read_with.update(tasks)
+        outcomes = read_all(tasks, self._reducer, self._executor) if tasks else []
+        for (source, _), outcome in zip(tasks, outcomes, strict=True):
             if isinstance(outcome, ProfileError):
                 self._errors[source.path] = outcome
             else:

@@ -12,6 +12,7 @@ from profwidgets.model.recording import Recording, combine
 from profwidgets.readers import job
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.options import Kinds, Options
+from profwidgets.readers.outcomes import Reducer
 from profwidgets.readers.workers import Executor
 
 
@@ -46,7 +47,7 @@ def load(
     paths = path if isinstance(path, str | os.PathLike) else list(path)
     options = Options.of(ranks, step_marks, kinds, cache=cache)
     with job.discovered(paths) as discovery:
-        results, problems = job.read_job(discovery, _by_rank, options, executor)
+        results, problems = job.read_job(discovery, Reducer(_by_rank), options, executor)
         files = tuple(os.path.realpath(file) for source in discovery.sources for file in source.files)
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
     recording = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))

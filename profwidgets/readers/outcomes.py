@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, TypeVar
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
 
 from profwidgets.meaning.roles import Role
 from profwidgets.meaning.serving import batch_of
@@ -28,6 +29,19 @@ Result = TypeVar("Result")
 Task = tuple[Source, Options]
 
 _WORTH_WORKERS_BYTES = 40 << 20  # less text is read before they have started
+# A batch takes a worker about a second. Its one reduction is then a small part of that, and little is held at once.
+_BATCH_SOURCES, _BATCH_BYTES = 64, 8 << 20
+
+
+@dataclass(frozen=True)
+class Reducer(Generic[Result]):
+    """What is kept of a recording, worked out where it was read.
+
+    On a small one that is nearly all fixed cost. So if it `joins_small_sources`, those are reduced as one recording.
+    """
+
+    reduce: Callable[[Recording], Result]
+    joins_small_sources: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,7 @@ class Outcome(Generic[Result]):
         phases: Those that a server's ranges give its steps.
         captured: The graphs that it captures. If it `is_only_capture`, it holds no step of the run.
         kinds_found: The patterns of `kinds` that a device event matches.
+        sharers: Of how many sources together `result` is.
     """
 
     result: Result
@@ -56,6 +71,7 @@ class Outcome(Generic[Result]):
     is_only_capture: bool
     kinds_found: frozenset[str]
     problems: tuple[Problem, ...]
+    sharers: int = 1
 
     @property
     def ranks(self) -> set[int]:
@@ -63,24 +79,38 @@ class Outcome(Generic[Result]):
 
 
 def read_all(
-    tasks: list[Task], reduce: Callable[[Recording], Result], executor: workers.Executor | None
-) -> list[tuple[Source, Outcome[Result] | ProfileError]]:
+    tasks: list[Task], reducer: Reducer[Result], executor: workers.Executor | None
+) -> list[Outcome[Result] | ProfileError]:
     """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
     by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
     # A worker that reads whole sources must import all that we do.
     worth_bytes = 2 * _WORTH_WORKERS_BYTES if by_source else _WORTH_WORKERS_BYTES
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= worth_bytes:
         executor = workers.local_pool()
+    batches = _batches(tasks) if reducer.joins_small_sources else [[task] for task in tasks]
     with ProgressBar("Reading", sum(source.size for source, _ in tasks)) as bar:
-        read = partial(_outcome, reduce, None)
+        read = partial(_outcomes, reducer.reduce, None)
         if not (by_source and executor):
-            read, executor = partial(_outcome, reduce, Effort(executor, bar.advance)), None
+            read, executor = partial(_outcomes, reducer.reduce, Effort(executor, bar.advance)), None
         outcomes, done = [], 0
-        for (source, _), outcome in workers.map_in_order(read, tasks, executor, ahead=len(tasks)):
-            done += source.size
+        for batch, found in workers.map_in_order(read, batches, executor, ahead=len(batches)):
+            done += sum(source.size for source, _ in batch)
             bar.advance(done - bar.done)
-            outcomes.append((source, outcome))
+            outcomes += found
     return outcomes
+
+
+def _batches(tasks: list[Task]) -> list[list[Task]]:
+    batches: list[list[Task]] = []
+    room = 0
+    for source, options in tasks:
+        size = source.text_bytes
+        if not batches or size > room or len(batches[-1]) == _BATCH_SOURCES:
+            batches.append([])
+            room = _BATCH_BYTES
+        batches[-1].append((source, options))
+        room -= size
+    return batches
 
 
 def _text_bytes(source: Source, options: Options) -> int:
@@ -88,10 +118,32 @@ def _text_bytes(source: Source, options: Options) -> int:
     return 0 if entry and os.path.exists(entry) else source.text_bytes
 
 
-def _outcome(
-    reduce: Callable[[Recording], Result], effort: Effort | None, task: Task
-) -> Outcome[Result] | ProfileError:
-    source, options = task
+def _outcomes(
+    reduce: Callable[[Recording], Result], effort: Effort | None, batch: list[Task]
+) -> list[Outcome[Result] | ProfileError]:
+    read: list[Outcome[Any] | ProfileError] = [_outcome(source, options, effort) for source, options in batch]
+    results, sharers = {}, {}
+    for joined in _joinable([one.result for one in read if isinstance(one, Outcome)]):
+        results |= dict.fromkeys(joined, reduce(combine(joined)))
+        sharers |= dict.fromkeys(joined, len(joined))
+    return [
+        replace(one, result=results[one.result], sharers=sharers[one.result]) if isinstance(one, Outcome) else one
+        for one in read
+    ]
+
+
+def _joinable(recordings: list[Recording]) -> list[list[Recording]]:
+    """Recordings that share a rank may be of different runs, and those with no device work are counted otherwise."""
+    recordings = sorted(recordings, key=lambda recording: recording.ranks)
+    if recordings and all(
+        one.ranks[-1] < later.ranks[0] and one.has_device_work == later.has_device_work
+        for one, later in pairwise(recordings)
+    ):
+        return [recordings]
+    return [[recording] for recording in recordings]
+
+
+def _outcome(source: Source, options: Options, effort: Effort | None) -> Outcome[Recording] | ProfileError:
     entry = cache.entry_for(source, options)
     recording = cache.fetch(entry) if entry else None
     if recording is None:
@@ -110,7 +162,7 @@ def _outcome(
     steps += [(rank, NO_STEP) for rank in set(recording.ranks).difference(windows["rank"].tolist())]
     on_device = events["name"][labels.among(events["side"], "device")].unique().tolist() if options.kinds else []
     return Outcome(
-        reduce(recording),
+        recording,
         steps,
         (int(windows["start_ns"].min()), int(windows["end_ns"].max())) if len(windows) else (0, 0),
         recording.setups[recording.ranks[0]].world_size,

@@ -23,6 +23,7 @@ from profwidgets.readers import workers
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.load import load
 from profwidgets.readers.options import Kinds, Options
+from profwidgets.readers.outcomes import Reducer
 from profwidgets.surveying.reduction import Reduction, reduce
 from profwidgets.surveying.sketch import merged_quantiles
 
@@ -98,7 +99,7 @@ def survey(
     step_marks: str | re.Pattern[str] | None = None,
     kinds: Kinds | None = None,
 ) -> Survey:
-    """Reduce a job rank by rank, so that no process holds more than one rank's events.
+    """Reduce a job rank by rank, so that no process holds more than one rank's events, or a few MB of small ranks.
 
     Args:
         path: As for `load`. Workers on other machines must see the files under the same paths.
@@ -113,7 +114,7 @@ def survey(
     with reading.discovered(paths) as discovery:
         if executor is None and len(discovery.sources) > 1:
             executor = workers.local_pool()
-        parts, problems = reading.read_job(discovery, reduce, options, executor)
+        parts, problems = reading.read_job(discovery, Reducer(reduce, joins_small_sources=True), options, executor)
     reading.warn_of(problems)
     code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{options.code()})"
     return Survey(
