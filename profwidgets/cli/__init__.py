@@ -2,12 +2,15 @@
 
 import argparse
 import codecs
+import gc
 import io
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import takewhile
+
+from profwidgets.model.collector import collector_paused
 
 _NO_ANSWER = 2  # whatever went wrong: a pipeline takes 1 for "slower"
 _SPELL_OUT = "profwidgets.spell_out"
@@ -133,8 +136,11 @@ def _run(given: list[str]) -> int:
     said = {"step_marks": options.step_marks, "kinds": dict(options.kinds or ())}
     load_options = {name: value for name, value in said.items() if value}
     if options.command == "report":
-        from profwidgets.cli.report import run_report
+        with collector_paused():
+            from profwidgets.cli.report import run_report
 
+            # The libraries stay to the end, so the collector need not look through them, now or at the exit.
+            gc.freeze()
         return run_report(
             _sides(paths, options), options.output, options.fail_slower, load_options, strict=options.strict
         )

@@ -82,12 +82,14 @@ def read_all(
     tasks: list[Task], reducer: Reducer[Result], executor: workers.Executor | None
 ) -> list[Outcome[Result] | ProfileError]:
     """Workers take whole sources where there are enough to go round, and else the pieces of each file."""
+    batches = _batches(tasks) if reducer.joins_small_sources else [[task] for task in tasks]
+    if executor is None and reducer.joins_small_sources and len(batches) > 1:
+        executor = workers.local_pool()
     by_source = len(tasks) > 1 and (executor is not None or len(tasks) >= workers.cores())
     # A worker that reads whole sources must import all that we do.
     worth_bytes = 2 * _WORTH_WORKERS_BYTES if by_source else _WORTH_WORKERS_BYTES
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= worth_bytes:
         executor = workers.local_pool()
-    batches = _batches(tasks) if reducer.joins_small_sources else [[task] for task in tasks]
     with ProgressBar("Reading", sum(source.size for source, _ in tasks)) as bar:
         read = partial(_outcomes, reducer.reduce, None)
         if not (by_source and executor):
@@ -122,7 +124,8 @@ def _outcomes(
     reduce: Callable[[Recording], Result], effort: Effort | None, batch: list[Task]
 ) -> list[Outcome[Result] | ProfileError]:
     read: list[Outcome[Any] | ProfileError] = [_outcome(source, options, effort) for source, options in batch]
-    results, sharers = {}, {}
+    results: dict[Recording, Result] = {}
+    sharers: dict[Recording, int] = {}
     for joined in _joinable([one.result for one in read if isinstance(one, Outcome)]):
         results |= dict.fromkeys(joined, reduce(combine(joined)))
         sharers |= dict.fromkeys(joined, len(joined))

@@ -1,6 +1,7 @@
 """What a report holds, whatever its format."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -18,7 +19,7 @@ from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
 from profwidgets.report import limits
-from profwidgets.report.section import Section
+from profwidgets.report.section import Draw, Section
 from profwidgets.views import causes, quantiles
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
 from profwidgets.views.flame import flame
@@ -44,13 +45,13 @@ class Report:
 def of_comparison(comparison: Comparison) -> Report:
     runs = aligned_profiles(comparison)
     names, is_timed = prose.distinct_names([run.name for run in runs]), all(map(has_times, runs))
-    figures = {"kernels": _boxes(runs, names, "kernel"), "communication": _boxes(runs, names, "collective")}
-    if is_timed:
-        figures |= {
-            "changes": causes.changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0]),
-            "causes": causes.waterfall(comparison.causes),
-            "overview": causes.step_parts(mean_times(runs, names)),
-        }
+    figures: dict[str, Draw] = {
+        "changes": lambda: causes.changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0]),
+        "causes": lambda: causes.waterfall(comparison.causes),
+        "overview": lambda: causes.step_parts(mean_times(runs, names)),
+        "kernels": lambda: _boxes(runs, names, "kernel"),
+        "communication": lambda: _boxes(runs, names, "collective"),
+    }
     sections = []
     for name in TABLES:
         if is_timed or name not in NEED_TIMES:
@@ -82,7 +83,7 @@ def of_comparison(comparison: Comparison) -> Report:
 def of_profile(profile: Profile) -> Report:
     sections = []
     if has_times(profile):
-        parts = causes.step_parts(mean_times([profile], [profile.name]))
+        parts = partial(causes.step_parts, mean_times([profile], [profile.name]))
         sections += [
             *_advice(profile, "the run"),
             _tree(call_tree(profile)),
@@ -95,7 +96,7 @@ def of_profile(profile: Profile) -> Report:
             if len(stats)
             else "The run has none."
         )
-        sections.append(Section(name, stats, note, _boxes([profile], [profile.name], kind)))
+        sections.append(Section(name, stats, note, partial(_boxes, [profile], [profile.name], kind)))
     rating = Rating(profile)
     sections += limits.sections(profile, rating)
     details = list(filter(None, [utilisation(rating)]))
@@ -104,7 +105,7 @@ def of_profile(profile: Profile) -> Report:
 
 def _tree(tree: pd.DataFrame) -> Section:
     columns = {"path": "Place"} | {name: text for name, text in tree_layout(tree)["columns"].items() if name != "name"}
-    figure = flame(tree, "step_ns", top=None, selected=None, found=None)
+    figure = partial(flame, tree, "step_ns", top=None, selected=None, found=None)
     return Section("tree", tree, f"{TREE_NOTE} {tree.attrs['advice']}".strip(), figure, columns)
 
 

@@ -1,5 +1,7 @@
 """The sections of a report on how far one run is from its limits."""
 
+from functools import partial
+
 from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.efficiency import wording
 from profwidgets.analysis.efficiency.rating import Rating
@@ -15,17 +17,17 @@ def sections(profile: Profile, rating: Rating) -> list[Section]:
     found = []
     if has_times(profile) and len(parts := budget(profile)):
         note = f"How the mean step divides. {budget_bar.NOTE}"
-        found.append(Section("budget", parts, note, budget_bar.budget_bar(parts)))
+        found.append(Section("budget", parts, note, partial(budget_bar.budget_bar, parts)))
     if len(rating.table):
         note = " ".join([wording.headline(rating), *wording.notes(rating, profile)])
-        bars = roofline.family_bars(rating.families)
+        plot, bars = partial(roofline.roofline, rating), partial(roofline.family_bars, rating.families)
         found += [
-            Section("efficiency", rating.table, note, roofline.roofline(rating), roofline.columns(rating.table)),
+            Section("efficiency", rating.table, note, plot, roofline.columns(rating.table)),
             Section("families", rating.families, "Kernel time per step and rank.", bars, roofline.FAMILY_COLUMNS),
         ]
     if has_memory(profile):
         memory = memory_of(profile)
         note = " ".join([memory.summary, *memory.notes, "The table has what is alive at the peak."])
-        curve = memory_curve(memory, memory.rank, memory.peak_position)
+        curve = partial(memory_curve, memory, memory.rank, memory.peak_position)
         found.append(Section("memory", memory.at_peak, note, curve, HOLDER_COLUMNS))
     return found

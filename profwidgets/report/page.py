@@ -39,7 +39,8 @@ def _section(section: Section) -> str:
     notes = [section.note]
     if len(section.table) > MOST_ROWS:
         notes.append(f"The first {MOST_ROWS:,} rows; the xlsx report has all.")
-    figure = f'<div class="figure" data-figure="{escape(section.figure.to_json())}"></div>' if section.figure else ""
+    drawn = section.draw() if section.draw else None
+    figure = f'<div class="figure" data-figure="{escape(drawn.to_json())}"></div>' if drawn else ""
     columns = section.columns or {name: markup.heading(name) for name in map(str, section.table)}
     table = _table(section.table.head(MOST_ROWS), columns) if len(section.table) else ""
     heading = f"<h2>{section.name.capitalize()}</h2>"

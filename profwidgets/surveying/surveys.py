@@ -112,8 +112,6 @@ def survey(
     # A job of this size would only push everything else out of the cache.
     options = Options.of(None, step_marks, kinds, cache=False)
     with reading.discovered(paths) as discovery:
-        if executor is None and len(discovery.sources) > 1:
-            executor = workers.local_pool()
         parts, problems = reading.read_job(discovery, Reducer(reduce, joins_small_sources=True), options, executor)
     reading.warn_of(problems)
     code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{options.code()})"

@@ -13,10 +13,13 @@ import pytest
 from analysis.ranks.jobs import SyntheticJob
 from hypothesis import given
 from hypothesis import strategies as st
-from support import data, real
+from support import Trace, data, real
 
 import profwidgets as pw
 from profwidgets.analysis.grouping import SortedGroups
+from profwidgets.readers import outcomes
+from profwidgets.surveying import surveys
+from profwidgets.surveying.reduction import reduce
 from profwidgets.surveying.sketch import RELATIVE_ERROR, Sketch, merged_quantiles
 
 TABLES = ("breakdown", "collectives", "stragglers", "clock_offsets", "bandwidth", "link_matrix")
@@ -30,7 +33,14 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def local(folder):
-    return pw.survey(folder)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(outcomes, "_BATCH_SOURCES", 2)  # a single batch would need no workers
+        return pw.survey(folder)
+
+
+def with_threads(path):
+    with ThreadPoolExecutor(1) as executor:
+        return pw.survey(path, executor=executor)
 
 
 def assert_as_loaded(survey, profile):
@@ -50,8 +60,25 @@ def test_a_survey_on_local_processes_equals_the_loaded_job(folder, local):
 
 @pytest.mark.parametrize("name", ["ascend/db-level2", "ascend/mindspore-2023", "kineto/merged-ranks"])
 def test_real_jobs(name):
-    with ThreadPoolExecutor(1) as executor:
-        assert_as_loaded(pw.survey(data(name), executor=executor), real(name))
+    assert_as_loaded(with_threads(data(name)), real(name))
+
+
+def test_small_ranks_travel_together(folder, monkeypatch):
+    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 5)
+    joined = []
+    monkeypatch.setattr(surveys, "reduce", lambda recording: joined.append(len(recording.ranks)) or reduce(recording))
+    assert with_threads(folder).stats["count"].tolist() == [16 * 4 * 4] * 3  # ranks, steps and layers; three kernels
+    assert joined == [5, 5, 5, 1]
+
+
+def test_a_file_that_is_left_out_leaves_no_trace_in_those_read_with_it(tmp_path):
+    for name, duration in (("front-end", 900), ("rank1", 10), ("rank2", 20)):
+        trace = Trace()
+        trace.span("cpu_op", "aten::mm", 100, duration)
+        trace.write(tmp_path / f"{name}.json")
+    with pytest.warns(pw.ProfileWarning, match="front-end.json: left out"):
+        survey = with_threads(tmp_path)
+    assert (survey.ranks, survey.stats["sum_ns"].tolist()) == ([1, 2], [30_000])
 
 
 def test_the_views_load_ranks_on_demand(local):
@@ -105,7 +132,8 @@ def cluster(tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 @pytest.mark.newest_only("it tests the scheduler")
-def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cluster):
+def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cluster, monkeypatch):
+    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 2)
     client, workers = cluster
     address = next(at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "a")
     with ThreadPoolExecutor(1) as thread:
