@@ -91,14 +91,14 @@ def read_all(
     if executor is None and sum(_text_bytes(*task) for task in tasks) >= worth_bytes:
         executor = workers.local_pool()
     with ProgressBar("Reading", sum(source.size for source, _ in tasks)) as bar:
-        read = partial(_outcomes, reducer.reduce, None)
+        read = partial(_answer, reducer.reduce, None)
         if not (by_source and executor):
-            read, executor = partial(_outcomes, reducer.reduce, Effort(executor, bar.advance)), None
+            read, executor = partial(_answer, reducer.reduce, Effort(executor, bar.advance)), None
         outcomes, done = [], 0
-        for batch, found in workers.map_in_order(read, batches, executor, ahead=len(batches)):
+        for batch, answer in workers.map_in_order(read, batches, executor, ahead=len(batches)):
             done += sum(source.size for source, _ in batch)
             bar.advance(done - bar.done)
-            outcomes += found
+            outcomes += answer.outcomes()
     return outcomes
 
 
@@ -120,19 +120,26 @@ def _text_bytes(source: Source, options: Options) -> int:
     return 0 if entry and os.path.exists(entry) else source.text_bytes
 
 
-def _outcomes(
-    reduce: Callable[[Recording], Result], effort: Effort | None, batch: list[Task]
-) -> list[Outcome[Result] | ProfileError]:
+@dataclass(frozen=True)
+class _Answer(Generic[Result]):
+    """What a worker sends back for a batch. Each of `results` travels once: an outcome has only its place there."""
+
+    placed: list[Outcome[int] | ProfileError]
+    results: list[Result]
+
+    def outcomes(self) -> list[Outcome[Result] | ProfileError]:
+        found: list[Outcome[Any] | ProfileError] = list(self.placed)
+        return [replace(one, result=self.results[one.result]) if isinstance(one, Outcome) else one for one in found]
+
+
+def _answer(reduce: Callable[[Recording], Result], effort: Effort | None, batch: list[Task]) -> _Answer[Result]:
     read: list[Outcome[Any] | ProfileError] = [_outcome(source, options, effort) for source, options in batch]
-    results: dict[Recording, Result] = {}
-    sharers: dict[Recording, int] = {}
-    for joined in _joinable([one.result for one in read if isinstance(one, Outcome)]):
-        results |= dict.fromkeys(joined, reduce(combine(joined)))
-        sharers |= dict.fromkeys(joined, len(joined))
-    return [
-        replace(one, result=results[one.result], sharers=sharers[one.result]) if isinstance(one, Outcome) else one
-        for one in read
-    ]
+    joined = _joinable([one.result for one in read if isinstance(one, Outcome)])
+    places = {recording: place for place, recordings in enumerate(joined) for recording in recordings}
+    for turn, one in enumerate(read):
+        if isinstance(one, Outcome):
+            read[turn] = replace(one, result=places[one.result], sharers=len(joined[places[one.result]]))
+    return _Answer(read, [reduce(combine(recordings)) for recordings in joined])
 
 
 def _joinable(recordings: list[Recording]) -> list[list[Recording]]:
