@@ -1,22 +1,22 @@
-"""Measure the views and analyses of ranks on synthetic jobs: `python benchmarks/ranks.py [accuracy|timeline|survey]`.
+"""The views and analyses of ranks, on synthetic jobs. Inputs are written once, under .bench/.
 
-Inputs are written once, under .bench/. Memory is read from /proc, so the survey part needs Linux.
+python benchmarks/ranks.py [accuracy] [timeline] [fixed_cost] [survey]
 """
 
 import json
-import re
 import statistics
-import subprocess
 import sys
 import time
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
-from harness import ROOT, WORK, table
+from harness import RELEASE, ROOT, WORK, Run, in_turns, released, run, table
 
 sys.path.insert(0, str(ROOT / "tests/analysis/ranks"))
 
 SHAPES = {(1, 1, 2): 1, (2, 2, 2): 2, (4, 4, 4): 3, (8, 4, 8): 6, (8, 4, 32): 12}
-SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1)}
+SURVEYS = {"64": ((4, 4, 4), 1), "64-large": ((4, 4, 4), 400), "1024": ((8, 4, 32), 1), "10240": ((8, 4, 320), 1)}
+SURVEYOR = ROOT / "benchmarks/surveyor.py"
 
 
 def timed(action):
@@ -74,8 +74,6 @@ def timeline_row(size):
 
 def tiled(profile, size):
     """Repeat a recording of one rank along the time axis, until it has `size` events."""
-    from dataclasses import replace
-
     import numpy as np
     import pandas as pd
 
@@ -100,10 +98,6 @@ def tiled(profile, size):
     return replace(profile, recording=recording)
 
 
-def survey(*names):
-    table(["ranks", "events a rank", "files", "time", "this process's peak memory"], map(survey_row, names or SURVEYS))
-
-
 def survey_input(name):
     from jobs import SyntheticJob
 
@@ -113,26 +107,51 @@ def survey_input(name):
     return folder
 
 
-def survey_row(name):
-    folder = survey_input(name)
-    result = subprocess.run([sys.executable, __file__, "survey_alone", folder], capture_output=True, check=True)
-    files = list(folder.iterdir())
-    events = len(json.loads((folder / "rank0.json").read_text())["traceEvents"])
+def fixed_cost():
+    def per_rank(code):
+        whole = run(sys.executable, SURVEYOR, "worker", survey_input("64"), code=code)
+        return replace(whole, seconds=json.loads(whole.output))
+
+    runs = in_turns({RELEASE: partial(per_rank, released()), "now": partial(per_rank, ROOT)})
+    table(
+        ["A worker's time for each of 64 small ranks", "CPU time", f"against {RELEASE}"],
+        [[name, f"{r.seconds * 1000:.1f} ms", f"{r.seconds / runs[RELEASE].seconds:.2f}×"] for name, r in runs.items()],
+    )
+
+
+def survey():
+    headings = ["`survey` to its stragglers and its map", "events a rank", "files", "time", "against 1,024 ranks"]
+    table([*headings, "peak of the notebook", "of all processes"], survey_rows())
+
+
+def survey_rows():
+    yield survey_row("64-large", "local", surveyed("64-large", "local"))
+    for where in ("local", "dask"):
+        # The large job takes minutes, in which the machine's speed drifts; so the small one runs before and after.
+        before, large, after = (surveyed(name, where) for name in ("1024", "10240", "1024"))
+        small = replace(before, seconds=(before.seconds + after.seconds) / 2)
+        yield survey_row("1024", where, small)
+        yield survey_row("10240", where, large, f"{large.seconds / small.seconds:.1f}×")
+
+
+def surveyed(name, where):
+    """The result's `output` is the peak memory of the process that stands for the notebook."""
+    whole = run(sys.executable, SURVEYOR, where, survey_input(name))
+    seconds, stragglers, peak_mib = json.loads(whole.output)
+    if stragglers != [5]:
+        raise RuntimeError(f"Rank 5 is the slow one, but the survey names {stragglers}.")
+    return Run(seconds, whole.peak_mib, f"{peak_mib:,.0f} MiB")
+
+
+def survey_row(name, where, found, growth=""):
+    files = list(survey_input(name).iterdir())
+    events = len(json.loads(min(files).read_text())["traceEvents"])
     size = sum(file.stat().st_size for file in files)
-    return [f"{len(files):,}", f"{events:,}", f"{size / 1e6:,.0f} MB", *json.loads(result.stdout)]
-
-
-def survey_alone(folder):
-    """Run in a process of its own, which stands for the notebook."""
-    import profwidgets as pw
-
-    table, seconds = timed(lambda: pw.survey(folder).stragglers)
-    assert table.query("is_straggler")["rank"].tolist() == [5]
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-    print(json.dumps([f"{seconds:.1f} s", f"{peak:.0f} MiB"]))
+    job = [f"{len(files):,} ranks, {where}", f"{events:,}", f"{size / 1e6:,.0f} MB"]
+    return [*job, f"{found.seconds:.1f} s", growth, found.output, f"{found.peak_mib:,.0f} MiB"]
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, timeline, survey, survey_alone)}
-    for name in sys.argv[1:2] or ["accuracy", "timeline", "survey"]:
-        parts[name](*sys.argv[2:])
+    parts = {part.__name__: part for part in (accuracy, timeline, fixed_cost, survey)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

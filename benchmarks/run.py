@@ -1,24 +1,33 @@
 """Loading and comparing, against the peers and against ten times the input.
 
-python benchmarks/run.py [load] [ascend] [scale] [widgets] [matching]
+python benchmarks/run.py [load] [ascend] [ranks] [survey] [formats] [scale] [widgets] [matching]
 """
 
 import gzip
 import json
 import shutil
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
-from harness import CACHE, KINETO, WORK, Run, in_turns, peer, run, table, tiled, timed
+from harness import CACHE, KINETO, RELEASE, ROOT, WORK, Run, in_turns, peer, released, run, table, tiled, timed
 
 OURS = "from profwidgets import load"
 HERE = Path(__file__).parent
 
 
-def cold_load(path: Path) -> Run:
+def against_the_first(title: str, runs: dict[str, Run]) -> None:
+    first = next(iter(runs.values())).seconds
+    table(
+        [title, "seconds", "against the first", "peak MiB"],
+        [[name, f"{r.seconds:.2f}", f"{r.seconds / first:.3g}×", f"{r.peak_mib:,.0f}"] for name, r in runs.items()],
+    )
+
+
+def cold_load(path: Path, code: Path = ROOT) -> Run:
     shutil.rmtree(CACHE, ignore_errors=True)
-    return timed(OURS, f"load({str(path)!r})")
+    return timed(OURS, f"load({str(path)!r})", code=code)
 
 
 def load() -> None:
@@ -33,49 +42,59 @@ def load() -> None:
             "`pw.load`, cold": lambda: cold_load(trace),
             "`pw.load`, again": lambda: timed(OURS, f"load({str(trace)!r})"),
             "`pw.load`, cold, gzipped": lambda: cold_load(packed),
+            f"`pw.load`, cold, at {RELEASE}": lambda: cold_load(trace, released()),
             "`json.load`": lambda: timed("import json", f"events = json.load(open({str(trace)!r}))"),
             "HolisticTraceAnalysis 0.5": lambda: timed(
                 "from hta.trace_analysis import TraceAnalysis", f"TraceAnalysis(trace_dir={str(trace.parent)!r})", hta
             ),
         }
     )
-    ours = runs["`pw.load`, cold"].seconds
-    table(
-        [f"{trace.stat().st_size / 1e6:.0f} MB Kineto trace", "seconds", "against the cold load", "peak MiB"],
-        [[name, f"{r.seconds:.2f}", f"{r.seconds / ours:.3g}×", f"{r.peak_mib:,.0f}"] for name, r in runs.items()],
-    )
+    against_the_first(f"{trace.stat().st_size / 1e6:.0f} MB Kineto trace", runs)
 
 
 def ascend() -> None:
     base, candidate = (tiled(f"ascend/text-level2/rank{n}_ascend_pt", f"rank{n}_ascend_pt", 30) for n in (0, 1))
-    script = (
-        f"import profwidgets as pw; diff = pw.compare(pw.load({str(base)!r}), pw.load({str(candidate)!r}))\n"
-        "for name in 'overview causes kernels operators modules runtime communication memory sequence'.split():\n"
-        "    getattr(diff, name)"
-    )
+    program, output = peer("msprof", "msprof-analyze==26.2.*") / "msprof-analyze", WORK / "workbooks"
 
-    def cold() -> object:
-        shutil.rmtree(CACHE, ignore_errors=True)
-        return run(sys.executable, "-c", script)
-
-    program, output = peer("msprof", "msprof-analyze==26.2.*") / "msprof-analyze", WORK / "msprof-output"
-
-    def peers() -> object:
-        shutil.rmtree(output, ignore_errors=True)
-        found = run(program, "compare", "-d", candidate, "-bp", base, "--output_path", output)
+    def to_workbook(*command: object, code: Path = ROOT) -> Run:
+        for folder in (CACHE, output):
+            shutil.rmtree(folder, ignore_errors=True)
+        output.mkdir(mode=0o700)
+        found = run(*command, code=code)
         if not list(output.glob("*.xlsx")):
-            raise RuntimeError(f"msprof-analyze wrote no workbook:\n{found.output}")
+            raise RuntimeError(f"{command} wrote no workbook:\n{found.output}")
         return found
 
-    runs = in_turns({"`pw.compare`, all tables, cold": cold, "msprof-analyze 26.2 `compare`": peers}, rounds=7)
-    ours = runs["`pw.compare`, all tables, cold"]
-    table(
-        ["Two 30 MB Ascend profiles, whole process", "seconds", "against ours", "peak MiB"],
-        [
-            [name, f"{r.seconds:.2f}", f"{r.seconds / ours.seconds:.3g}×", f"{r.peak_mib:,.0f}"]
-            for name, r in runs.items()
-        ],
+    report = partial(
+        to_workbook, sys.executable, "-m", "profwidgets", "report", base, candidate, "-o", output / "a.xlsx"
     )
+    runs = in_turns(
+        {
+            "`profwidgets report`, cold": report,
+            f"The same at {RELEASE}, with fewer sheets": partial(report, code=released()),
+            "msprof-analyze 26.2 `compare`": partial(
+                to_workbook, program, "compare", "-d", candidate, "-bp", base, "--output_path", output
+            ),
+        },
+        rounds=5,
+    )
+    against_the_first("Two 30 MB Ascend profiles to an xlsx file, whole process", runs)
+
+
+def ranks() -> None:
+    script("ranks.py", "accuracy", "timeline")
+
+
+def survey() -> None:
+    script("ranks.py", "fixed_cost", "survey")
+
+
+def formats() -> None:
+    script("formats.py")
+
+
+def script(name: str, *parts: str) -> None:
+    subprocess.run([sys.executable, HERE / name, *parts], check=True)
 
 
 def scale() -> None:
@@ -123,7 +142,7 @@ def matching() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (load, ascend, scale, widgets, matching)}
+    parts = {part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, widgets, matching)}
     WORK.mkdir(exist_ok=True)
     for name in sys.argv[1:] or parts:
         parts[name]()
