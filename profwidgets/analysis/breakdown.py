@@ -13,6 +13,7 @@ from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.flaws import CUT_SHORT, UNTIMED, is_flawed
 from profwidgets.model.intervals import Intervals
+from profwidgets.model.long_work import checkpoint
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.prose import brief_list, step_words
 from profwidgets.model.repeats import repeats_of
@@ -47,6 +48,7 @@ def work_by_rank(profile: Profile) -> Iterator[RankWork]:
     kinds = [profile.is_kind(kind) for kind in schema.WORK_KINDS]
     places = profile.windows.groupby("rank").indices
     for rank, rows in profile.rank_rows():
+        checkpoint()
         if rank in places:
             own = profile.windows.iloc[places[rank]]
             yield RankWork(

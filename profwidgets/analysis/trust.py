@@ -15,7 +15,8 @@ def counted_windows(windows: pd.DataFrame) -> Mask:
 
     A rank with no sound step is left out whole. Of the others a step goes on all, since they wait for each other.
     """
-    flawed = is_flawed(windows)
+    if not (flawed := is_flawed(windows)).any():
+        return ~flawed
     of_sound_rank = windows["rank"].isin(windows["rank"][~flawed]).to_numpy()
     counted: Mask = of_sound_rank & ~windows["step"].isin(windows["step"][flawed & of_sound_rank]).to_numpy()
     return counted if counted.any() else ~counted

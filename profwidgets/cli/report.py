@@ -13,8 +13,8 @@ from profwidgets.analysis.launches import pooled
 from profwidgets.cli.paths import sample_name
 from profwidgets.model.errors import ProfileWarning
 from profwidgets.model.profile import Profile
+from profwidgets.model.progress import ProgressBar
 from profwidgets.readers.load import load
-from profwidgets.readers.progress import ProgressBar
 from profwidgets.report import content
 from profwidgets.report.write import report_target, write
 from profwidgets.samples import sample_path

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from profwidgets.model.long_work import checkpoint
+
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -23,7 +25,9 @@ _MOST_COMPARED = 12  # one look-up in a table costs about as much as so many com
 
 def blocks(size: int) -> Iterator[slice]:
     """Cut `size` rows into blocks whose temporary columns stay in the processor's cache and need no new memory."""
-    return (slice(first, min(first + BLOCK_ROWS, size)) for first in range(0, size, BLOCK_ROWS))
+    for first in range(0, size, BLOCK_ROWS):
+        checkpoint()
+        yield slice(first, min(first + BLOCK_ROWS, size))
 
 
 def narrowest(limit: int) -> np.dtype[Any]:

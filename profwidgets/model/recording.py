@@ -12,6 +12,7 @@ import pandas as pd
 from profwidgets.model import schema, steps
 from profwidgets.model.arrays import Ints
 from profwidgets.model.errors import Problem
+from profwidgets.model.long_work import once
 from profwidgets.model.summaries import Summaries
 
 Derived = TypeVar("Derived")
@@ -77,10 +78,7 @@ class Recording:
 
     def derived(self, make: Callable[[Recording], Derived]) -> Derived:
         """Return `make(self)`, which is worked out once, for every selection."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        found: Derived = self._derived[make]
-        return found
+        return once(self._derived, make, lambda: make(self))
 
     def knowing(self, make: Callable[[Recording], Derived], known: Derived) -> Recording:
         """Return this recording for which `derived(make)` is `known`."""
@@ -103,25 +101,38 @@ class Recording:
         windows["start_ns"] = np.minimum(windows["start_ns"] + windows["held_ns"], windows["end_ns"])
         return replace(self, events=events, windows=windows[self.windows.columns], tables=tables)
 
+    def of_steps(self, numbers: Sequence[int], rows: Ints) -> Recording:
+        """Return a recording of just some steps. `rows` are its events; those of other steps are then in none."""
+        firsts, stops = (np.searchsorted(rows, self.parts[edge].to_numpy()) for edge in ("first_row", "stop_row"))
+        events, counters = schema.take(self.events, rows), self.counters[self.counters.index.isin(rows)]
+        return replace(
+            self,
+            events=events.assign(step=events["step"].where(events["step"].isin(numbers), schema.NO_STEP)),
+            windows=_rows_with("step", numbers, self.windows),
+            parts=self.parts.assign(first_row=firsts, stop_row=stops)[stops > firsts].reset_index(drop=True),
+            tables={name: _rows_with("step", numbers, table) for name, table in self.tables.items()},
+            counters=counters.set_axis(pd.Index(np.searchsorted(rows, counters.index.to_numpy()))),
+        )
+
     def of_rank(self, rank: int) -> Recording:
         if len(self.setups) == 1:
             return self
-        parts = _rows_of(rank, self.parts)
+        parts = _rows_with("rank", [rank], self.parts)
         first, stop = int(parts["first_row"].iloc[0]), int(parts["stop_row"].iloc[-1])
         counters = self.counters[(self.counters.index >= first) & (self.counters.index < stop)]
         return replace(
             self,
             events=schema.section(self.events, slice(first, stop)),
-            windows=_rows_of(rank, self.windows),
+            windows=_rows_with("rank", [rank], self.windows),
             parts=parts - np.array([0, first, first]),
-            tables={name: _rows_of(rank, table) for name, table in self.tables.items()},
+            tables={name: _rows_with("rank", [rank], table) for name, table in self.tables.items()},
             setups={rank: self.setups[rank]},
             counters=counters.set_axis(counters.index - first),
         )
 
 
-def _rows_of(rank: int, table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["rank"] == rank].reset_index(drop=True)
+def _rows_with(column: str, numbers: Sequence[int], table: pd.DataFrame) -> pd.DataFrame:
+    return table[table[column].isin(numbers)].reset_index(drop=True)
 
 
 def combine(recordings: Sequence[Recording]) -> Recording:

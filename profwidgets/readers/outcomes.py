@@ -12,6 +12,7 @@ from profwidgets.meaning.serving import batch_of
 from profwidgets.model import labels, schema
 from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.progress import ProgressBar
 from profwidgets.model.recording import Recording, combine
 from profwidgets.model.schema import NO_STEP
 from profwidgets.model.steps import has_marks, is_mark
@@ -20,7 +21,6 @@ from profwidgets.readers.assemble import assemble
 from profwidgets.readers.captures import CapturedGraph, captured_graphs, is_only_capture
 from profwidgets.readers.checks.ranks import in_device_run
 from profwidgets.readers.options import Options
-from profwidgets.readers.progress import ProgressBar
 from profwidgets.readers.reading import require_events
 from profwidgets.readers.settle import replays
 from profwidgets.readers.source import Effort, Source

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from profwidgets.model.errors import Problem, ProfileError
-from profwidgets.readers.progress import Progress
+from profwidgets.model.progress import Progress
 from profwidgets.readers.reading import Reading
 from profwidgets.readers.workers import Executor
 

@@ -12,7 +12,7 @@ import pandas as pd
 from profwidgets.analysis.comparison import Comparison
 from profwidgets.analysis.launches import Launches, pooled
 from profwidgets.model.profile import Profile
-from profwidgets.readers.progress import ProgressBar
+from profwidgets.model.progress import ProgressBar
 from profwidgets.report import content
 from profwidgets.report.markdown import OPENING, to_markdown
 from profwidgets.report.page import to_html

@@ -47,6 +47,13 @@ def result_sentence(recorded_ns: float, step_ns: float | None) -> str:
     return f"Predicted step: {format_time(step_ns)}, {difference} the recorded {format_time(recorded_ns)}."
 
 
+def estimate_sentence(recorded_ns: float, step_ns: float | None, source: str) -> str:
+    """For the time until all steps are replayed. `step_ns` is None if there is no estimate."""
+    if step_ns is None:
+        return f"Predicted step: not known yet. The recorded one takes {format_time(recorded_ns)}."
+    return f"Estimated step: about {format_time(step_ns)}, from {source}. Recorded: {format_time(recorded_ns)}."
+
+
 def bottleneck_cell(gains: list[Gain]) -> str:
     return f"{gains[0].what} ({format_share(gains[0].share)})" if gains else ""
 

@@ -33,7 +33,9 @@ class View(Panel):
 
     def __init__(self, state: State) -> None:
         self._attach(Store(state), is_tab=False)
-        self._require_drawn()
+        self._catch_up()
+        if self._failure:
+            raise self._failure
 
     @classmethod
     def _within(cls, store: Store) -> Self:
@@ -87,7 +89,7 @@ class View(Panel):
         return self.data.iloc[:, :_PREVIEW_COLUMNS]
 
     def _require_drawn(self) -> None:
-        self._catch_up()
+        self._finish()
         if self._failure:
             raise self._failure
 
@@ -96,8 +98,12 @@ class View(Panel):
         return [] if self._is_tab else problem_lines(runs)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        preview, warnings = self._preview(), [f"⚠ {line}" for line in warnings_within(self)]
-        fallback = {"text/plain": repr(self), "text/html": markup.summary_html(self._title(), warnings, preview)}
+        if self._is_working:
+            title, preview = self._state.runs.outline, pd.DataFrame()
+        else:
+            title, preview = self._title(), self._preview()
+        warnings = [f"⚠ {line}" for line in warnings_within(self)]
+        fallback = {"text/plain": repr(self), "text/html": markup.summary_html(title, warnings, preview)}
         return {**super()._repr_mimebundle_(**options), **fallback}
 
     def __repr__(self) -> str:

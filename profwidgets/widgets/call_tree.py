@@ -85,11 +85,13 @@ class CallTree(View):
     def _draw(self) -> None:
         runs = self._state.runs
         if self._is_new("tree", runs):
-            self._tree: Tree = runs.comparison._tables.tree if runs.comparison else tree_of_profile(runs.profiles[0])
+            self._tree = self._awaited("Building the call tree", _tree_of, runs)
             table = self._tree.table
             self._rows.show(table, **tree_layout(table))
             self._note.say(" ".join([_COLOURS, NOTE]) if runs.comparison else NOTE, table.attrs["advice"])
             show(self._measures, bool(table.filter(like="device_ns").to_numpy().any()))
+        if runs.comparison and self._state.selected:
+            self._awaited("Finding what changed there", getattr, runs.comparison, "changes")
         self._rows.selected = place = self._selected_row()
         top = self._state.part(TreeOptions).top
         self._zoom_in.disabled = place is None or self._selected_path() == top
@@ -174,6 +176,10 @@ class CallTree(View):
             *code.settings("tree", **settings, measure=None if measure == "step_ns" else measure),
             "tree",
         )
+
+
+def _tree_of(runs: Runs) -> Tree:
+    return runs.comparison._tables.tree if runs.comparison else tree_of_profile(runs.profiles[0])
 
 
 def _facts(own: dict[Any, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import ipywidgets
 
+from profwidgets.analysis.fusion import Fusion
 from profwidgets.analysis.prediction import (
     EvenRanks,
     Fuse,
@@ -50,9 +51,9 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
     def show(self, outcomes: Outcomes) -> None:
         state = self._owner._state
         fusion = current_version(state).fusion
-        if self._owner._is_new("offers", outcomes, self._on_ranks, fusion):
-            self._offers = _offers(outcomes, self._on_ranks, Fuse(fusion))
-            controls.offer(self._menu, [_PROMPT, *self._offers])
+        whole_run = self._owner._if_ready("Finding more changes", _whole_run_offers, outcomes, self._on_ranks, fusion)
+        self._offers = (whole_run or {}) | self._scales(outcomes)
+        controls.offer(self._menu, [_PROMPT, *self._offers])
         show(self._ranks, len(outcomes.profile.ranks) > 1)
         thing = state.selected_type
         is_offered = False
@@ -61,6 +62,11 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
             self._selected.description = f"Scale {thing.caption}"
             is_offered = not outcomes.obstacle(self._of_selection)
         show(self._selected, is_offered)
+
+    def _scales(self, outcomes: Outcomes) -> dict[str, Change]:
+        if self._on_ranks is None:
+            return _scale_offers(outcomes, None)
+        return self._owner._if_ready("Finding what these ranks have", _scale_offers, outcomes, self._on_ranks) or {}
 
     @property
     def _on_ranks(self) -> tuple[int, ...] | None:
@@ -71,14 +77,19 @@ class ChangePicker(ipywidgets.HBox):  # type: ignore[misc]
         self._owner._store.change(_OnRanks(controls.parse_numbers(text, self._owner._state.run.chosen.ranks)))
 
 
-def _offers(outcomes: Outcomes, ranks: tuple[int, ...] | None, fuse: Fuse) -> dict[str, Change]:
+def _whole_run_offers(outcomes: Outcomes, ranks: tuple[int, ...] | None, fusion: Fusion) -> dict[str, Change]:
     offers: dict[str, Change] = {}
-    for change in outcomes.possible((RemoveLaunchOverhead(), fuse, OverlapCommunication())):
+    for change in outcomes.possible((RemoveLaunchOverhead(), Fuse(fusion), OverlapCommunication())):
         offers[_capitalised(caption(change)) + (", on all ranks" if ranks else "")] = change
     if len(outcomes.profile.ranks) > 1:
         for change in outcomes.possible((EvenRanks(ranks=ranks),)):
             offers[_capitalised(caption(change))] = change
-    for scale in scenarios.scalable(outcomes.profile):
+    return offers
+
+
+def _scale_offers(outcomes: Outcomes, ranks: tuple[int, ...] | None) -> dict[str, Change]:
+    offers: dict[str, Change] = {}
+    for scale in outcomes.scalable:
         scale = replace(scale, factor=_FIRST_FACTOR, ranks=ranks)
         if ranks is None or not outcomes.obstacle(scale):
             offers[f"Scale {prose.shorten(scenarios.subject(scale), 60)}"] = scale

@@ -140,7 +140,10 @@ class ClusterDag(View):
         return self._ids.index(self._focus()) + 1 if self._ids else 1
 
     def _draw(self) -> None:
-        fusion, state = self.fusion, self._state
+        state = self._state
+        if state.part(FusionEdits).given is None:
+            self._awaited("Inferring the graph", getattr, state.run, "fusion")
+        fusion = self.fusion
         if self._is_new("tour", fusion, self._search_in_force()):
             self._tour = tour(fusion, search=self._search_in_force())
         problems = self._problems(*(run.given for run in state.runs.all))

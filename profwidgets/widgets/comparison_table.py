@@ -111,8 +111,11 @@ class ComparisonTable(View):
     def _is_timed(self) -> bool:
         return all(has_times(run.profile) for run in self._state.runs.pair)
 
+    def _has_table(self, name: str) -> bool:
+        return self._is_timed or name not in NEED_TIMES
+
     def _table(self, name: str) -> pd.DataFrame:
-        return getattr(self._comparison, name) if self._is_timed or name not in NEED_TIMES else pd.DataFrame()
+        return getattr(self._comparison, name) if self._has_table(name) else pd.DataFrame()
 
     def _things(self, name: str) -> list[Thing]:
         if self._is_new("things", self._state.runs):
@@ -121,12 +124,15 @@ class ComparisonTable(View):
             self._things_by_table[name] = things_of(name, self._table(name), self._state.runs.types)
         return self._things_by_table[name]
 
-    def _open_table(self) -> str:
+    def _tables_in_question(self) -> list[str]:
+        """The one that was chosen, and after a new selection the one in which that is most likely."""
         options, selected = self._state.part(_Options), self._state.selected
         own = options.table or ("causes" if self._is_timed else "kernels")
-        if selected is None or selected == options.seen:
-            return own
-        return next((name for name in (own, home_of(selected)) if selected in self._things(name)), own)
+        return [own] if selected is None or selected == options.seen else [own, home_of(selected)]
+
+    def _open_table(self) -> str:
+        own, *others = names = self._tables_in_question()
+        return next((name for name in names if self._state.selected in self._things(name)), own) if others else own
 
     def _selected_row(self, name: str) -> int | None:
         places = [place for place, thing in enumerate(self._things(name)) if thing == self._state.selected]
@@ -136,6 +142,8 @@ class ComparisonTable(View):
         return next(iter(clicked or places), None)
 
     def _draw(self) -> None:
+        for name in filter(self._has_table, self._tables_in_question()):
+            self._awaited(f"Comparing: {name}", getattr, self._comparison, name)
         runs, name = self._state.runs, self._open_table()
         if self._is_new("series", runs):
             show(self._series, is_series := len(runs.all) > 2 and all(map(has_times, runs.profiles)))

@@ -31,7 +31,7 @@ _NO_CALLS = "No recorded call is behind this time. Record with with_stack=True t
 
 class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, owner: Panel) -> None:
-        self._store = owner._store
+        self._owner, self._store = owner, owner._store
         self._title, self._facts, self._calls_title = Text("subheading"), Text("note"), Text("subheading")
         self._origin = Text("note")
         self.shapes = DataTable(owner, self._list_calls, page_size=4, tools=False)
@@ -50,7 +50,9 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
         title = " · ".join(prose.shorten(value, 200) for value in self._key.values() if value)
         self._title.say(f"Largest change: {title}" if place is None else title)
         self._facts.say(_change_in_words(name, row, self._table), COUNTED_PARTS.get(row.get("category", ""), ""))
-        shapes = comparison.by_shape(self._table, **self._key)
+        shapes, self._all_calls = self._owner._awaited(
+            "Listing the calls", _details, comparison, self._table, self._key
+        )
         self.shapes.show(shapes, **layout("shapes", shapes))
         show(self.shapes, bool((shapes["shapes"] != "").any()))
         self._list_calls(None)
@@ -59,7 +61,7 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
         self.shapes.selected, key = shape, dict(self._key)
         if shape is not None:
             key |= {column: self.shapes.frame[column].iloc[shape] for column in SHAPE_COLUMNS}
-        calls = self._comparison.calls(self._table, **key)
+        calls = self._all_calls if shape is None else self._comparison.calls(self._table, **key)
         narrowed = " of this shape" if shape is not None else ""
         self._calls_title.say(f"{len(calls):,} {prose.plural(len(calls), 'call')}{narrowed} in all steps of both runs")
         self._origin.say(_origin_in_words(calls))
@@ -69,6 +71,10 @@ class DrillDown(ipywidgets.VBox):  # type: ignore[misc]
     def _show_call(self, place: int | None) -> None:
         if place is not None:
             self._store.set(showing_call(self._store.state, self.calls.frame.iloc[place]))
+
+
+def _details(comparison: Comparison, table: str, key: dict[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return comparison.by_shape(table, **key), comparison.calls(table, **key)
 
 
 def _with_short_names(calls: pd.DataFrame) -> pd.DataFrame:

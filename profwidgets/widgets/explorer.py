@@ -1,7 +1,7 @@
 """All views of one run or several, on one state."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ipywidgets
 import pandas as pd
@@ -14,11 +14,9 @@ from profwidgets.analysis.memory.ledgers import has_memory
 from profwidgets.analysis.ranks.pipeline import may_be_pipeline
 from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.model.profile import Profile
-from profwidgets.views.causes import changes_waterfall
 from profwidgets.widgets import controls
 from profwidgets.widgets.base import View
 from profwidgets.widgets.call_tree import CallTree
-from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.cluster_dag import ClusterDag
 from profwidgets.widgets.comparison_table import ComparisonTable
 from profwidgets.widgets.findings_view import FindingsView
@@ -30,10 +28,8 @@ from profwidgets.widgets.quantile_plot import QuantilePlot
 from profwidgets.widgets.rank_map import RankMap
 from profwidgets.widgets.roofline import Roofline
 from profwidgets.widgets.runs_header import RunsHeader, headline
-from profwidgets.widgets.state.places import CHANGE, showing_change
 from profwidgets.widgets.state.runs import Matching, Run, Runs
 from profwidgets.widgets.state.store import State
-from profwidgets.widgets.state.things import Thing
 from profwidgets.widgets.step_kinds import StepKinds
 from profwidgets.widgets.timeline import Timeline
 from profwidgets.widgets.what_if import WhatIf
@@ -108,12 +104,26 @@ class Explorer(View):
 
     @property
     def view(self) -> View | None:
-        """The widget in the open tab; None if it cannot show these runs."""
-        view = self._views.get(self._state.tab)
-        return view if view and view._failure is None else None
+        """The widget in the open tab; None if it cannot show these runs. This waits until it is drawn."""
+        if (view := self._views.get(self._state.tab)) is None:
+            return None
+        self._handed_out.add(self._state.tab)
+        view._finish()
+        return view if view._failure is None else None
+
+    @property
+    def _is_working(self) -> bool:
+        return any(panel._is_working for panel in (self._header, *self._views.values()))
+
+    def _finish(self) -> None:
+        """Code that holds a view expects it to follow at once. No other is waited for."""
+        self._catch_up()
+        if self._state.tab in self._handed_out:
+            self._views[self._state.tab]._finish()
 
     def _build(self) -> None:
         self._views: dict[str, View] = {}
+        self._handed_out: set[str] = set()
         self._header, self._holder = RunsHeader(self._store), ipywidgets.VBox().add_class("pw-tab-holder")
         self._opener = Opener(self, self._open, self.guarded(lambda: self._show_opener(False)))
         self._other_runs = controls.button("Open other runs…", self.guarded(lambda: self._show_opener(True)))
@@ -128,16 +138,14 @@ class Explorer(View):
             self, lambda: self._state.selected_type and self._state.selected_type.name, self._select, "selection"
         )
         tab_bar = row(self._tabs, self._chosen, self._clear, self._run).add_class("pw-tab-bar")
-        self._changes = Chart()
-        self._changes.on_click(self.guarded(self._show_change))
-        self._workspace = ipywidgets.VBox([self._header, tab_bar, self._changes, self._holder])
+        self._workspace = ipywidgets.VBox([self._header, tab_bar, self._holder])
         self.arrange(self._opener, self._workspace)
 
     def _draw(self) -> None:
         state, runs = self._state, self._state.runs
         self._header._catch_up()
         if self._is_new("runs", *(run.given for run in runs.all)):
-            self._views = {}
+            self._views, self._handed_out = {}, set()
             replace_children(self._holder, [])
             controls.offer(self._tabs, {tab.label: name for name, tab in _TABS.items() if tab.suits(runs)})
             controls.offer(self._run, {name: place for place, name in enumerate(runs.given_names)})
@@ -145,23 +153,8 @@ class Explorer(View):
         self._chosen.say(f"Selected: {state.selected.caption}" if state.selected else "")
         show(self._clear, state.selected is not None)
         show(self._run, len(runs.all) > 1 and _TABS[state.tab].is_of_one_run)
-        self._draw_changes()
         if runs.all:
             self._show_tab(state.tab)
-
-    def _draw_changes(self) -> None:
-        """Two runs open on what changed. The other tabs need the room."""
-        comparison = self._state.runs.comparison
-        is_shown = comparison is not None and comparison._has_times and self._state.tab == "findings"
-        show(self._changes, is_shown)
-        if comparison and is_shown and self._is_new("changes", comparison):
-            self._changes.figure = changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0])
-
-    def _show_change(self, point: dict[str, Any]) -> None:
-        if (comparison := self._state.runs.comparison) and point["customdata"] is not None:
-            change = comparison.changes.iloc[point["customdata"]]
-            state = self._state.having(selected=Thing(CHANGE, change["text"]), tab="comparison")
-            self._store.set(showing_change(state) if change["where"] else state)
 
     def _show_tab(self, opened: str) -> None:
         """A view is made when its tab is first opened. It then sleeps while another is open, and loses nothing."""

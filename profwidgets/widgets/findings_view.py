@@ -2,50 +2,79 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import ipywidgets
 import pandas as pd
 import plotly.graph_objects as go
 
 from profwidgets.analysis.breakdown import mean_times
-from profwidgets.analysis.findings import Finding, ranked_findings, table_of
+from profwidgets.analysis.comparison import Comparison
+from profwidgets.analysis.findings import Finding, ranked_findings
 from profwidgets.analysis.findings.budget import budget_of
 from profwidgets.model.units import format_share, format_time
 from profwidgets.views import budget_bar
-from profwidgets.views.causes import step_parts
+from profwidgets.views.causes import changes_waterfall, step_parts
 from profwidgets.widgets import code, controls
 from profwidgets.widgets.base import View
 from profwidgets.widgets.chart import Chart
 from profwidgets.widgets.parts import Text, replace_children, row, show
 from profwidgets.widgets.state.device import DeviceOptions
 from profwidgets.widgets.state.leads import leads_of
+from profwidgets.widgets.state.places import CHANGE, showing_change
 from profwidgets.widgets.state.store import State
+from profwidgets.widgets.state.things import Thing
 
 _NOTE = (
     "A gain is by how much the mean step is shorter when the run is replayed with that one change, so gains do not "
     "add up. It can exceed a mean over ranks, since all wait for the slowest."
 )
+_NOTHING = "No known fault costs 1% of a step or more."
 
 
 class FindingsView(View):
     def _build(self) -> None:
-        self._chart, self._cards, self._note = Chart(), ipywidgets.VBox(), Text("note")
-        self._budget, self._budget_note = Chart(), Text("note")
-        self.arrange(self._chart, self._cards, self._note, self._budget, self._budget_note)
+        self._changes, self._chart, self._cards, self._note = Chart(), Chart(), ipywidgets.VBox(), Text("note")
+        self._scope, self._budget, self._budget_note = Text("note"), Chart(), Text("note")
+        self._changes.on_click(self.guarded(self._show_change))
+        self.arrange(self._changes, self._chart, self._scope, self._cards, self._note, self._budget, self._budget_note)
 
     def _draw(self) -> None:
         profile = self._state.run.profile
-        if self._is_new("findings", profile):
+        if self._is_new("step", profile):
             self._chart.figure = step_parts(mean_times([profile], [""]))
-            self._findings = ranked_findings(profile)
-            replace_children(self._cards, map(self._card, self._findings))
-            self._note.say(_NOTE if self._findings else "No known fault costs 1% of a step or more.")
+        self._draw_changes()
+        ranking = self._if_ready("Looking for what could be gained", ranked_findings, profile)
+        if self._is_new("findings", profile, ranking is None):
+            self._ranking, found = ranking, ranking.found if ranking else []
+            replace_children(self._cards, map(self._card, found))
+            self._scope.say(ranking.note if ranking else "")
+            self._note.say((_NOTE if found else _NOTHING) if ranking else "")
         device = self._state.part(DeviceOptions).choice
-        if self._is_new("budget", profile, device):
-            parts = budget_of(profile, self._findings, device)
+        parts = self._if_ready("Dividing the step", budget_of, ranking, device) if ranking else None
+        if self._is_new("budget", profile, device, parts is None):
+            self._draw_budget(pd.DataFrame() if parts is None else parts)
+
+    def _draw_changes(self) -> None:
+        """Two runs open on what changed."""
+        comparison, figure = self._state.runs.comparison, None
+        if comparison and comparison._has_times:
+            figure = self._if_ready("Drawing what changed", _waterfall, comparison)
+        show(self._changes, figure is not None)
+        if figure is not None and figure is not self._changes.figure:
+            self._changes.figure = figure
+
+    def _draw_budget(self, parts: pd.DataFrame) -> None:
+        show(self._budget, len(parts) > 0)
+        self._budget_note.say(f"How the whole step divides. {budget_bar.NOTE}" if len(parts) else "")
+        if len(parts):
             self._budget.figure = budget_bar.budget_bar(parts)
-            show(self._budget, len(parts) > 0)
-            self._budget_note.say(f"How the whole step divides. {budget_bar.NOTE}" if len(parts) else "")
+
+    def _show_change(self, point: dict[str, Any]) -> None:
+        if (comparison := self._state.runs.comparison) and point["customdata"] is not None:
+            change = comparison.changes.iloc[point["customdata"]]
+            state = self._state.having(selected=Thing(CHANGE, change["text"]), tab="comparison")
+            self._store.set(showing_change(state) if change["where"] else state)
 
     def _card(self, finding: Finding) -> ipywidgets.HBox:
         gain = Text("gain", format_time(finding.gain_ns), f"{format_share(finding.gain_share)} of a step")
@@ -62,10 +91,15 @@ class FindingsView(View):
         self._store.set(lead(self._state))
 
     def _data(self) -> pd.DataFrame:
-        return table_of(self._findings)
+        assert self._ranking
+        return self._ranking.table
 
     def _figure(self) -> go.Figure:
         return self._chart.figure
 
     def _python(self) -> str:
         return code.script([self._state.run], "pw.findings(profile)")
+
+
+def _waterfall(comparison: Comparison) -> go.Figure:
+    return changes_waterfall(comparison.changes, comparison.overview["base_ns"].iloc[0])

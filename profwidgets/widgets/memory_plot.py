@@ -80,7 +80,9 @@ class MemoryPlot(View):
     def _draw(self) -> None:
         source = self._state.part(_Given).memory or self._state.run.profile
         if self._is_new("memory", source):
-            self._memory = source if isinstance(source, Memory) else memory_of(source)
+            self._memory = (
+                source if isinstance(source, Memory) else self._awaited("Following the allocations", memory_of, source)
+            )
             self._warnings.say(*self._problems(*self._state.runs.profiles))
             self._headline.say(self._memory.summary)
             self._notes.say(*self._memory.notes)

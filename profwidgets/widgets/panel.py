@@ -3,13 +3,27 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import cached_property
+from threading import RLock
+from typing import Any, NamedTuple, TypeVar
 
 import ipywidgets
 import traitlets
 
-from profwidgets.widgets.parts import Text, show
+from profwidgets.model.long_work import watcher
+from profwidgets.widgets.background import Agenda
+from profwidgets.widgets.parts import Text, mark, show
+from profwidgets.widgets.progress_line import ProgressLine
 from profwidgets.widgets.state.store import Part, State, Store
+
+Result = TypeVar("Result")
+
+_GLANCE_SECONDS = 0.1  # work that ends within it is drawn at once; a click meanwhile waits as long
+_turns = RLock()  # JupyterLab handles a page's messages in one thread, and cells in another
+
+
+class _NotYet(Exception):  # noqa: N818
+    """Ends a drawing that cannot go on without a result."""
 
 
 class _Binding(NamedTuple):
@@ -19,7 +33,11 @@ class _Binding(NamedTuple):
 
 
 class Panel(ipywidgets.VBox):  # type: ignore[misc]
-    """A subclass makes its widgets once in `_build`, and fills them from `_state` in `_draw`."""
+    """A subclass makes its widgets once in `_build`, and fills them from `_state` in `_draw`.
+
+    `_draw` gets what is dear through `_awaited` or `_if_ready`. On large runs that is worked out in the background, and
+    `_draw` is called again when it is there.
+    """
 
     def __init__(self, store: Store) -> None:
         super().__init__()
@@ -31,6 +49,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self._drawn_keys: dict[str, tuple[object, ...]] = {}
         self._failure: Exception | None = None
         self._is_awake, self._is_drawing, self._work_depth = True, False, 0
+        self._agenda, self._is_suspended = Agenda(), False
         self._build()
         store.watchers.append(self._follow_store)
 
@@ -52,15 +71,22 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         act = self.guarded(action)
         control.observe(lambda _: self._is_drawing or act(), names=trait)
 
-    def guarded(self, callback: Callable[..., object]) -> Callable[..., None]:
-        """Wrap a callback. If it fails, the state and the controls go back, and the error is shown."""
+    def guarded(self, callback: Callable[..., object], *, waits: bool = False) -> Callable[..., None]:
+        """Wrap a callback. If it fails, the state and the controls go back, and the error is shown.
+
+        One that `waits` returns only when all is drawn, as code expects that sets an attribute and reads another.
+        """
 
         def run(*arguments: Any) -> None:
             with self._working():
                 self._catch_up()
+                if self._is_suspended:
+                    self._finish()
                 before, had_failed = self._state, self._failure is not None
                 try:
                     callback(*arguments)
+                    if waits:
+                        self._finish()
                     if self._failure and not had_failed:
                         raise self._failure
                 except Exception as error:
@@ -76,6 +102,8 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         if hasattr(self, "_store") and self._follow_store in self._store.watchers:
             self._store.watchers.remove(self._follow_store)
         self._is_awake = False  # the store may be in the middle of telling its watchers
+        if hasattr(self, "_agenda"):
+            self._agenda.stop()
         super().close()
 
     def _bind(
@@ -85,7 +113,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self._bindings = [binding for binding in self._bindings if binding.control.comm is not None]
         self._bindings.append(_Binding(control, trait, read))
         if write:
-            act = self.guarded(write)
+            act = self.guarded(write, waits=control is self)
             control.observe(lambda change: self._is_drawing or change.new == read() or act(change.new), names=trait)
 
     def _bind_field(self, control: Any, part: type[Part], field: str, trait: str = "value") -> None:
@@ -100,6 +128,56 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self._drawn_keys[name] = key
         return is_new
 
+    @property
+    def _works_in_background(self) -> bool:
+        return bool(self._state.tab) and self._state.runs.are_large
+
+    @property
+    def _is_working(self) -> bool:
+        return bool(self._agenda.lacking)
+
+    def _if_ready(self, label: str, function: Callable[..., Result], *arguments: object) -> Result | None:
+        """Return the result of a call, or None while the user reads `label`. It is kept until the call is another."""
+        result: Result | None = self._agenda.result(label, function, arguments, waits=not self._works_in_background)
+        return result
+
+    def _awaited(self, label: str, function: Callable[..., Result], *arguments: object) -> Result:
+        """Like `_if_ready`, for a result without which there is nothing to show."""
+        if (result := self._if_ready(label, function, *arguments)) is None:
+            raise _NotYet
+        return result
+
+    @cached_property
+    def _progress(self) -> ProgressLine:
+        line = ProgressLine(self._agenda, self._tick)
+        self.children = [*self.children[:-1], line, self._body]
+        return line
+
+    def _tick(self) -> None:
+        with _turns:
+            self._agenda.advance(_GLANCE_SECONDS)
+            if self._agenda.has_news and self._is_awake:
+                self._redraw()
+            elif self._agenda.has_news:
+                self._drawn = None
+                return  # the page asks again once this is drawn
+            self._progress.refresh()
+
+    def _finish(self) -> None:
+        """Wait until all is drawn. An interrupt stops the work."""
+        self._catch_up()
+        while self._agenda.lacking:
+            try:
+                with _turns:
+                    self._agenda.resume()
+                    self._agenda.advance(_GLANCE_SECONDS)
+                    if self._agenda.has_news:
+                        self._redraw()
+            except KeyboardInterrupt:
+                self._agenda.stop()
+                self._progress.refresh()
+                raise
+
     def _follow_store(self) -> None:
         if self._is_awake:
             self._catch_up()
@@ -111,21 +189,33 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     def _redraw(self) -> None:
         with self._working():
             self._drawn, self._failure, self._is_drawing = self._state, None, True
+            keys, was_working, self._is_suspended = dict(self._drawn_keys), bool(self._agenda.lacking), False
             try:
-                self._draw()
+                with self._agenda.drawing():
+                    self._draw()
+            except _NotYet:
+                self._is_suspended = True
+                self._drawn_keys = {name: key for name, key in keys.items() if self._drawn_keys[name] == key}
             except Exception as error:
                 self._failure = error
                 self._drawn_keys.clear()
+            except KeyboardInterrupt:
+                self._drawn, self._drawn_keys = None, {}
+                raise
             finally:
                 self._is_drawing = False
             # What was drawn before would pass for the answer to the new state.
-            show(self._body, self._failure is None)
+            mark(self._body, "pw-stale", self._is_suspended)
+            if not self._is_suspended:
+                show(self._body, self._failure is None)
+            if was_working or self._agenda.lacking:
+                self._progress.refresh()
             self._settle()
 
     def _settle(self) -> None:
         """Bring the controls in line with the state, which also takes a refused entry out of its box."""
         self._say_error(self._failure)
-        if self._failure is None and self._drawn is self._state:
+        if self._failure is None and not self._is_suspended and self._drawn is self._state:
             for control, trait, read in self._bindings:
                 if control.comm is not None:
                     setattr(control, trait, read())
@@ -139,11 +229,14 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        self._work_depth += 1
-        self.add_class("pw-busy")
-        try:
-            yield
-        finally:
-            self._work_depth -= 1
-            if not self._work_depth:
-                self.remove_class("pw-busy")
+        with _turns:
+            self._work_depth += 1
+            self.add_class("pw-busy")
+            listening = watcher.set(lambda stage: None)  # a view shows that it is busy, and needs no bar below it
+            try:
+                yield
+            finally:
+                watcher.reset(listening)
+                self._work_depth -= 1
+                if not self._work_depth:
+                    self.remove_class("pw-busy")

@@ -83,6 +83,7 @@ class QuantilePlot(View):
     def _build(self) -> None:
         self._view, self._kind = controls.switch(_views_of(self._state.runs)), controls.dropdown("", _KINDS)
         self._by, self._top = controls.dropdown("by", _GROUPS), controls.count_box("top")
+        self._known_of, self._known = self._state.runs, dict[tuple[str, str, str | None], Spreads]()
         self._log, self._chart = controls.checkbox("log axis"), Chart(zooms=True)
         self._warnings, self._left_out, self._scope = Text("warning"), Text("warning"), Text("note")
         self._all = controls.button("Show all", self.guarded(lambda: self._show_top(len(self._spreads().groups))))
@@ -124,10 +125,12 @@ class QuantilePlot(View):
         return self._state.selected.name if self._state.selected else None
 
     def _spreads(self) -> Spreads:
-        if self._is_new("spreads", self._state.runs):
-            self._known: dict[tuple[str, str, str | None], Spreads] = {}
+        if self._known_of is not self._state.runs:
+            self._known_of, self._known = self._state.runs, {}
         if self._plotted not in self._known:
-            self._known[self._plotted] = Spreads(self._state.runs.aligned, *self._plotted)
+            self._known[self._plotted] = self._awaited(
+                "Sorting the calls", _spreads_of, self._state.runs, self._plotted
+            )
         return self._known[self._plotted]
 
     def _draw(self) -> None:
@@ -205,6 +208,10 @@ class QuantilePlot(View):
         is_shown = self._group in self._spreads().groups
         selections = [f"plot.selection = {self._group!r}"] if is_shown else []
         return code.script(runs.all, f"plot = {plot}", *code.settings("plot", selection=split), *selections, "plot")
+
+
+def _spreads_of(runs: Runs, plotted: tuple[str, str, str | None]) -> Spreads:
+    return Spreads(runs.aligned, *plotted)
 
 
 def _views_of(runs: Runs) -> dict[str, str]:

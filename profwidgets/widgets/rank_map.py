@@ -120,8 +120,8 @@ class RankMap(View):
     def _draw(self) -> None:
         source = self._source
         if self._is_new("run", source):
-            self._tables = rank_tables.RankTables(source)
-            self._headline.say(verdict(source.job))
+            self._tables, answer = self._awaited("Matching the ranks' calls", _judged, source)
+            self._headline.say(answer)
             self._warnings.say(*caveats(source.job), *self._tables.link_warnings(), *self._problems(source.run))
             controls.offer(self._tabs, self._tables.tabs)
             controls.offer(self._group, self._tables.link_groups)
@@ -225,3 +225,7 @@ class RankMap(View):
         ranks = self._ranks_in_view() if self._ranks_text() else None
         settings = code.settings("rank_map", ranks=ranks, selection=self._cell())
         return code.script([self._state.run], f"rank_map = {view}", *settings, "rank_map")
+
+
+def _judged(source: RankSource) -> tuple[rank_tables.RankTables, str]:
+    return rank_tables.RankTables(source), verdict(source.job)

@@ -79,7 +79,7 @@ class Roofline(View):
     def _draw(self) -> None:
         profile, options = self._state.run.profile, self._state.part(DeviceOptions)
         if self._is_new("rating", profile, options):
-            self._rating = rating = Rating(profile, options.choice, checked_formulas(options.formulas))
+            self._rating = rating = self._awaited("Rating the calls", _rated, profile, options)
             given = [GIVEN] if options.given else []
             controls.offer(self._device, [RECORDED, *given, *(device.name for device in DEVICES)])
             self._warnings.say(*self._problems(profile))
@@ -153,3 +153,7 @@ class Roofline(View):
         device = {} if options.choice is None else {"device": options.choice}
         plot = f"plot = {code.call('pw.Roofline', 'profile', *formulas, **device)}"
         return code.script([self._state.run], plot, *code.settings("plot", selection=self._selected()), "plot")
+
+
+def _rated(profile: Profile, options: DeviceOptions) -> Rating:
+    return Rating(profile, options.choice, checked_formulas(options.formulas))

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets
 
-from profwidgets.analysis.breakdown import describe_run, has_times
+from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.efficiency.limits import DeviceChoice
@@ -25,7 +25,18 @@ _BOX_WIDTHS = {"ranks": "13em", "steps": "19em"}
 
 
 def headline(runs: Runs) -> str:
-    return runs.comparison.summary if runs.comparison else describe_run(runs.all[0].profile)
+    return runs.comparison.summary if runs.comparison else runs.outline
+
+
+class _Words(NamedTuple):
+    headline: str
+    warnings: list[str]
+    details: list[str]
+
+
+def _words(runs: Runs, device: DeviceChoice) -> _Words:
+    warnings = runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles)
+    return _Words(headline(runs), warnings, _details(runs, device))
 
 
 class RunsHeader(Panel):
@@ -56,12 +67,20 @@ class RunsHeader(Panel):
             controls.offer(self._phase, {"all kinds": "", **{phase: phase for phase in runs.phases}})
             show(self._phase, bool(runs.phases))
         device = self._state.part(DeviceOptions).choice
-        if runs.all and self._is_new("text", runs, device):
-            self._headline.say(headline(runs))
-            self._warnings.say(*runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles))
-            self._detail.say(" ".join(_details(runs, device)) or " ")
-            show(self._to_code, bool(self._state.tab and change_to_show(self._state)))
-            show(self._drop, bool(runs.comparison and len(runs.comparison.outliers)))
+        if runs.all:
+            self._draw_text(
+                runs,
+                self._if_ready("Finding what changed" if runs.comparison else "Rating the run", _words, runs, device),
+            )
+
+    def _draw_text(self, runs: Runs, words: _Words | None) -> None:
+        if not self._is_new("text", runs, words):
+            return
+        self._headline.say(words.headline if words else runs.outline)
+        self._warnings.say(*words.warnings if words else problem_lines(runs.profiles))
+        self._detail.say((words and " ".join(words.details)) or " ")
+        show(self._to_code, bool(words and self._state.tab and change_to_show(self._state)))
+        show(self._drop, bool(words and runs.comparison and len(runs.comparison.outliers)))
 
     def _line_of_boxes(self, place: int) -> ipywidgets.HBox:
         runs, boxes = self._state.runs, []

@@ -92,7 +92,10 @@ class Timeline(View):
         )
 
     def _build(self) -> None:
-        self._camera, self._chart = Camera(), Chart(zooms=True, doubleClick="autosize", displayModeBar=False)
+        self._camera, self._chart = (
+            Camera(self._awaited),
+            Chart(zooms=True, doubleClick="autosize", displayModeBar=False),
+        )
         self._note, self._warnings = Text("note"), Text("warning")
         self._bind(self, self._selection_in_force, self._select_row, "selection")
         self._bind(self, lambda: self._shot.window, self._show_window, "window")

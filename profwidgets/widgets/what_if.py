@@ -1,6 +1,7 @@
 """Changes on sliders, and the step that they would give."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import ipywidgets
 import numpy as np
@@ -14,7 +15,7 @@ from profwidgets.analysis.prediction import Scale, scenarios, what_if
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.views import causes, theme
-from profwidgets.views.prediction import bottleneck_sentence, factor_curve, result_sentence
+from profwidgets.views.prediction import bottleneck_sentence, estimate_sentence, factor_curve, result_sentence
 from profwidgets.widgets import code, controls
 from profwidgets.widgets.base import View
 from profwidgets.widgets.change_list import ChangeList, largest_factor
@@ -32,6 +33,7 @@ from profwidgets.widgets.state.things import UNKNOWN
 _TABS = ("Scenarios", "Against the recording", "Critical path", "Assumptions")
 _PATH_COLUMNS = {"category": "Category", "op_type": "Type", "on_path_ns": "Per step", "share": "Share"}
 _CURVE_POINTS = 9  # a replay each, and enough to show where the curve bends
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"  # holds a line's place, so that no slider moves under the pointer
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class WhatIf(View):
     @property
     def prediction(self) -> Profile:
         self._require_drawn()
-        return self._outcomes.prediction(self._possible if self._can_predict else ())
+        return self._outcomes.prediction(self._possible) if self._can_predict else self._state.run.profile
 
     @property
     def comparison(self) -> Comparison:
@@ -90,8 +92,13 @@ class WhatIf(View):
         self._curve.on_click(self.guarded(self._take_factor))
         self._side = ipywidgets.VBox([self._curve, self._curve_hint])
         mark(self._side, "pw-unasked", True)
-        tabs = self._tabs, self._table, self._chart, self._path, self._assumptions
-        self._stage = ipywidgets.VBox([self._limit, self._picker, beside([self._lines, *tabs], self._side)])
+        self._results = ipywidgets.VBox([self._table, self._chart, self._path, self._assumptions])
+        self._curve_key: object = None
+        for part in self._results.children:
+            show(part, False)
+        self._stage = ipywidgets.VBox(
+            [self._limit, self._picker, beside([self._lines, self._tabs, self._results], self._side)]
+        )
         self.arrange(self._warnings, self._headline, self._stage)
 
     @property
@@ -109,59 +116,104 @@ class WhatIf(View):
         chosen = [scale for scale in sliders if selected and scales(scale, selected)] or sliders
         return chosen[-1] if chosen else None
 
-    def _draw(self) -> None:
+    @property
+    def _works_in_background(self) -> bool:
+        """A slider must answer at once, in the explorer or not."""
+        return self._state.runs.are_large
+
+    @property
+    def _can_predict(self) -> bool:
         profile = self._state.run.profile
-        if self._is_new("profile", profile):
-            self._outcomes, self._can_predict = Outcomes(profile), has_times(profile) and mean_step_ns(profile) > 0
-            self._warnings.say(*self._problems(profile))
-            show(self._stage, self._can_predict)
+        return has_times(profile) and mean_step_ns(profile) > 0
+
+    def _draw(self) -> None:
+        run, kept = self._state.run, self._scenarios.kept
+        self._warnings.say(*self._problems(run.profile))
+        show(self._stage, self._can_predict)
         if not self._can_predict:
             self._headline.say("Nothing can be predicted: this profile has no timed step.")
             return
-        self._picker.show(self._outcomes)
-        self._lines.show(self._scenarios.changes, self._outcomes)
-        self._table.show(self._outcomes)
+        self._outcomes = outcomes = self._awaited("Finding what waits for what", Outcomes, run.profile)
+        self._awaited("Inferring the graph", getattr, run, "fusion")
+        if not all(map(outcomes.has_checked, tried := tuple(chain(self._scenarios.changes, *kept.values())))):
+            self._awaited("Checking the changes", outcomes.possible, tried)
+        self._picker.show(outcomes)
+        self._lines.show(self._scenarios.changes, outcomes)
         self._keep.disabled = not self._scenarios.changes
-        recorded, current = self._outcomes.of(()), self._outcomes.of(self._possible)
-        self._headline.say(result_sentence(recorded.step_ns, current.step_ns if self._possible else None))
-        self._limit.say(bottleneck_sentence(current.gains))
-        self._draw_curve(recorded.step_ns, current.step_ns)
-        self._draw_tab(self._state.part(_Options).tab)
+        step_ns, is_exact = self._draw_step()
+        rows = rows_of(self._scenarios, outcomes)
+        is_known = all(map(outcomes.knows, rows.values()))
+        if is_exact and not is_known:
+            is_known = self._if_ready("Finding what would gain most", outcomes.of_all, list(rows.values())) is not None
+        self._draw_curve(step_ns, may_replay=is_known)
+        self._limit.say(bottleneck_sentence(outcomes.of(self._possible).gains) if is_known else _NO_BREAK_SPACE)
+        mark(self._results, "pw-stale", not (is_known and self._draw_tab(self._state.part(_Options).tab, rows)))
 
-    def _draw_curve(self, recorded_ns: float, step_ns: float) -> None:
+    def _draw_step(self) -> tuple[float | None, bool]:
+        """Say what the step would be, and return that and whether it is exact."""
+        outcomes, changes = self._outcomes, self._possible
+        if not changes:
+            self._headline.say(result_sentence(outcomes.recorded_ns, None))
+            return outcomes.recorded_ns, True
+        if outcomes.knows(changes):
+            exact: float | None = outcomes.step_ns(changes)
+        else:
+            exact = self._if_ready("Replaying all steps", outcomes.step_ns, changes)
+        if exact is not None:
+            self._headline.say(result_sentence(outcomes.recorded_ns, exact))
+            return exact, True
+        if self._is_new("estimate", outcomes, changes):
+            self._estimate_ns = outcomes.estimate_ns(changes)
+        self._headline.say(estimate_sentence(outcomes.recorded_ns, self._estimate_ns, outcomes.typical.words))
+        return self._estimate_ns, False
+
+    def _draw_curve(self, step_ns: float | None, *, may_replay: bool) -> None:
         varied, changes = self._varied, self._possible
-        show(self._curve, varied is not None)
-        self._curve_hint.say("Click the curve to take its factor." if varied else "A scaling draws its curve here.")
         if varied is None:
+            show(self._curve, False)
+            self._curve_hint.say("A scaling draws its curve here.")
             self._curve.figure = theme.message("Add a change with a factor to see its curve.")
             return
         # The curve does not depend on where its own slider stands, so dragging that costs one replay.
-        others = [replace(varied, factor=largest_factor(varied)) if one is varied else one for one in changes]
-        if self._is_new("curve", self._outcomes, others, replace(varied, factor=1)):
-            factors = np.linspace(0, largest_factor(varied), _CURVE_POINTS).tolist()
-            self._points = scenarios.curve(self._outcomes.profile, changes, varied, factors)
-        self._curve.figure = factor_curve(
-            self._points, scenarios.subject(varied), factor=varied.factor, step_ns=step_ns, recorded_ns=recorded_ns
-        )
+        end = replace(varied, factor=largest_factor(varied))
+        key = self._outcomes.profile, tuple(end if one is varied else one for one in changes), end
+        if self._curve_key != key and may_replay:
+            points = self._if_ready("Drawing the curve", _curve_of, *key)
+            if points is not None:
+                self._curve_key, self._points = key, points
+        show(self._curve, self._curve_key == key)
+        self._curve_hint.say("Click the curve to take its factor." if self._curve_key == key else "Its curve follows.")
+        if self._curve_key == key and step_ns is not None:
+            subject, recorded_ns = scenarios.subject(varied), self._outcomes.recorded_ns
+            self._curve.figure = factor_curve(
+                self._points, subject, factor=varied.factor, step_ns=step_ns, recorded_ns=recorded_ns
+            )
 
-    def _draw_tab(self, tab: str) -> None:
-        rows = rows_of(self._scenarios, self._outcomes)
-        if not self._is_new("tab", self._outcomes, tab, list(rows.items())):
-            return
-        if tab == "Scenarios":
-            times = pd.concat([self._outcomes.of(changes).times for changes in rows.values()])
+    def _draw_tab(self, tab: str, rows: dict[str, Changes]) -> bool:
+        """Return whether it could be drawn yet."""
+        outcomes, current = self._outcomes, self._outcomes.of(rows[CURRENT])
+        self._table.show(outcomes)
+        found = None
+        if tab == "Against the recording":
+            found = self._if_ready("Comparing with the recording", _causes_of, outcomes, rows[CURRENT])
+            if found is None:
+                return False
+        if not self._is_new("tab", outcomes, tab, list(rows.items())):
+            return True
+        if found is not None:
+            self._chart.figure = causes.waterfall(found, ends=("Recorded", "Predicted"))
+        elif tab == "Scenarios":
+            times = pd.concat([outcome.times for outcome in outcomes.of_all(rows.values())])
             self._chart.figure = causes.step_parts(times.assign(run=list(rows)))
-        elif tab == "Against the recording":
-            comparison = compare(self._outcomes.profile, self._outcomes.prediction(rows[CURRENT]))
-            self._chart.figure = causes.waterfall(comparison.causes, ends=("Recorded", "Predicted"))
         elif tab == "Critical path":
-            self._path.show(self._outcomes.of(rows[CURRENT]).path, columns=_PATH_COLUMNS, bar="on_path_ns")
+            self._path.show(current.path, columns=_PATH_COLUMNS, bar="on_path_ns")
         else:
-            self._assumptions.say(*self._outcomes.prediction(rows[CURRENT]).assumptions or ["Nothing is changed yet."])
+            self._assumptions.say(*current.assumptions or ["Nothing is changed yet."])
         show(self._table, tab == "Scenarios")
         show(self._chart, tab in ("Scenarios", "Against the recording"))
         show(self._path, tab == "Critical path")
         show(self._assumptions, tab == "Assumptions")
+        return True
 
     @traitlets.validate("changes")
     def _can_be_made(self, proposal: dict[str, Changes]) -> Changes:
@@ -197,7 +249,7 @@ class WhatIf(View):
             self._store.change(selected=None)
             return
         types, changes = self._state.runs.types, self._scenarios.changes
-        offered = [*(one for one in changes if isinstance(one, Scale)), *scenarios.scalable(self._outcomes.profile)]
+        offered = [*(one for one in changes if isinstance(one, Scale)), *self._outcomes.scalable]
         scale = next((one for one in offered if scenarios.subject(one) == name), scaling(types.named(name)))
         thing = thing_of(scale, types)
         if scale not in changes and thing.kind != UNKNOWN and not self._outcomes.obstacle(scale):
@@ -222,6 +274,14 @@ class WhatIf(View):
             if name not in (RECORDED, CURRENT):
                 lines += [f"view.changes = {_listed(changes)}", f"view.keep({name!r})"]
         return code.script([self._state.run], *lines, "view.changes = changes", "view")
+
+
+def _curve_of(profile: Profile, changes: Changes, varied: Scale) -> pd.DataFrame:
+    return scenarios.curve(profile, changes, varied, np.linspace(0, varied.factor, _CURVE_POINTS).tolist())
+
+
+def _causes_of(outcomes: Outcomes, changes: Changes) -> pd.DataFrame:
+    return compare(outcomes.profile, outcomes.prediction(changes)).causes
 
 
 def _listed(changes: Changes) -> str:

@@ -11,7 +11,8 @@ import pytest
 from support import Trace, data, load_quietly, of_kind, real
 
 import profwidgets as pw
-from profwidgets.readers import files, outcomes, progress
+from profwidgets.model import progress
+from profwidgets.readers import files, outcomes
 
 
 def trace(rank=None, duration=5):

@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 
 import profwidgets as pw
 from profwidgets.cli import main
-from profwidgets.readers import progress
+from profwidgets.model import progress
 
 
 class Terminal(io.StringIO):
@@ -52,7 +52,7 @@ def test_a_log_gets_no_progress(capfd, tmp_path):
 
 @pytest.mark.newest_only("it tests the kernel")
 def test_in_a_notebook_the_progress_is_a_widget():
-    code = "import profwidgets as pw\nfrom profwidgets.readers import progress\n"
+    code = "import profwidgets as pw\nfrom profwidgets.model import progress\n"
     code += "progress._DELAY_SECONDS = 0\npw.sample('graph');"
     notebook = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
     [bar] = notebook.cells[0].outputs

@@ -10,7 +10,7 @@ from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.comparison import call_tables, wording
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
-from profwidgets.analysis.comparison.replays import match_replays
+from profwidgets.analysis.comparison.replays import Replays, match_replays
 from profwidgets.analysis.comparison.tables import Tables
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.efficiency.between_runs import rates_by
@@ -57,13 +57,22 @@ class Comparison(Displayed):
                 raise ProfileError(f"The {which} has no step among its selected ranks. Select others.")
         self.base, self.candidate = base, candidate
         self.name_map, self.match_shapes = dict(name_map or {}), match_shapes
-        across_vendors = base.platform != candidate.platform
-        self._replays = match_replays([base, candidate])
-        self._runs = [
+
+    @cached_property
+    def _replays(self) -> Replays:
+        return match_replays([self.base, self.candidate])
+
+    @cached_property
+    def _runs(self) -> list[ComparedRun]:
+        across_vendors = self.base.platform != self.candidate.platform
+        return [
             ComparedRun(trust.trusted(profile), _resolved(self.name_map), across_vendors, self._replays.types)
-            for profile in (base, candidate)
+            for profile in (self.base, self.candidate)
         ]
-        self._tables = Tables(self._runs, match_shapes)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self._runs, self.match_shapes)
 
     @cached_property
     def overview(self) -> pd.DataFrame:
@@ -198,7 +207,7 @@ class Comparison(Displayed):
 
     @property
     def _has_times(self) -> bool:
-        return all(has_times(run.profile) for run in self._runs)
+        return all(has_times(trust.trusted(profile)) for profile in (self.base, self.candidate))
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.base.name!r} with {self.candidate.name!r}: {self.summary}>"

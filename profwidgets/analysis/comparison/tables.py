@@ -15,7 +15,9 @@ from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, Compared
 from profwidgets.analysis.comparison.sequence import sequence_table
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls
 from profwidgets.model import labels
+from profwidgets.model.long_work import once
 from profwidgets.model.profile import Profile
+from profwidgets.model.progress import ProgressBar
 
 _SPLIT_BY_SHAPE = ("kernels", "communication", "operators")
 
@@ -27,9 +29,7 @@ class Tables:
         self._calls: dict[str, list[pd.DataFrame]] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name not in self._tables:
-            self._tables[name] = self._compute(name)
-        return self._tables[name].copy()
+        return once(self._tables, name, lambda: self._with_progress(name)).copy()
 
     @cached_property
     def line_up(self) -> LineUp:
@@ -58,6 +58,10 @@ class Tables:
         runs = [replace(run, profile=profile) for run, profile in zip(self.runs, profiles, strict=True)]
         narrowed = Tables(runs, self._match_shapes)
         return changes_table(narrowed.line_up, narrowed._step_delta_ns)
+
+    def _with_progress(self, name: str) -> pd.DataFrame:
+        with ProgressBar(f"Comparing: {name}"):
+            return self._compute(name)
 
     def _compute(self, name: str) -> pd.DataFrame:
         match name:

@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis import trust
 from profwidgets.analysis.breakdown import has_times, mean_step_ns, step_times
 from profwidgets.analysis.efficiency.limits import DeviceChoice
 from profwidgets.analysis.efficiency.rating import Rating
-from profwidgets.analysis.findings import Finding, ranked_findings
+from profwidgets.analysis.findings import Ranking, ranked_findings
 from profwidgets.analysis.prediction.predict import Edit, what_if
 from profwidgets.analysis.prediction.replay import Replay, replay_of
 from profwidgets.model.arrays import sum_by
+from profwidgets.model.long_work import checkpoint
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.progress import ProgressBar
 
 AT_LIMIT, FINDING, UNEXPLAINED = "at the limit", "finding", "unexplained"
 _COLUMNS = {"kind": "str", "part": "str", "time_ns": "int64", "share": "float64"}
@@ -32,16 +33,18 @@ def budget(profile: Profile, *, device: DeviceChoice = None) -> pd.DataFrame:
     each counts only for what those before it left. The step that then remains is split by `efficiency` and `breakdown`.
     """
     require_profile(profile, "budget")
-    return budget_of(profile, ranked_findings(profile), device)
+    with ProgressBar("Dividing the step"):
+        return budget_of(ranked_findings(profile, all_steps=True), device)
 
 
-def budget_of(profile: Profile, found: list[Finding], device: DeviceChoice = None) -> pd.DataFrame:
-    profile = cured = trust.trusted(profile)
+def budget_of(ranking: Ranking, device: DeviceChoice = None) -> pd.DataFrame:
+    profile = cured = ranking.replayed.profile
     rating = Rating(profile, device)
     if not has_times(profile) or not (step_ns := mean_step_ns(profile)) > 0:
         return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
     parts = []
-    for finding in found:
+    for finding in ranking.found:
+        checkpoint(finding.suspicion.title)
         alone, _ = finding.suspicion.cure._apply(replay_of(profile), profile)
         after = what_if(cured, Edit(partial(_joined, alone)))
         if (gain := mean_step_ns(cured) - mean_step_ns(after)) > 0:
@@ -57,9 +60,10 @@ def budget_of(profile: Profile, found: list[Finding], device: DeviceChoice = Non
         *((UNEXPLAINED, part, times[column]) for column, part in _REST.items()),
     ]
     table = pd.DataFrame(parts, columns=list(_COLUMNS)[:3])
+    table["time_ns"] *= ranking.replayed.scaled(1.0)
     # Rounding the running sum, not each part, keeps the step's total exact.
     table["time_ns"] = np.diff(np.rint(table["time_ns"].cumsum()), prepend=0)
-    table = table.assign(share=table["time_ns"] / step_ns).astype(_COLUMNS)
+    table = table.assign(share=table["time_ns"] / ranking.replayed.scaled(step_ns)).astype(_COLUMNS)
     return table[table["time_ns"] > 0].reset_index(drop=True)
 
 

@@ -28,9 +28,10 @@ def between_ranks(run: Run) -> Iterator[Suspicion]:
     within_stages = collectives & ~marked(
         job.calls["row"].to_numpy()[job.layout.between_stages(job.calls)], len(collectives)
     )
+    in_all_steps = job if run.whole is run.profile or len(job.ranks) < 2 else Job.of(run.whole)
     found = [
-        _slow_ranks(job),
-        pipeline.uneven_stages(run, job.whole),
+        _slow_ranks(in_all_steps),
+        pipeline.uneven_stages(run, in_all_steps.whole),
         _exposed(run, job, within_stages),
         _small_messages(run, within_stages),
     ]

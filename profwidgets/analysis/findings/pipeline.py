@@ -18,7 +18,7 @@ _RECORD_SHAPES = "Record with shapes, to learn whether to move layers off that s
 
 
 def uneven_stages(run: Run, job: Job) -> Suspicion | None:
-    if (heavy := job.imbalance) is None:
+    if not job.layout.stages or (heavy := job.imbalance) is None:
         return None
     if not {heavy.stage, heavy.usual_stage} <= {job.layout.stages.get(rank) for rank in run.profile.ranks}:
         return None  # a stage with no events cannot be replayed

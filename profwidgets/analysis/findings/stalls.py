@@ -36,7 +36,7 @@ def allocator_stalls(run: Run) -> Suspicion | None:
 
 
 def memory_growth(run: Run) -> Suspicion | None:
-    if not has_memory(run.profile) or (memory := memory_of(run.profile)).growth.empty:
+    if not has_memory(run.whole) or (memory := memory_of(run.whole)).growth.empty:
         return None
     evidence = f"{memory.growth_sentence} It costs no time until the memory runs out."
     where = memory.growth["where"].iloc[0]

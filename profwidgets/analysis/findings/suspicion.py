@@ -9,13 +9,13 @@ import pandas as pd
 
 from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.efficiency.rating import Rating
+from profwidgets.analysis.excerpt import Excerpt
 from profwidgets.analysis.places import places_of
 from profwidgets.analysis.prediction.moments import time_of
 from profwidgets.analysis.prediction.predict import Change, Edit
 from profwidgets.analysis.prediction.replay import replay_of
 from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Ints, Mask, marked
-from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
 
 _MOSTLY = 0.9  # of a finding's time; a place with less is named with its share
@@ -44,10 +44,12 @@ class Run:
     """A profile, with figures per selected step and rank put into words.
 
     The profile can be a prediction. Its times are then those of `profile` and `replay`, and not those of `graph`.
+    It can also be a few steps of `whole`, which alone shows trends, and whether a rank is slow by chance.
     """
 
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.profile = profile = excerpt.profile
+        self.whole = excerpt.whole
         self.replay = replay_of(profile)
         self.graph = self.replay.graph
         self.events = self.graph.events

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,12 @@ class _Result:
     is_read: bool = False
 
     def looks_like(self, wanted: Tensor) -> bool:
-        dtypes = {self.tensor.dtype.lower(), wanted.dtype.lower()} - {""}
-        return _as_rows(self.tensor) == _as_rows(wanted) and len(dtypes) < 2
+        if _as_rows(self.tensor) != _as_rows(wanted):
+            return False
+        return len({self.tensor.dtype.lower(), wanted.dtype.lower()} - {""}) < 2
 
 
+@lru_cache(maxsize=4096)
 def _as_rows(tensor: Tensor) -> object:
     """A linear layer folds the leading axes into one, and its result is unfolded again, with no kernel to show it."""
     shape = tensor.shape

@@ -11,6 +11,7 @@ from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import NO_ROW, Ints, combined_codes, example_rows, pick, run_of, sum_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.progress import ProgressBar
 
 UNTRACED = "untraced host time"
 _UNRECORDED = "before the recording began"
@@ -35,7 +36,8 @@ def critical_path(profile: Profile) -> pd.DataFrame:
     `row` in the unselected `events`. Time in no event has one row per step, rank and cause, with `row` -1.
     """
     require_profile(profile, "critical_path")
-    return plain(path_table(profile))
+    with ProgressBar("Following the critical path"):
+        return plain(path_table(profile))
 
 
 def path_table(profile: Profile) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from profwidgets.analysis.prediction.solver import Solver
 from profwidgets.model import links, schema
 from profwidgets.model.arrays import LONG_AGO, Floats, Ints, Mask, looked_up, marked
 from profwidgets.model.profile import Profile
+from profwidgets.model.progress import ProgressBar
 from profwidgets.model.recording import Recording
 
 
@@ -149,6 +150,7 @@ def given_by(replay: Replay, predicted: Recording) -> Recording:
 
 
 def _as_recorded(recording: Recording) -> Replay:
-    graph = find_dependencies(Profile(recording))
-    solver = Solver(graph)
+    with ProgressBar("Finding what waits for what"):
+        graph = find_dependencies(Profile(recording))
+        solver = Solver(graph)
     return Replay(graph, solver, {}, np.zeros(len(graph.edges.target), dtype=bool), solver.tight_as_recorded())

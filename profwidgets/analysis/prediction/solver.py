@@ -47,9 +47,11 @@ class Solver:
         lengths = change_ns[self._joining] + total[self._edges.source[self._joining]] - at_joins[self._sources]
         delay = np.where(self._is_free, 0, LONG_AGO)
         delays = delay.data  # unlike a list, a memoryview keeps no object per number
-        for source, target, length in zip(self._sources.data, self._targets.data, lengths.data, strict=True):
-            if (reached := delays[source] + length) > delays[target]:
-                delays[target] = reached
+        for block in blocks(len(lengths)):  # between two, the work can be stopped
+            columns = (column[block].data for column in (self._sources, self._targets, lengths))
+            for source, target, length in zip(*columns, strict=True):
+                if (reached := delays[source] + length) > delays[target]:
+                    delays[target] = reached
         shift, passed = delay - at_joins, -1
         for block in blocks(len(total)):
             join = passed + np.cumsum(self._is_join[block])

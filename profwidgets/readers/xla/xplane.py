@@ -11,11 +11,11 @@ import numpy as np
 from profwidgets.meaning import hlo
 from profwidgets.model.arrays import Ints
 from profwidgets.model.errors import Problem, ProfileError
+from profwidgets.model.progress import Progress
 from profwidgets.model.prose import shorten
 from profwidgets.readers import files
 from profwidgets.readers.chrome.decode import Signature
 from profwidgets.readers.chrome.trace import Trace
-from profwidgets.readers.progress import Progress
 from profwidgets.readers.values import ABSENT, whole_number
 from profwidgets.readers.xla import spans
 from profwidgets.readers.xla.messages import DamageError, parse, text_of

@@ -136,7 +136,7 @@ class TimelineScene:
     def show_path(self, is_shown: bool) -> str:
         """Highlight the critical path, and say where it leaves the ranks in view."""
         if is_shown != self._shown_path[0]:
-            paths = self._paths if is_shown else []
+            paths = self.paths if is_shown else []
             self._highlight(ON_PATH, paths)
             elsewhere = {
                 rank
@@ -149,7 +149,7 @@ class TimelineScene:
         return self._shown_path[1]
 
     @cached_property
-    def _paths(self) -> list[tuple[Ints, Ints]]:
+    def paths(self) -> list[tuple[Ints, Ints]]:
         """For each run, the rows on the path, and the time at the start of each that is not on it."""
         found = []
         for source, shown_run in zip(self.sources, self.shown_runs, strict=True):

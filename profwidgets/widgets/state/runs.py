@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from profwidgets.analysis.breakdown import describe_run
 from profwidgets.analysis.comparison.comparison import Comparison, aligned_profiles
 from profwidgets.analysis.fusion import Fusion, fuse, infer_graph
 from profwidgets.model import prose
@@ -15,6 +16,8 @@ from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
 from profwidgets.surveying.rank_source import RankSource
 from profwidgets.widgets.state.things import Types
+
+LARGE_EVENTS = 300_000  # from here on, the explorer would be silent for more than a second or two
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,16 @@ class Runs:
     @property
     def profiles(self) -> list[Profile]:
         return [run.profile for run in self.all]
+
+    @property
+    def are_large(self) -> bool:
+        return sum(len(run.given.recording.events) for run in self.all if isinstance(run.given, Profile)) > LARGE_EVENTS
+
+    @cached_property
+    def outline(self) -> str:
+        """Where a step's time goes in each, which is known long before what changed."""
+        places = (0, self.candidate) if self.comparison else (0,)
+        return " ".join(describe_run(replace(self.all[place].profile, name=self.names[place])) for place in places)
 
     @property
     def pair(self) -> tuple[Run, Run]:

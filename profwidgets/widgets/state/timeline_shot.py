@@ -1,6 +1,8 @@
 """From the state to what the timeline shows of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import plotly.graph_objects as go
 
@@ -57,14 +59,17 @@ class Shot:
 class Camera:
     """A shot depends on the state alone. The scene is kept between shots only because it is dear."""
 
-    def __init__(self) -> None:
-        self._scene_key: object = None
+    def __init__(self, awaited: Callable[..., Any]) -> None:
+        """`awaited` is a panel's."""
+        self._awaited = awaited
 
     def shoot(self, state: State) -> Shot:
         options, runs = state.part(TimelineOptions), state.runs
-        ranks = _ranks_in_view(runs, options)
+        ranks = self._ranks_in_view(runs, options)
         detail = options.detail or ("outline" if len(ranks) * len(runs.all) <= _MOST_RANKS_IN_OUTLINE else "work")
-        scene = self._scene_of(runs, ranks, detail)
+        scene: TimelineScene = self._awaited("Laying out the lanes", _scene_of, runs, ranks, detail)
+        if options.critical_path:
+            self._awaited("Following the critical path", getattr, scene, "paths")
         anchors = [(event, anchor) for anchor in options.anchors if (event := scene.find(anchor.event))]
         step = _known_step(scene, options.step)
         lined_up_in = _known_step(scene, options.anchored_in) if anchors else step
@@ -83,12 +88,18 @@ class Camera:
             *(event, scene.launches(event) if event else [], picture, [*notes, scene.clock_note], warnings),
         )
 
-    def _scene_of(self, runs: Runs, ranks: list[int], detail: str) -> TimelineScene:
-        if self._scene_key != (runs, ranks, detail):
-            types = [profile.recording.events["op_type"] for profile in runs.aligned] if runs.are_renamed else None
-            self._scene = TimelineScene([run.source for run in runs.all], ranks, detail, types)
-            self._scene_key = runs, ranks, detail
-        return self._scene
+    def _ranks_in_view(self, runs: Runs, options: TimelineOptions) -> list[int]:
+        known, most = known_ranks(runs), max(_MOST_RANKS // len(runs.all), 1)
+        ranks = {rank for rank in options.ranks or () if rank in known}
+        ranks = ranks or set(self._awaited("Choosing the ranks", runs.all[0].source.telling_ranks, most))
+        if options.event and options.event.rank in known:
+            ranks.add(options.event.rank)
+        return sorted(ranks)
+
+
+def _scene_of(runs: Runs, ranks: list[int], detail: str) -> TimelineScene:
+    types = [profile.recording.events["op_type"] for profile in runs.aligned] if runs.are_renamed else None
+    return TimelineScene([run.source for run in runs.all], ranks, detail, types)
 
 
 def known_ranks(runs: Runs) -> list[int]:
@@ -101,15 +112,6 @@ def window_in(state: State, window: tuple[int, int]) -> Window:
 
 def _narrowings(state: State) -> tuple[Narrowing, ...]:
     return tuple(run.narrowing for run in state.runs.all)
-
-
-def _ranks_in_view(runs: Runs, options: TimelineOptions) -> list[int]:
-    known = known_ranks(runs)
-    ranks = {rank for rank in options.ranks or () if rank in known}
-    ranks = ranks or set(runs.all[0].source.telling_ranks(max(_MOST_RANKS // len(runs.all), 1)))
-    if options.event and options.event.rank in known:
-        ranks.add(options.event.rank)
-    return sorted(ranks)
 
 
 def _known_step(scene: TimelineScene, step: Step) -> int | None:
