@@ -33,7 +33,7 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
             **found,
         }
         for work in work_by_rank(profile)
-        for category, found in _rank_causes(work, op_type[work.first_row : work.first_row + len(work.events)])
+        for category, found in _rank_causes(work, op_type[work.rows])
     ]
     columns = {
         name: (labels.join if dtype == "category" else np.concatenate)([piece[name] for piece in pieces])
@@ -46,8 +46,9 @@ def step_causes(profile: Profile, op_types: pd.Categorical | None = None) -> pd.
 def _rank_causes(work: RankWork, op_type: pd.Categorical) -> Iterator[tuple[str, _Columns]]:
     busy = Intervals.none()
     for category, mask in (("compute", work.kernels), ("communication", work.collectives), ("copy", work.copies)):
-        rows = np.flatnonzero(mask)
-        spans = Intervals.of(work.events, rows)
+        if not len(rows := np.flatnonzero(mask)):
+            continue
+        spans = work.spans(rows)
         which, window, pieces = spans.cut_to(work.windows)
         shares = even_shares(spans, pieces, behind=busy)
         yield category, _totals(work, window, labels.at(op_type, rows[which]), shares)
@@ -70,7 +71,7 @@ def even_shares(spans: Intervals, pieces: Intervals, *, behind: Intervals) -> Fl
 
 def _idle_causes(work: RankWork, busy: Intervals) -> _Columns:
     events = work.events
-    layers = [(Intervals.of(events, rows), names) for rows, names in host_activity.activities(events)]
+    layers = [(work.spans(rows), names) for rows, names in host_activity.activities(events) if len(rows)]
     idle = work.windows - busy
     steady = between_edges(idle, *(spans for spans, _ in layers))
     _, window, pieces = steady[idle.depth_at(steady.starts) > 0].cut_to(work.windows)
@@ -84,9 +85,10 @@ def _totals(work: RankWork, window: Ints, names: pd.Categorical, times: Floats) 
     name_codes, texts = labels.split(names)
     cells, codes = np.unique(window * len(texts) + name_codes, return_inverse=True)
     window, totals = cells // len(texts), np.bincount(codes, times, len(cells))
-    # Rounding the running sum, not each share, keeps the step's total exact.
-    running = np.rint(pd.Series(totals).groupby(window).cumsum().to_numpy()).astype(np.int64)
-    rounded = np.where(run_starts(window), running, np.diff(running, prepend=0))
+    if (totals != (rounded := totals.astype(np.int64))).any():
+        # Rounding the running sum, not each share, keeps the step's total exact.
+        running = np.rint(pd.Series(totals).groupby(window).cumsum().to_numpy()).astype(np.int64)
+        rounded = np.where(run_starts(window), running, np.diff(running, prepend=0))
     kept = rounded > 0
-    step, name = work.steps["step"].to_numpy()[window[kept]], labels.from_codes(cells[kept] % len(texts), texts)
+    step, name = work.step_numbers[window[kept]], labels.from_codes(cells[kept] % len(texts), texts)
     return {"step": step, "name": name, "time_ns": rounded[kept]}

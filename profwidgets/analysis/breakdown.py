@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.analysis import trust
 from profwidgets.model import phases, schema, steps
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, run_starts
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, marked, pick, run_starts
 from profwidgets.model.errors import ProfileError, ProfileWarning
 from profwidgets.model.flaws import CUT_SHORT, UNTIMED, is_flawed
 from profwidgets.model.intervals import Intervals
@@ -27,32 +28,58 @@ _COLUMNS = ["rank", "step", "step_ns", "compute_ns", "communication_ns", *PARTS[
 
 @dataclass(frozen=True)
 class RankWork:
-    """One rank's selected steps, with all of its recorded work: a neighbour's kernel also fills a step."""
+    """One rank's selected steps, with all of its recorded work: a neighbour's kernel also fills a step.
 
+    Its `rows` of the recording have the `starts`, `durations` and `event_steps`; its `places` in the profile's windows
+    have the `windows` and `step_numbers`. The tables of both are made on demand, which on a small rank is most of the
+    cost.
+    """
+
+    profile: Profile
     rank: int
-    first_row: int
-    events: pd.DataFrame
-    steps: pd.DataFrame
+    rows: slice
+    starts: Ints
+    durations: Ints
+    event_steps: Ints
     kernels: Mask
     collectives: Mask
     copies: Mask
+    places: Ints
+    windows: Intervals
+    step_numbers: Ints
 
     @property
-    def windows(self) -> Intervals:
-        return Intervals(self.steps["start_ns"].to_numpy(), self.steps["end_ns"].to_numpy())
+    def first_row(self) -> int:
+        return int(self.rows.start)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return schema.section(self.profile.recording.events, self.rows)
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        return self.profile.windows.iloc[self.places]
+
+    def spans(self, rows: Ints | Mask) -> Intervals:
+        starts = self.starts[rows]
+        return Intervals(starts, starts + self.durations[rows])
 
 
 def work_by_rank(profile: Profile) -> Iterator[RankWork]:
-    """Yield each selected rank that has a step. Its `events` start at `first_row` of the recording."""
+    """Yield each selected rank that has a step."""
     require_times(profile)
-    kinds = [profile.is_kind(kind) for kind in schema.WORK_KINDS]
+    columns = [profile.recording.events[name].to_numpy() for name in ("start_ns", "duration_ns", "step")]
+    columns += [profile.is_kind(kind) for kind in schema.WORK_KINDS]
+    opens, closes, numbers = (profile.windows[name].to_numpy() for name in ("start_ns", "end_ns", "step"))
     places = profile.windows.groupby("rank").indices
     for rank, rows in profile.rank_rows():
         checkpoint()
         if rank in places:
-            own = profile.windows.iloc[places[rank]]
+            own = np.asarray(places[rank])
+            starts, durations, step, kernels, collectives, copies = (column[rows] for column in columns)
+            windows = Intervals(opens[own], closes[own])
             yield RankWork(
-                rank, rows.start, schema.section(profile.recording.events, rows), own, *(kind[rows] for kind in kinds)
+                profile, rank, rows, starts, durations, step, kernels, collectives, copies, own, windows, numbers[own]
             )
 
 
@@ -126,12 +153,12 @@ def breakdown(profile: Profile) -> pd.DataFrame:
     for flaw, numbers in others.groupby("flaw")["step"]:
         message = f"The times of {step_words(sorted(set(numbers)))} cannot be trusted: {flaw}. Leave them out of means."
         warnings.warn(message, ProfileWarning, stacklevel=2)
-    return with_kinds(profile, step_times(profile))
+    return with_kinds(phases.signs_of(profile.recording), step_times(profile))
 
 
-def with_kinds(profile: Profile, times: pd.DataFrame) -> pd.DataFrame:
+def with_kinds(signs: phases.Signs, times: pd.DataFrame) -> pd.DataFrame:
     """Add `phase`, and where a server's ranges give them, `requests` and `tokens`."""
-    kinds = phases.kinds_of(profile.recording, times["step"])
+    kinds = signs.kinds_of(times["step"])
     if (kinds["phase"] == "").all():
         return times.assign(phase=np.nan)  # text would stop programs that subtract or average whole breakdowns
     return times.join(kinds if kinds["requests"].notna().any() else kinds["phase"])
@@ -140,7 +167,7 @@ def with_kinds(profile: Profile, times: pd.DataFrame) -> pd.DataFrame:
 def step_times(profile: Profile) -> pd.DataFrame:
     """`breakdown` for callers that tell of untrusted steps in their own way."""
     tables = [_rank_times(work) for work in work_by_rank(profile)]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS, dtype=np.int64)
+    return pd.DataFrame(np.concatenate(tables) if tables else None, columns=_COLUMNS, dtype=np.int64)
 
 
 def mean_times(profiles: Sequence[Profile], names: Sequence[str]) -> pd.DataFrame:
@@ -184,27 +211,23 @@ def _offer_of_steps(profile: Profile) -> str:
     )
 
 
-def _rank_times(work: RankWork) -> pd.DataFrame:
+def _rank_times(work: RankWork) -> Ints:
+    """Return a row per step, with `_COLUMNS`."""
     windows = work.windows
-    kernels, collectives, copies = (
-        Intervals.of(work.events, rows).union() for rows in (work.kernels, work.collectives, work.copies)
-    )
-    step = windows.ends - windows.starts
-    compute = kernels.length_within(windows)
-    with_communication = (kernels | collectives).length_within(windows)
-    busy = (kernels | collectives | copies).length_within(windows)
+    kernels, collectives, copies = (work.spans(rows).union() for rows in (work.kernels, work.collectives, work.copies))
+    step, working = windows.lengths, kernels | collectives
+    compute, with_communication, busy = (spans.length_within(windows) for spans in (kernels, working, working | copies))
     rows = work.kernels | work.collectives
-    spans, own_step = Intervals.of(work.events, rows), work.events["step"].to_numpy()[rows]
-    span = pd.Series(spans.ends).groupby(own_step).max() - pd.Series(spans.starts).groupby(own_step).min()
+    numbers, firsts, lasts = steps.bounds(work.spans(rows), work.event_steps[rows])
     columns = [
         np.full(len(step), work.rank),
-        work.steps["step"].to_numpy(),
+        work.step_numbers,
         step,
         compute,
         collectives.length_within(windows),
         with_communication - compute,
         busy - with_communication,
         step - busy,
-        span.reindex(work.steps["step"], fill_value=0).to_numpy(),
+        pick(lasts - firsts, pd.Index(numbers).get_indexer(pd.Index(work.step_numbers)), 0),
     ]
-    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
+    return np.column_stack(columns)

@@ -35,7 +35,7 @@ def driving_lanes(events: pd.DataFrame) -> Mask:
 
 def activities(events: pd.DataFrame) -> Iterator[tuple[Ints, pd.Categorical]]:
     """Yield one rank's kinds of activity as rows and names, each sorted by start; an earlier kind explains more."""
-    parent, op_type = events["parent"].to_numpy(), events["op_type"]
+    parent, op_type, starts = events["parent"].to_numpy(), events["op_type"], schema.starts(events)
     driving = driving_lanes(events)
     operators, calls, ranges, frames = (
         driving & labels.among(events["kind"], kind) for kind in ("operator", "runtime", "annotation", "python")
@@ -54,7 +54,7 @@ def activities(events: pd.DataFrame) -> Iterator[tuple[Ints, pd.Categorical]]:
     ]
     for mask, rename in layers:
         rows = np.flatnonzero(mask)
-        rows = rows[np.argsort(events["start_ns"].to_numpy()[rows], kind="stable")]
+        rows = rows[np.argsort(starts[rows], kind="stable")]
         yield rows, labels.relabel(labels.at(op_type, rows), rename)
 
 

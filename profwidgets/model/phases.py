@@ -1,5 +1,9 @@
 """What kind of step each step is."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -11,43 +15,67 @@ from profwidgets.model.flaws import is_flawed
 from profwidgets.model.recording import Recording
 
 _COLUMNS = {"phase": "str", "requests": "Int64", "tokens": "Int64"}
+_ROLES = {"learns": Role.BACKWARD, "optimizes": Role.OPTIMIZER_STEP, "saves": Role.CHECKPOINT}
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What tells the kinds of step. A step has one kind on all ranks, since they wait for each other.
+
+    Attributes:
+        batches: What each of a server's ranges says, with its `rank` and `step`.
+        steps: By step, whether on any rank it `is_flawed`, `learns`, `optimizes` and `saves`.
+    """
+
+    batches: pd.DataFrame
+    steps: pd.DataFrame
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Signs":
+        events, windows = recording.events, recording.windows
+        step, numbers = events["step"].to_numpy(), np.unique(windows["step"])
+        rows = np.flatnonzero(steps.is_iteration(events) & (step != schema.NO_STEP))
+        said = [batch for name in events["name"].iloc[rows] if (batch := batch_of(name))]
+        batches = pd.DataFrame(said, columns=list(Batch._fields)).astype(_COLUMNS)
+        found = {
+            sign: np.isin(numbers, pd.unique(step[schema.has_role(events, role)])) for sign, role in _ROLES.items()
+        }
+        found["is_flawed"] = np.isin(numbers, windows["step"][is_flawed(windows)])
+        return cls(batches.assign(rank=events["rank"].to_numpy()[rows], step=step[rows]), pd.DataFrame(found, numbers))
+
+    @classmethod
+    def join(cls, parts: Sequence["Signs"]) -> "Signs":
+        batches = pd.concat([part.batches for part in parts], ignore_index=True)
+        return cls(batches, pd.concat([part.steps for part in parts]).groupby(level=0).any())
+
+    def kinds_of(self, step_numbers: Ints | pd.Series) -> pd.DataFrame:
+        """Return `phase`, `requests` and `tokens` for each step. The phase is empty where all are alike."""
+        return self._kinds.reindex(step_numbers).reset_index(drop=True).fillna({"phase": ""})
+
+    @cached_property
+    def _kinds(self) -> pd.DataFrame:
+        found = _of_serving(self.batches) if len(self.batches) else _of_training(self.steps).to_frame("phase")
+        return found.reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def signs_of(recording: Recording) -> Signs:
+    return recording.derived(Signs.of)
 
 
 def kinds_of(recording: Recording, step_numbers: Ints | pd.Series) -> pd.DataFrame:
-    """Return `phase`, `requests` and `tokens` for each of `step_numbers`. The phase is empty where all are alike."""
-    return recording.derived(_find).reindex(step_numbers).reset_index(drop=True).fillna({"phase": ""})
+    return signs_of(recording).kinds_of(step_numbers)
 
 
-def _find(recording: Recording) -> pd.DataFrame:
-    """A step has one kind on all ranks, since they wait for each other."""
-    found = batches(recording.events)
-    return (
-        (found if len(found) else _of_training(recording).to_frame("phase"))
-        .reindex(columns=list(_COLUMNS))
-        .astype(_COLUMNS)
-    )
-
-
-def batches(events: pd.DataFrame) -> pd.DataFrame:
-    """Return by step what a server's ranges say of it. Of several ranks the fullest counts."""
-    rows = np.flatnonzero(steps.is_iteration(events) & (events["step"].to_numpy() != schema.NO_STEP))
-    said = [batch for name in events["name"].iloc[rows] if (batch := batch_of(name))]
-    table = pd.DataFrame(said, columns=list(Batch._fields)).astype(_COLUMNS)
-    table = table.assign(rank=events["rank"].to_numpy()[rows], step=events["step"].to_numpy()[rows])
-    sizes = table.groupby(["step", "rank"])[["requests", "tokens"]].sum(min_count=1).groupby("step").max()
-    phases = table.groupby("step")["phase"]
+def _of_serving(batches: pd.DataFrame) -> pd.DataFrame:
+    """Of several ranks the fullest counts."""
+    sizes = batches.groupby(["step", "rank"])[["requests", "tokens"]].sum(min_count=1).groupby("step").max()
+    phases = batches.groupby("step")["phase"]
     return sizes.assign(phase=phases.first().mask(phases.nunique() > 1, MIXED))
 
 
-def _of_training(recording: Recording) -> pd.Series:
-    events, windows = recording.events, recording.windows
-    sound = np.setdiff1d(windows["step"], windows["step"][is_flawed(windows)])
-
-    def with_role(role: Role) -> pd.Series:
-        return pd.Series(np.isin(sound, pd.unique(events["step"].to_numpy()[schema.has_role(events, role)])), sound)
-
-    learns, optimizes, saves = map(with_role, (Role.BACKWARD, Role.OPTIMIZER_STEP, Role.CHECKPOINT))
-    phases = pd.Series("training", sound, dtype="str")
+def _of_training(signs: pd.DataFrame) -> pd.Series:
+    learns, optimizes, saves = (signs[sign][~signs["is_flawed"]] for sign in _ROLES)
+    phases = pd.Series("training", learns.index, dtype="str")
     trains = optimizes[learns] if learns.any() else optimizes
     if optimizes.any() and not trains.all():
         phases = phases.mask(optimizes, "optimizer").mask(~optimizes, "accumulation")

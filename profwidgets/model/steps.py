@@ -116,18 +116,18 @@ def windows(events: pd.DataFrame) -> pd.DataFrame:
     order = np.argsort(launched_at, kind="stable")
     earlier = np.searchsorted(launched_at[order], found["start_ns"].to_numpy()) - 1
     opens = np.maximum(found["start_ns"].to_numpy(), pick(np.maximum.accumulate(spans.ends[order]), earlier, LONG_AGO))
-    numbers, _, last_ends = _bounds(spans, step)
+    numbers, _, last_ends = bounds(spans, step)
     last_work = pick(last_ends, pd.Index(numbers).get_indexer(pd.Index(found["step"])), LONG_AGO)
     return found.assign(start_ns=opens, end_ns=np.maximum(opens, np.maximum(found["end_ns"].to_numpy(), last_work)))
 
 
 def _extents(events: pd.DataFrame, rows: Mask) -> pd.DataFrame:
     rows = rows & (events["step"].to_numpy() != NO_STEP)
-    numbers, starts, ends = _bounds(Intervals.of(events, rows), events["step"].to_numpy()[rows])
+    numbers, starts, ends = bounds(Intervals.of(events, rows), events["step"].to_numpy()[rows])
     return pd.DataFrame({"step": numbers, "start_ns": starts, "end_ns": ends})
 
 
-def _bounds(spans: Intervals, step: Ints) -> tuple[Ints, Ints, Ints]:
+def bounds(spans: Intervals, step: Ints) -> tuple[Ints, Ints, Ints]:
     """Return the distinct steps, and the first start and the last end in each."""
     codes, numbers = pd.factorize(step, sort=True)
     starts, ends = np.full(len(numbers), FAR_AHEAD), np.full(len(numbers), LONG_AGO)

@@ -17,6 +17,7 @@ from profwidgets.analysis.findings import findings
 from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
+from profwidgets.model.phases import signs_of
 from profwidgets.model.profile import Profile
 from profwidgets.report import limits
 from profwidgets.report.section import Draw, Section
@@ -87,7 +88,12 @@ def of_profile(profile: Profile) -> Report:
         sections += [
             *_advice(profile, "the run"),
             _tree(call_tree(profile)),
-            Section("breakdown", with_kinds(profile, step_times(profile)), "Where each step's time goes.", parts),
+            Section(
+                "breakdown",
+                with_kinds(signs_of(profile.recording), step_times(profile)),
+                "Where each step's time goes.",
+                parts,
+            ),
         ]
     for name, kind in (("kernels", "kernel"), ("collectives", "collective")):
         stats = duration_stats(profile, kind=kind)

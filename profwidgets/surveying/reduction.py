@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from profwidgets.analysis.breakdown import step_times, with_kinds
+from profwidgets.analysis.breakdown import step_times
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.work import Work
 from profwidgets.analysis.stats import Spread
+from profwidgets.model.phases import Signs
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording
 from profwidgets.surveying.sketch import Sketch
@@ -17,7 +18,8 @@ from profwidgets.surveying.sketch import Sketch
 class Reduction:
     """Its size follows the numbers of steps, collectives and operator types, and not the number of events."""
 
-    breakdown: pd.DataFrame
+    times: pd.DataFrame
+    signs: Signs
     stats: pd.DataFrame
     sketch: Sketch
     digest: Digest
@@ -29,5 +31,5 @@ def reduce(recording: Recording) -> Reduction:
     spread = Spread.of(profile, "kernel", "op_type")
     sketch = Sketch.of(spread.stats.sort_index()["op_type"].tolist(), spread.durations)
     return Reduction(
-        with_kinds(profile, step_times(profile)), spread.stats, sketch, Digest.of(profile), Work.of(profile)
+        step_times(profile), Signs.of(recording), spread.stats, sketch, Digest.of(profile), Work.of(profile)
     )

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from profwidgets.analysis.breakdown import with_kinds
 from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.digest import Digest
 from profwidgets.analysis.ranks.job import Job
@@ -16,6 +17,7 @@ from profwidgets.analysis.stats import pool_stats
 from profwidgets.model import prose
 from profwidgets.model.display import Displayed
 from profwidgets.model.errors import Problem
+from profwidgets.model.phases import Signs
 from profwidgets.model.profile import Profile
 from profwidgets.model.summaries import Summaries
 from profwidgets.readers import job as reading
@@ -48,7 +50,8 @@ class Survey(Displayed):
         summaries: Summaries | None = None,
     ) -> None:
         self.name, self.problems, self.code, self._loader = name, problems, code, loader
-        self.breakdown = pd.concat([part.breakdown for part in parts]).sort_values(["rank", "step"], ignore_index=True)
+        times = pd.concat([part.times for part in parts]).sort_values(["rank", "step"], ignore_index=True)
+        self.breakdown = with_kinds(Signs.join([part.signs for part in parts]), times)
         self.stats = _pooled(parts)
         work = Work.join([part.work for part in parts])
         self.job = Job(Digest.join([part.digest for part in parts]), work.of_ranks, summaries)

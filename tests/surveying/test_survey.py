@@ -145,3 +145,15 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cl
     assert len(client.scheduler_info()["workers"]) == 1
     for table in (*TABLES, "stats"):
         pd.testing.assert_frame_equal(getattr(survey, table), getattr(local, table), check_exact=True)
+
+
+def test_a_step_is_of_one_kind_on_all_ranks_though_one_alone_shows_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 1)
+    for rank in (0, 1):
+        trace = Trace(rank, 2)
+        for step in range(3):
+            trace.step(step, 1000 * step, 1000).operator("aten::mm", 1000 * step + 10, 500)
+        if rank == 0:
+            trace.annotation("save_checkpoint", 1600, 300)
+        trace.write(tmp_path / f"rank{rank}.json")
+    assert with_threads(tmp_path).breakdown["phase"].tolist() == ["training", "checkpoint", "training"] * 2

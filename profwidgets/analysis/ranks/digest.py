@@ -43,10 +43,10 @@ class Digest:
         for work in work_by_rank(profile):
             if (rows := places.get(work.rank)) is not None:
                 own = spans[np.asarray(rows)]
-                computing = work.kernels & ~is_waiting[work.first_row : work.first_row + len(work.kernels)]
-                compute, windows = Intervals.of(work.events, computing).union(), work.windows
+                computing = work.kernels & ~is_waiting[work.rows]
+                compute, windows = work.spans(computing).union(), work.windows
                 exposed[rows] -= compute.length_within(own)
-                blocked[work.steps.index] = (own - compute).length_within(windows)
+                blocked[work.places] = (own - compute).length_within(windows)
         tables = {name: profile.tables[name] for name in _TABLES}
         return cls(calls.assign(exposed_ns=exposed), profile.windows.assign(blocked_ns=blocked), profile.setups, tables)
 
