@@ -11,6 +11,9 @@ EXPERT_EXCHANGE = re.compile(
 )
 """The kernels that send tokens to their experts and back. Forks of DeepEP rename its outer namespace."""
 
+DISPATCH, COMBINE = "dispatch", "combine"
+PARALLELISMS = {"dp": "data", "tp": "tensor", "cp": "context", "pp": "pipeline", "ep": "expert"}
+
 _ABBREVIATED = re.compile(r"userbuffers_\w*?sum_inplace\w*?(?:_(ag|rs)(?:_\w*)?)?$")
 _COLLECTIVES = {
     "allreduce": "all_reduce",
@@ -51,6 +54,14 @@ def collective_type(name: str) -> str:
     return next((op_type for spelling, op_type in _COLLECTIVES.items() if spelling in letters), "")
 
 
+def expert_exchange(name: str) -> str:
+    """Return `DISPATCH` or `COMBINE` for a kernel that is named as one, or the empty text."""
+    function = function_name(name)
+    if not EXPERT_EXCHANGE.search(function):
+        return ""
+    return COMBINE if COMBINE in function.lower() else DISPATCH  # the others only prepare a dispatch
+
+
 def group_digits(call: str) -> str:
     """Return the last three digits of the group's hash, which HCCL writes into a call's name; or the empty text."""
     found = _NUMBERED_CALL.search(call)
@@ -76,3 +87,10 @@ def group_role(description: str) -> str:
     """Return `dp`, `tp`, `pp`, `ep` or `world` for any framework's words for it, and else the words."""
     found = (role for role, pattern in _GROUP_ROLES.items() if re.search(pattern, description.lower()))
     return next(found, "" if description == "undefined" else description)
+
+
+@lru_cache(maxsize=256)
+def parallelism_of(description: str) -> str:
+    """Return the key of `PARALLELISMS` whose own group this is. Groups that span several kinds give the empty text."""
+    plain = re.sub(r"^mesh_|(_model)?_parallel(_group)?$", "", description.lower())
+    return next((kind for kind, word in PARALLELISMS.items() if plain in (kind, word)), "")

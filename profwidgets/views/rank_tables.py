@@ -10,6 +10,7 @@ from profwidgets.analysis.ranks import call_tables
 from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT
 from profwidgets.model import prose
 from profwidgets.surveying.rank_source import RankSource
+from profwidgets.views import experts
 from profwidgets.views import rank_map as figures
 
 METRICS = {
@@ -98,6 +99,8 @@ class RankTables:
         self.tabs = ["Collectives", "Bandwidth"]
         if len(source.ranks) > 1:
             self.tabs = ["Stragglers", "Comparison", *self.tabs]
+        if job.exchanges:
+            self.tabs.append("Experts")
         if self.link_groups:
             self.tabs.append("Links")
 
@@ -109,7 +112,10 @@ class RankTables:
     def content(self, tab: str, group: str | None) -> Content:
         job = self._job
         if tab == "Stragglers":
-            return Content(STRAGGLERS_NOTE, job.whole.stragglers, {"columns": STRAGGLERS})
+            note = f"{job.whole.layout.sentence()} {STRAGGLERS_NOTE}".strip()
+            return Content(note, job.whole.stragglers, {"columns": STRAGGLERS})
+        if tab == "Experts" and job.exchanges:
+            return Content(experts.summary(job.exchanges), job.exchanges.table, {"columns": experts.COLUMNS})
         if tab == "Comparison":
             return Content("The selected rank is the candidate, and its median peer the base.")
         if tab == "Collectives":

@@ -56,7 +56,8 @@ class PipelineChart(View):
             self._pipeline = pipeline = Pipeline(trust.trusted(profile))
             self._headline.say(picture.summary(pipeline))
             self._warnings.say(*self._problems(profile))
-            self._note.say(picture.NOTE + (" Click a block or a bubble for its timeline." if self._state.tab else ""))
+            hint = " Click a block or a bubble for its timeline." if self._state.tab else ""
+            self._note.say(f"{pipeline.job.layout.sentence()} {picture.NOTE}{hint}".strip())
             self._table.show(pipeline.stages, columns=picture.COLUMNS, bar="compute_ns", name="stages")
             controls.offer(self._steps, pipeline.profile.steps)
             for part in (self._chart, self._table, self._note, self._steps):

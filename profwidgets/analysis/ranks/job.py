@@ -16,6 +16,7 @@ from profwidgets.analysis.ranks.calls.across_ranks import match_calls
 from profwidgets.analysis.ranks.calls.groups_from_files import is_whole_job
 from profwidgets.analysis.ranks.clocks.fit import fit_clocks, shifts
 from profwidgets.analysis.ranks.digest import Digest
+from profwidgets.analysis.ranks.experts import Exchanges
 from profwidgets.analysis.ranks.imbalance import Imbalance
 from profwidgets.analysis.ranks.layout import Layout
 from profwidgets.analysis.ranks.peers import LEAST_EXCESS, Peers, excess_times, peer_sets
@@ -75,6 +76,11 @@ class Job:
     @cached_property
     def layout(self) -> Layout:
         return Layout.of(self.calls, self.digest.setups)
+
+    @cached_property
+    def exchanges(self) -> Exchanges | None:
+        """Dispatch and combine, if the job has experts."""
+        return Exchanges.of(self.calls[self.counted], self.layout)
 
     @cached_property
     def imbalance(self) -> Imbalance | None:
@@ -248,7 +254,7 @@ class Job:
         compared = {rank: self.yardsticks[rank] for rank in stragglers}
         work, late_starts = self._step_work(sorted({*stragglers, *compared.values()})), self._excess["late_start_ns"]
         on_device = bool((self.calls["side"] == "device").any())
-        has_experts = bool((self.calls["op_type"] == "all_to_all").any())
+        has_experts = self.exchanges is not None
         return {
             rank: cause_by_sums(work[rank], work[peer], self._excess["excess_ns"][rank])
             if self.summarised & {rank, peer}

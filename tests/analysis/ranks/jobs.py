@@ -41,6 +41,7 @@ class SyntheticJob:
     named: bool = True
     buffered_sends: bool = False
     last_stage: float = 1.0
+    states_peers: bool = False
 
     def __post_init__(self):
         self.size = self.tp * self.pp * self.dp
@@ -97,21 +98,25 @@ class SyntheticJob:
         calls, sent = self._new_calls(len(senders)), self._now[senders] + 60_000
         received = np.maximum(sent, self._now[receivers] + 60_000) + self.random.uniform(0, 2_000, len(senders))
         sent = sent if self.buffered_sends else received - self.random.uniform(0, 2_000, len(senders))
-        self._communicate(senders, sent, "send", "pp", 2**20, calls)
-        self._communicate(receivers, received, "recv", "pp", 2**20, calls)
+        self._communicate(senders, sent, "send", "pp", 2**20, calls, self._stated("target_rank", receivers))
+        self._communicate(receivers, received, "recv", "pp", 2**20, calls, self._stated("source_rank", senders))
+
+    def _stated(self, key, peers):
+        return [json.dumps({key: peer}) for peer in peers.tolist()] if self.states_peers else ""
 
     def _new_calls(self, count):
         self._calls += count
         return np.arange(self._calls - count, self._calls)
 
-    def _communicate(self, ranks, ends, op_type, role, size, calls):
-        more = {"op_type": op_type, "role": role, "bytes": size, "call": calls}
+    def _communicate(self, ranks, ends, op_type, role, size, calls, arguments=""):
+        more = {"op_type": op_type, "role": role, "bytes": size, "call": calls, "arguments": arguments}
         self._add(ranks, self._now[ranks] + 2_000, ends, "ncclDevKernel_Generic", "collective", **more)
         self._now[ranks] = ends
 
     def _add(self, ranks, starts, ends, name, kind, **more):
         start, end = self.clock(ranks, starts), self.clock(ranks, ends)
         row = {"rank": ranks, "step": self._step, "start_ns": start, "duration_ns": end - start, "name": name}
+        row |= {"arguments": ""}
         row |= {"kind": kind, "op_type": name, "role": "", "bytes": -1, "call": -1, "true_start": starts.copy(), **more}
         self._rows.append({column: np.broadcast_to(values, len(ranks)) for column, values in row.items()})
 

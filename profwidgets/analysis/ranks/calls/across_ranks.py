@@ -11,7 +11,7 @@ from profwidgets.analysis.ranks.calls import groups_from_files
 from profwidgets.analysis.ranks.calls.between_two_ranks import TIGHT_NS, Pairing, Series, pair_up
 from profwidgets.analysis.ranks.calls.groups_from_files import Channel, Pool
 from profwidgets.analysis.ranks.calls.groups_from_timing import keeping_time
-from profwidgets.analysis.ranks.calls.of_one_rank import calls_of, ends_together, is_point_to_point
+from profwidgets.analysis.ranks.calls.of_one_rank import NO_PEER, calls_of, ends_together, is_point_to_point
 from profwidgets.meaning.collectives import group_role
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
@@ -99,7 +99,7 @@ class _Matcher:
     def __init__(self, calls: pd.DataFrame, setups: Mapping[int, Setup]) -> None:
         self._setups, self._on_host = setups, labels.among(calls["side"], "host")
         self.leader, self.turn = np.arange(len(calls)), schema.starts(calls).copy()
-        self._between_two = is_point_to_point(calls)
+        self._between_two, self._peers = is_point_to_point(calls), calls["peer"].to_numpy()
         signatures, self._answered = _signatures(calls)
         self._all = Series(
             rows=np.arange(len(calls)),
@@ -147,12 +147,14 @@ class _Matcher:
                 yield place
 
     def _match_transfers(self, pool: Pool) -> None:
-        """The files name no peer, so each rank's sends and receives are tried against its neighbour's in the group."""
+        """Where the files name no peer, each rank's sends and receives are tried against its neighbour's."""
         rows: dict[int, Ints] = {}
         for channel in pool.channels:
             if len(own := channel.rows[self._between_two[channel.rows]]):
                 rows[channel.rank] = np.union1d(rows.get(channel.rank, own), own)
         ranks = list(pool.group.ranks) or sorted(rows)
+        self._match_stated_peers(rows)
+        rows = {rank: own[self._peers[own] == NO_PEER] for rank, own in rows.items()}
         is_listed = len(ranks) == 2 or (bool(pool.group.ranks) and group_role(pool.group.role) != "world")
         # With no list of members, several pipelines can lie interleaved; the next stage is then a fixed stride away.
         strides = [1] if is_listed else [stride for stride in range(1, len(ranks)) if len(ranks) % stride == 0]
@@ -165,6 +167,15 @@ class _Matcher:
                     rows[theirs] = np.delete(rows[theirs], pairing.right)
                     strides.insert(0, strides.pop(strides.index(stride)))
                     break
+
+    def _match_stated_peers(self, rows: Mapping[int, Ints]) -> None:
+        for ours, own in rows.items():
+            for theirs in np.unique(self._peers[own]).tolist():
+                if theirs > ours and theirs in rows:
+                    ends = ((ours, theirs), (theirs, ours))
+                    between = {rank: rows[rank][self._peers[rows[rank]] == peer] for rank, peer in ends}
+                    if pairing := self._pair_transfers(between, ours, theirs):
+                        self._join(pairing)
 
     def _pair_transfers(self, rows: Mapping[int, Ints], ours: int, theirs: int) -> Pairing | None:
         if ours == theirs or not len(rows.get(ours, ())) or not len(rows.get(theirs, ())):

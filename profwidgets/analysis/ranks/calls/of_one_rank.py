@@ -10,6 +10,7 @@ from profwidgets.model.arguments import arguments_of
 from profwidgets.model.arrays import Mask
 from profwidgets.model.profile import Profile
 
+NO_PEER = -1
 POINT_TO_POINT = ("send", "recv", "send_recv")
 _MAY_END_APART = ("broadcast", "reduce", "gather", "scatter", *POINT_TO_POINT)
 _KEPT = ["rank", "step", "side", "lane", "name", "op_type", "group", "start_ns", "duration_ns", "bytes"]
@@ -20,7 +21,7 @@ def calls_of(profile: Profile) -> pd.DataFrame:
 
     Beside the event's columns there are its `row` of the recording, whether its `bytes` are one member's share
     (`is_share`), the `stated_size` of its group (else 0), and from its name the `digits` of the group's hash and the
-    call's `serial` number in the group (else -1).
+    call's `serial` number in the group (else -1). `peer` is the rank at the other end of a send or receive, if stated.
     """
     events = profile.recording.events
     rows = np.flatnonzero(labels.among(events["kind"], "collective"))
@@ -30,9 +31,11 @@ def calls_of(profile: Profile) -> pd.DataFrame:
     for column in calls.select_dtypes("category"):
         calls[column] = labels.relabel(calls[column], str)  # drops the labels of all other events
     codes, names = labels.split(calls["name"])
+    stated = arguments_of(events, rows)[["group_size", "source_rank", "target_rank"]].astype("Int32")
     return calls.assign(
         row=rows,
-        stated_size=arguments_of(events, rows)["group_size"].astype("Int64").fillna(0).to_numpy(dtype=np.int64),
+        stated_size=stated["group_size"].fillna(0).to_numpy(dtype=np.int64),
+        peer=stated["source_rank"].fillna(stated["target_rank"]).fillna(NO_PEER).to_numpy(dtype=np.int32),
         is_share=schema.has_role(events, Role.SIZE_PER_MEMBER)[rows],
         digits=labels.from_codes(codes, list(map(group_digits, names))),
         serial=np.array(list(map(serial_number, names)), dtype=np.int64)[codes],

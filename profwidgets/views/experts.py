@@ -1,0 +1,38 @@
+"""What dispatch and combine cost, in words and as a table."""
+
+from profwidgets.analysis.ranks.experts import ALL_TO_ALL, Exchanges
+from profwidgets.meaning.collectives import COMBINE, DISPATCH
+from profwidgets.model.units import format_share, format_time
+
+COLUMNS = {
+    "rank": "Rank",
+    "part": "Part",
+    "calls": "Calls",
+    "time_ns": "Time",
+    "hidden_ns": "Beside compute",
+    "wait_ns": "Waiting",
+    "bytes": "Sent",
+}
+
+_WORDS = {DISPATCH: "dispatch", COMBINE: "combine", ALL_TO_ALL: "all-to-alls that may be dispatch or combine"}
+_UNEVEN = 1.05  # routing differs by less from batch to batch
+
+
+def summary(exchanges: Exchanges) -> str:
+    table = exchanges.table
+    means = table.groupby("part")[["time_ns", "hidden_ns", "wait_ns"]].sum() / table["rank"].nunique()
+    parts = [
+        f"{format_time(time)} of {_WORDS[part]} ({format_share(means['hidden_ns'][part] / time)} beside compute)"
+        for part in _WORDS
+        if (time := means["time_ns"].get(part, 0)) > 0
+    ]
+    sentences = [f"For its experts, a rank's step has {' and '.join(parts) or 'no time'}."]
+    if waiting := means["wait_ns"].sum():
+        sentences.append(f"Of that, {format_share(waiting / means['time_ns'].sum())} is waiting for other ranks.")
+    if (loads := exchanges.loads).empty:
+        sentences.append("The recorded sizes do not show the load of each rank's experts.")
+    elif loads.max() > _UNEVEN:
+        sentences.append(f"The experts of rank {loads.idxmax()} get {loads.max():.2f}× the mean number of tokens.")
+    else:
+        sentences.append("Over all layers and steps, each rank's experts get about as many tokens, padding included.")
+    return " ".join(sentences)
