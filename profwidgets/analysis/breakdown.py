@@ -17,7 +17,7 @@ from profwidgets.model.intervals import Intervals
 from profwidgets.model.long_work import checkpoint
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.model.prose import brief_list, step_words
-from profwidgets.model.repeats import repeats_of
+from profwidgets.model.repeats import repeat_count
 from profwidgets.model.units import format_time
 
 PARTS = ("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns")
@@ -202,11 +202,10 @@ def _describe_steps(profile: Profile, step: str) -> str:
 
 
 def _offer_of_steps(profile: Profile) -> str:
-    events = profile.recording.events
-    if steps.has_marks(events) or (found := repeats_of(schema.section(events, next(profile.rank_rows())[1]))) is None:
+    if not (count := profile.recording.derived(repeat_count)):
         return ""
     return (
-        f"That is the whole recording, which has no step marks. Its work repeats {len(found.openers):,} times: "
+        f"That is the whole recording, which has no step marks. Its work repeats {count:,} times: "
         'load it with step_marks="auto" to make those the steps.'
     )
 

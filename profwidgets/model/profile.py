@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,6 +32,7 @@ class Profile(Displayed):
         assumptions: Not empty if the times are predicted, not recorded: what the prediction rests on.
         code: The expression that gives this profile, where one is known.
         only_ranks, only_steps: What is selected; all if None.
+        with_repeats: Reads the recording again, with its repeats as the steps.
     """
 
     recording: Recording
@@ -40,6 +41,7 @@ class Profile(Displayed):
     code: str = ""
     only_ranks: tuple[int, ...] | None = None
     only_steps: tuple[int, ...] | None = None
+    with_repeats: Callable[[], Profile] | None = None
 
     @cached_property
     def events(self) -> pd.DataFrame:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.meaning.host_names import range_type
-from profwidgets.model import labels, schema
+from profwidgets.model import labels, schema, steps
 from profwidgets.model.arrays import Ints
+from profwidgets.model.recording import Recording
 
 AUTO = "auto"
 """The `step_marks` that make the repeats the steps."""
@@ -25,11 +26,26 @@ class Repeats(NamedTuple):
     end_ns: int
 
 
+def repeat_count(recording: Recording) -> int:
+    """Return how many steps `AUTO` would give the first rank; 0 if it would change nothing."""
+    if steps.are_known(recording.events):
+        return 0
+    first, stop = recording.parts[["first_row", "stop_row"]].iloc[0]
+    return len(found.openers) if (found := repeats_of(schema.section(recording.events, slice(first, stop)))) else 0
+
+
 def repeats_of(events: pd.DataFrame) -> Repeats | None:
-    """Find the longest stretch of host calls that repeats, in the events of one rank, sorted by start."""
-    rows = np.flatnonzero(labels.among(events["side"], "host") & ~labels.among(events["kind"], "other"))
-    is_call = labels.among(events["kind"], "operator", "runtime")
-    if not len(calls := np.flatnonzero(is_call)):
+    """Find the longest stretch of calls that repeats, in the events of one rank, sorted by start.
+
+    They are the host's, or else the device's. There are none to find where steps are marked or numbered.
+    """
+    if steps.are_known(events):
+        return None
+    if len(calls := np.flatnonzero(labels.among(events["kind"], "operator", "runtime"))):
+        rows = np.flatnonzero(labels.among(events["side"], "host") & ~labels.among(events["kind"], "other"))
+    else:
+        rows = calls = np.flatnonzero(labels.among(events["kind"], "kernel"))
+    if not len(calls):
         return None
     types = labels.split(labels.relabel(labels.at(events["name"], rows), range_type))[0]
     counts, starts = np.bincount(types)[types], schema.starts(events)

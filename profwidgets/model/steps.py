@@ -26,6 +26,11 @@ def has_marks(events: pd.DataFrame) -> bool:
     return bool(is_mark(events).any())
 
 
+def are_known(events: pd.DataFrame) -> bool:
+    """Whether marks give the steps, or the numbers in a table of kernels."""
+    return has_marks(events) or bool((events["step"].to_numpy() > 0).any())
+
+
 def is_iteration(events: pd.DataFrame) -> Mask:
     """Mark the ranges that an inference server opens for each iteration."""
     rows = np.flatnonzero(labels.among(events["kind"], "annotation"))

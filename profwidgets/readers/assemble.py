@@ -104,7 +104,7 @@ def _rows_of(share: Share, table: pd.DataFrame, shares: list[Share]) -> pd.DataF
 
 def _complete(reading: Reading, file: str, options: Options) -> Recording:
     """`reading` has the events of one rank, in order."""
-    if options.finds_repeats and not steps.has_marks(reading.events):
+    if options.finds_repeats:
         reading = _with_repeats_marked(reading)
     rank, filed_kind = reading.rank or 0, reading.events["kind"]
     events = _settled(reading.events.assign(rank=np.int32(rank)), reading, options)
@@ -137,7 +137,9 @@ def _with_repeats_marked(reading: Reading) -> Reading:
     if steps.is_iteration(events).any() or (found := repeats_of(events)) is None:
         return reading
     starts, count = schema.starts(events)[found.openers], len(found.openers)
-    marks = {"side": "host", "kind": "annotation", "op_type": STEP_MARK, "lane": events["lane"].iloc[found.openers[0]]}
+    opener = events.iloc[found.openers[0]]
+    lane = opener["lane"] if opener["side"] == "host" else "steps"
+    marks = {"side": "host", "kind": "annotation", "op_type": STEP_MARK, "lane": lane}
     marks |= {"name": [f"repeat {number} (inferred)" for number in range(count)]}
     marks |= {"start_ns": starts, "duration_ns": np.diff(starts, append=found.end_ns)}
     marked = replace(

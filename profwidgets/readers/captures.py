@@ -1,5 +1,6 @@
 """The graphs that a recording captures: their launches in order, with what each one's operator recorded."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -58,6 +59,11 @@ def captured_graphs(recording: Recording) -> tuple[CapturedGraph, ...]:
     )
 
 
+def names_capture(path: Path) -> bool:
+    """A hint, as servers name these files or their folder."""
+    return "capture" in f"{path.parent.name}/{path.name}".lower()
+
+
 def is_only_capture(recording: Recording, graphs: tuple[CapturedGraph, ...]) -> bool:
     """Tell a recording of the capture alone, which is no step of the run, from a run that captures as it goes."""
     events = recording.events
@@ -69,13 +75,18 @@ def is_only_capture(recording: Recording, graphs: tuple[CapturedGraph, ...]) -> 
 
 def _launches(events: pd.DataFrame, rows: Ints) -> list[Launch]:
     operators = links.nearest(events["parent"].to_numpy(), labels.among(events["kind"], "operator"), rows)
+    columns = [labels.at(events[column], operators).tolist() for column in ("name", "shapes", "dtypes")]
+    return list(map(Launch._make, zip(*columns, launch_arguments(events, rows, operators), strict=True)))
+
+
+def launch_arguments(events: pd.DataFrame, rows: Ints, operators: Ints) -> list[str]:
+    """Return the `arguments` that a replay of the launches in `rows` should have: their `operators`', and places."""
     continues = (operators >= 0) & ~run_starts(operators)
-    columns = [labels.at(events[column], operators).tolist() for column in ("name", "shapes", "dtypes", "arguments")]
-    found = []
-    for *described, given, scope, is_later in zip(*columns, _scopes(events, rows), continues.tolist(), strict=True):
-        arguments = msgspec.json.decode(given or "{}", type=Arguments)
+    recorded, found = labels.at(events["arguments"], operators).tolist(), []
+    for given, scope, is_later in zip(recorded, _scopes(events, rows), continues.tolist(), strict=True):
+        arguments = msgspec.json.decode(str(given) or "{}", type=Arguments)
         arguments.scope, arguments.continues_call = scope or None, is_later or None
-        found.append(Launch._make([*described, arguments.text()]))
+        found.append(arguments.text())
     return found
 
 

@@ -13,6 +13,7 @@ from typing import Generic
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning, writable
 from profwidgets.model.prose import brief_list
 from profwidgets.readers import cache, one_run, workers
+from profwidgets.readers.captures import names_capture
 from profwidgets.readers.discover import Discovery, Paths
 from profwidgets.readers.options import Options
 from profwidgets.readers.outcomes import Outcome, Reducer, Result, Task, read_all
@@ -81,7 +82,12 @@ class _Job(Generic[Result]):
         likely = [source for source in sources if wanted is None or source.rank is None or source.rank in wanted]
         # One file is read in any case, since a header names one rank even where its file holds several.
         likely = likely or sources[:1]
-        self._read(likely, self._options)
+        # Captures are read first where their names tell, so that the run's replays need not be read again.
+        self._read([source for source in likely if names_capture(source.path)], self._options)
+        graphs = (graph for outcome in self.outcomes.values() if outcome.is_only_capture for graph in outcome.captured)
+        self._options = replace(self._options, captured=tuple(graphs))
+        self._read([source for source in likely if not names_capture(source.path)], self._options)
+        self.outcomes = {source: self.outcomes[source] for source in likely if source in self.outcomes}
         if any(source.rank is not None and outcome.ranks != {source.rank} for source, outcome in self.outcomes.items()):
             tried = set(likely)
             self._read([source for source in sources if source not in tried], self._options)
@@ -97,7 +103,8 @@ class _Job(Generic[Result]):
         if captures and len(captures) < len(self.outcomes):
             graphs = tuple(graph for source in captures for graph in self.outcomes.pop(source).captured)
             self._options = replace(self._options, captured=graphs)
-            self._read([source for source, outcome in self.outcomes.items() if outcome.has_replays], self._options)
+            replaying = [source for source, outcome in self.outcomes.items() if outcome.has_replays]
+            self._read([source for source in replaying if self._read_with[source].captured != graphs], self._options)
 
     def join_phases(self) -> None:
         for run in list(one_run.split_by_phase(self.outcomes)):

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from profwidgets.model import labels, prose, steps
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording, combine
+from profwidgets.model.repeats import AUTO
 from profwidgets.readers import job
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.options import Kinds, Options
@@ -51,9 +53,9 @@ def load(
         files = tuple(os.path.realpath(file) for source in discovery.sources for file in source.files)
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
     recording = combine(sorted(parts, key=lambda part: (part.ranks, part.windows["step"].tolist())))
-    if options.finds_repeats and not steps.has_marks(recording.events):
+    if options.finds_repeats and not steps.are_known(recording.events):
         raise ProfileError(
-            f"{job.run_name(paths)} has no step marks, and its host's calls do not repeat three times. "
+            f"{job.run_name(paths)} has no step marks, and its calls do not repeat three times. "
             "Name a range with step_marks, or leave that out to take the recording as one step."
         )
     if options.step_marks and not steps.has_marks(recording.events):
@@ -69,6 +71,7 @@ def load(
         replace(recording, problems=tuple(problems), files=files, summaries=discovery.summaries),
         name=name,
         code=f"pw.load({given!r}{options.code()})",
+        with_repeats=partial(load, given, ranks=options.ranks, cache=cache, step_marks=AUTO, kinds=kinds),
     )
 
 

@@ -19,7 +19,7 @@ from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
 from profwidgets.model.phases import signs_of
 from profwidgets.model.profile import Profile
-from profwidgets.report import limits
+from profwidgets.report import kinds_of_job, limits
 from profwidgets.report.section import Draw, Section
 from profwidgets.views import causes, quantiles
 from profwidgets.views.comparison_layouts import NEED_TIMES, NOTES, layout
@@ -66,7 +66,8 @@ def of_comparison(comparison: Comparison) -> Report:
             )
     if is_timed:
         sections.insert(1, _tree(comparison.tree))
-        sections[3:3] = _advice(comparison.candidate, "the candidate")
+        sections[3:3] = [*_advice(comparison.candidate, "the candidate"), *kinds_of_job.of_ranks(comparison.candidate)]
+        sections[1:1] = kinds_of_job.of_steps([comparison.base, comparison.candidate], names)
         if len(phases := comparison.phases):
             sections.insert(1, Section("phases", phases, NOTES["phases"], columns=layout("phases", phases)["columns"]))
     details = [describe_steps(comparison.overview.iloc[0], names, runs)] if is_timed else []
@@ -87,6 +88,8 @@ def of_profile(profile: Profile) -> Report:
         parts = partial(causes.step_parts, mean_times([profile], [profile.name]))
         sections += [
             *_advice(profile, "the run"),
+            *kinds_of_job.of_steps([profile], [profile.name]),
+            *kinds_of_job.of_ranks(profile),
             _tree(call_tree(profile)),
             Section(
                 "breakdown",

@@ -10,7 +10,7 @@ from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_time
 from profwidgets.views import theme
 
-COLUMNS = {"phase": "Kind of step", "run": "Run", "steps": "Steps", "median_ns": "Median", "p90_ns": "90%"} | {
+_COLUMNS = {"phase": "Kind of step", "run": "Run", "steps": "Steps", "median_ns": "Median", "p90_ns": "90%"} | {
     "p99_ns": "99%",
     "tokens": "Mean tokens",
     "per_token_ns": "Per token",
@@ -34,6 +34,11 @@ def by_phase(steps: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame({"steps": groups.size(), "median_ns": times.median()})
     table = table.assign(p90_ns=times.quantile(0.9), p99_ns=times.quantile(0.99), tokens=tokens)
     return table.assign(per_token_ns=times.mean() / tokens.where(tokens > 0)).reset_index().drop(columns="place")
+
+
+def columns(table: pd.DataFrame) -> dict[str, str]:
+    """Return the headings of `by_phase`, without those of tokens where there are none."""
+    return {name: text for name, text in _COLUMNS.items() if table[name].notna().any()}
 
 
 def chart(steps: pd.DataFrame) -> go.Figure:

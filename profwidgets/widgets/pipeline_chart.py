@@ -66,11 +66,8 @@ class PipelineChart(View):
             self._chart.figure = picture.chart(self._pipeline, self._step())
 
     def _step(self) -> int | None:
-        windows = self._pipeline.profile.windows
-        lengths = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean().sort_values()
-        if (chosen := self._state.part(_Options).step) in lengths.index:
-            return chosen
-        return int(lengths.index[(len(lengths) - 1) // 2]) if len(lengths) else None
+        chosen = self._state.part(_Options).step
+        return chosen if chosen in self._pipeline.profile.steps else picture.typical_step(self._pipeline)
 
     def _choose_step(self, step: int | None) -> None:
         controls.require_choice(step, [*self._pipeline.profile.steps, None])

@@ -1,5 +1,6 @@
 """The top of a view of whole runs: the answer, the warnings, and the choice of ranks and steps."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,13 +13,17 @@ from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.efficiency.limits import DeviceChoice
 from profwidgets.analysis.efficiency.rating import Rating
 from profwidgets.analysis.efficiency.wording import utilisation
+from profwidgets.model.errors import ProfileWarning
+from profwidgets.model.profile import Profile
 from profwidgets.model.prose import brief_list
+from profwidgets.model.repeats import repeat_count
 from profwidgets.widgets import controls
 from profwidgets.widgets.panel import Panel
 from profwidgets.widgets.parts import Text, problem_lines, replace_children, row, show
 from profwidgets.widgets.state.device import DeviceOptions
 from profwidgets.widgets.state.places import change_to_show, showing_change
-from profwidgets.widgets.state.runs import Runs
+from profwidgets.widgets.state.runs import Narrowing, Run, Runs
+from profwidgets.widgets.state.store import State
 
 _BOX_WIDTHS = {"ranks": "13em", "steps": "19em"}
 """By field of `Narrowing`."""
@@ -32,11 +37,30 @@ class _Words(NamedTuple):
     headline: str
     warnings: list[str]
     details: list[str]
+    offers_repeats: bool
 
 
 def _words(runs: Runs, device: DeviceChoice) -> _Words:
-    warnings = runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles)
-    return _Words(headline(runs), warnings, _details(runs, device))
+    doubts = runs.comparison.warnings if runs.comparison else problem_lines(runs.profiles)
+    return _Words(headline(runs), doubts, _details(runs, device), any(map(_has_repeats, runs.all)))
+
+
+def _has_repeats(run: Run) -> bool:
+    given = run.given
+    if not isinstance(given, Profile) or given.with_repeats is None or given.assumptions:
+        return False
+    return given.recording.derived(repeat_count) > 0
+
+
+def _with_repeats(run: Run) -> Run:
+    assert isinstance(run.given, Profile)
+    assert run.given.with_repeats
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ProfileWarning)  # the header shows the problems itself
+        profile = run.given.with_repeats()
+    if run.given.only_ranks:
+        profile = profile.select(ranks=run.given.only_ranks)
+    return replace(run, given=replace(profile, name=run.given.name), narrowing=Narrowing(ranks=run.narrowing.ranks))
 
 
 class RunsHeader(Panel):
@@ -47,6 +71,7 @@ class RunsHeader(Panel):
         self._phase = controls.dropdown("Steps")
         self._bind(self._phase, self._phase_in_force, self._narrow_to_phase)
         self._drop = controls.button("Leave out the outlier steps", self.guarded(self._drop_outliers))
+        self._repeats = controls.button("Take the repeats as steps", self.guarded(self._take_repeats))
         self._to_code = controls.button("Show it in the code", self.guarded(self._show_change))
         self._choose = ipywidgets.ToggleButton(description="Ranks and steps", layout={"width": "auto"})
         self._choose.add_class("pw-once")
@@ -54,7 +79,7 @@ class RunsHeader(Panel):
         self.on(self._choose, lambda: show(self._boxes, self._choose.value))
         show(self._boxes, False)
         self.toolbar = row(
-            self._detail, self._to_code, self._candidate, self._phase, self._drop, self._choose
+            self._detail, self._repeats, self._to_code, self._candidate, self._phase, self._drop, self._choose
         ).add_class("pw-toolbar")
         self.arrange(self._headline, self.toolbar, self._boxes, self._warnings)
 
@@ -80,6 +105,7 @@ class RunsHeader(Panel):
         self._warnings.say(*words.warnings if words else problem_lines(runs.profiles))
         self._detail.say((words and " ".join(words.details)) or " ")
         show(self._to_code, bool(words and self._state.tab and change_to_show(self._state)))
+        show(self._repeats, bool(words and self._state.tab and words.offers_repeats))
         show(self._drop, bool(words and runs.comparison and len(runs.comparison.outliers)))
 
     def _line_of_boxes(self, place: int) -> ipywidgets.HBox:
@@ -108,6 +134,14 @@ class RunsHeader(Panel):
 
     def _narrow_to_phase(self, phase: str) -> None:
         self._store.change(runs=self._state.runs.of_phase(phase or None))
+
+    def _take_repeats(self) -> None:
+        state = self._state
+        runs = replace(
+            state.runs, all=tuple(_with_repeats(run) if _has_repeats(run) else run for run in state.runs.all)
+        )
+        # What was selected or built refers to the events and steps of the old recordings.
+        self._store.set(State(runs, focus=state.focus, tab=state.tab))
 
     def _show_change(self) -> None:
         self._store.set(showing_change(self._state))

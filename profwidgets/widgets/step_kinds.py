@@ -32,8 +32,7 @@ class StepKinds(View):
             self._steps = step_kinds.step_table(runs.profiles, runs.names)
             self._chart.figure = step_kinds.chart(self._steps)
             table = step_kinds.by_phase(self._steps)
-            columns = {name: text for name, text in step_kinds.COLUMNS.items() if table[name].notna().any()}
-            self._table.show(table, columns=columns, name="steps")
+            self._table.show(table, columns=step_kinds.columns(table), name="steps")
             phases = runs.comparison.phases if runs.comparison else pd.DataFrame()
             if len(phases):
                 self._changes.show(phases, **layout("phases", phases))

@@ -5,7 +5,8 @@ import pytest
 
 import profwidgets as pw
 from profwidgets.analysis.breakdown import describe_run
-from tests.support import Trace
+from tests.support import Trace, data, sample
+from tests.widgets.driving import press, texts
 
 
 @pytest.mark.parametrize("name", ["before", "cuda-before"])
@@ -27,3 +28,30 @@ def test_marks_that_are_there_stay():
 def test_a_run_that_does_not_repeat_says_so():
     with pytest.raises(pw.ProfileError, match="do not repeat"):
         Trace().operator("aten::mm", 0, 10).operator("aten::add", 10, 10).load(step_marks="auto")
+
+
+def device_only(path, name="cuda-before"):
+    trace = json.loads(gzip.decompress(pw.sample_path(name).read_bytes()))
+    trace["traceEvents"] = [event for event in trace["traceEvents"] if event.get("cat") in ("kernel", "gpu_memcpy")]
+    path.write_text(json.dumps(trace))
+    return path
+
+
+def test_a_devices_work_alone_repeats_too(tmp_path):
+    found = pw.breakdown(pw.load(device_only(tmp_path / "device.json"), step_marks="auto"))
+    assert found["compute_ns"].tolist() == pytest.approx(pw.breakdown(sample("cuda-before"))["compute_ns"], rel=0.01)
+
+
+def test_numbered_steps_stay():
+    table = data("ascend/pipeline/rank_0_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+    assert "repeats" not in describe_run(pw.load(table))
+    assert pw.load(table, step_marks="auto").steps == [13]
+
+
+def test_the_explorer_takes_the_repeats_as_steps(tmp_path):
+    view = pw.explore(pw.load(device_only(tmp_path / "device.json")))
+    view.tab = "quantiles"
+    press(view, "Take the repeats as steps")
+    assert len(view._state.run.profile.steps) == len(sample("cuda-before").steps)
+    assert "step_marks='auto'" in view._python()
+    assert "whole recording" not in texts(view, "headline")

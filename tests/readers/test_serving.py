@@ -4,6 +4,7 @@ import pytest
 
 import profwidgets as pw
 from profwidgets.meaning.serving import batch_of
+from profwidgets.readers import outcomes
 from tests.support import Trace, data, load_quietly, shared
 
 
@@ -119,3 +120,56 @@ def test_a_replay_that_fits_no_capture_stays_bare(tmp_path, named, replayed):
     profile = server(tmp_path, replayed, named=named)
     assert set(profile.events.query("kind == 'kernel'")["shapes"]) == {""}
     assert "so it has no operators" in profile.problems[0].what
+
+
+def eager_then_replayed(*eager_sizes, slower=1, marks=("ProfilerStep#0", "ProfilerStep#1")):
+    """Return the replayed kernels. In the eager step, `plus` is launched by two operators."""
+    trace = Trace().annotation(marks[0], 0, 900).annotation(marks[1], 1000, 900)
+    calls = [("aten::mm", "gemm"), ("aten::relu", "clamp"), ("aten::add", "plus")]
+    launches = [(*call, size) for size in eager_sizes for call in calls] + [("aten::sub", "plus", 1)]
+    for turn, (operator, kernel, size) in enumerate(launches):
+        at = 10 + 50 * turn
+        trace.operator(operator, at, 10, shapes=[[size, 4], [4, 4]]).kernel(kernel, at + 5, 20, launched=at + 1)
+    trace.span("cuda_runtime", "cudaGraphLaunch", 1001, 5, correlation=99)
+    for turn, (_, kernel) in enumerate(calls):
+        trace.span("kernel", kernel, 1010 + 100 * turn, 20 * slower, pid=0, tid=7, correlation=99)
+    return trace.load().events.query("kind == 'kernel' and step == 1")[["op_type", "shapes"]].to_numpy().tolist()
+
+
+def test_a_graph_that_also_ran_eagerly_has_those_calls():
+    assert eager_then_replayed(8, 8) == [[name, "8,4;4,4"] for name in ("aten::mm", "aten::relu", "aten::add")]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [((8, 16), {}), ((8,), {"slower": 2}), ((8,), {"marks": ("step[DECODE bs=8]", "step[DECODE bs=4]")})],
+)
+def test_eager_calls_that_may_be_of_another_size_give_only_sure_operators(sizes, options):
+    assert eager_then_replayed(*sizes, **options) == [["aten::mm", ""], ["aten::relu", ""], ["plus", ""]]
+
+
+def test_a_capture_beside_one_run_is_no_change(tmp_path):
+    described = server(tmp_path, ["gemm", "splitKreduce", "plus"], named=True)
+    comparison = pw.compare(described, load_quietly(tmp_path / "run.json"))
+    assert set(comparison.changes["what"]) <= {"rest"}
+    assert any("compared by name alone" in warning for warning in comparison.warnings)
+
+
+def test_a_run_beside_its_capture_is_read_once(tmp_path, monkeypatch):
+    read, read_source = [], outcomes.read_source
+    monkeypatch.setattr(outcomes, "read_source", lambda *given: read.append(given[0].path.name) or read_source(*given))
+    (folder := tmp_path / "server").mkdir()
+    server(folder, ["gemm", "splitKreduce", "plus"], named=True)
+    assert read == ["capture.json", "run.json"]
+
+
+def test_a_servers_folder_with_its_front_end_and_files_per_phase(tmp_path):
+    for rank in (0, 1):
+        for phase, mark, start in (("EXTEND", "step[EXTEND bs=1 toks=9]", 0), ("DECODE", "step[DECODE bs=1]", 10**4)):
+            trace = iterations(mark, mark, start=start)
+            trace.header = Trace(rank=rank, world_size=2).header
+            trace.write(tmp_path / f"1-TP-{rank}-{phase}.trace.json")
+    Trace().span("python_function", "serve.py(1): generate", 0, 10**5).write(tmp_path / "host.async_llm.pt.trace.json")
+    with pytest.warns(pw.ProfileWarning, match="async_llm.*front end"):
+        table = pw.breakdown(pw.load(tmp_path))
+    assert table.groupby("rank")["phase"].agg(list).tolist() == [["prefill", "prefill", "decode", "decode"]] * 2

@@ -1,10 +1,11 @@
 import openpyxl
 import pandas as pd
 import pytest
-from support import data, real
+from support import data, real, sample
 
 import profwidgets as pw
 from profwidgets.cli import main
+from profwidgets.report import kinds_of_job
 from profwidgets.report.spreadsheet import to_csv, to_xlsx
 
 
@@ -39,3 +40,12 @@ def test_no_kind_of_name_becomes_a_formula_or_a_link(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "t.xlsx")["t"]["A"][1:]
     assert [(cell.value, cell.data_type, cell.hyperlink) for cell in cells] == [(name, "s", None) for name in names]
     assert to_csv(table).decode("utf-8-sig").splitlines()[1:6] == [f"'{name},-1" for name in names[:5]]
+
+
+@pytest.mark.parametrize(("name", "section", "rows"), [("pipeline", "pipeline", 2), ("serving-after", "steps", 2)])
+def test_a_kind_of_job_has_its_section(name, section, rows):
+    profile = sample(name)
+    (found,) = [*kinds_of_job.of_steps([profile], [name]), *kinds_of_job.of_ranks(profile)]
+    assert (found.name, len(found.table)) == (section, rows)
+    assert set(found.columns) <= set(found.table)
+    assert found.draw().data

@@ -67,7 +67,7 @@ class Comparison(Displayed):
         across_vendors = self.base.platform != self.candidate.platform
         return [
             ComparedRun(trust.trusted(profile), _resolved(self.name_map), across_vendors, self._replays.types)
-            for profile in (self.base, self.candidate)
+            for profile in map(self._replays.evened, (self.base, self.candidate))
         ]
 
     @cached_property

@@ -1,16 +1,18 @@
 """Types for kernels that no operator launched, so that a replayed or compiled run lines up with an eager one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from profwidgets.meaning import passes
-from profwidgets.meaning.families import OTHER
+from profwidgets.meaning.families import OTHER, family_of
+from profwidgets.meaning.kernel_names import kernel_identity
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
-from profwidgets.model.arrays import pick
+from profwidgets.model.arrays import NO_ROW, marked, pick
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording
 
@@ -22,23 +24,45 @@ class Replays(NamedTuple):
     """Attributes:
     types: The type under which a kernel is compared, by its name.
     by_kernel, by_family, unmatched: Shares of the time of the kernels that no operator launched.
+    half_known: The kernels that both runs replay, of which one knows more, from a capture or from eager calls.
     """
 
     types: dict[str, str]
     by_kernel: float = 0.0
     by_family: float = 0.0
     unmatched: float = 0.0
+    half_known: frozenset[str] = frozenset()
+
+    def evened(self, profile: Profile) -> Profile:
+        """Return `profile` with no more than the names of the `half_known` kernels, lest the rest pass for a change."""
+        if not self.half_known:
+            return profile
+        events = profile.recording.events
+        is_replayed = pick(schema.has_role(events, Role.GRAPH_LAUNCH), events["launcher"].to_numpy(), False)
+        rows = np.flatnonzero(is_replayed & labels.matches(events["name"], self.half_known.__contains__))
+        names = labels.at(events["name"], rows)
+        types = labels.relabel(names, kernel_identity)
+        kept = np.where(marked(rows, len(events)), NO_ROW, np.arange(len(events)))
+        columns = {name: labels.at(events[name], kept) for name in ("shapes", "dtypes", "arguments")}
+        columns["op_type"] = labels.overlay(events["op_type"], rows, types)
+        columns["family"] = labels.overlay(events["family"], rows, labels.combine(family_of, types, names))
+        return replace(profile, recording=replace(profile.recording, events=events.assign(**columns)))
 
 
 def match_replays(profiles: Sequence[Profile]) -> Replays:
     runs = [profile.recording.derived(_kernels) for profile in profiles]
     shares = [run["time_ns"][run["is_captured"]].sum() / max(run["time_ns"].sum(), 1) for run in runs]
     if abs(shares[0] - shares[1]) < _OTHER_WAY:
-        return Replays({})
+        return Replays({}, half_known=_half_known(runs))
     kernels = pd.concat(runs, ignore_index=True)
     captured, eager = kernels[kernels["is_captured"]], kernels[~kernels["is_captured"]]
     # A kernel that several operators launch cannot be told apart in a graph, so all its calls go to one of them.
-    usual = eager.sort_values("time_ns").drop_duplicates("name", keep="last")
+    usual = (
+        eager.groupby(["name", "op_type"], as_index=False)[["time_ns"]]
+        .sum()
+        .sort_values("time_ns")
+        .drop_duplicates("name", keep="last")
+    )
     usual = usual[usual["name"].isin(captured["name"])]
     types = dict(zip(usual["name"], usual["op_type"], strict=True))
     is_known = captured["name"].isin(usual["name"]) | captured["name"].isin(set(runs[0]["name"]) & set(runs[1]["name"]))
@@ -52,8 +76,18 @@ def match_replays(profiles: Sequence[Profile]) -> Replays:
     return Replays(types, by_kernel, by_family, max(1 - by_kernel - by_family, 0.0))
 
 
+def _half_known(runs: Sequence[pd.DataFrame]) -> frozenset[str]:
+    known = []
+    for run in runs:
+        replayed = run[run["is_captured"]]
+        is_named = replayed["op_type"] != replayed["name"].map(kernel_identity)
+        known.append(replayed[["has_shapes"]].assign(is_named=is_named).groupby(replayed["name"]).any())
+    base, candidate = known[0].align(known[1], join="inner")
+    return frozenset(base.index[(base != candidate).any(axis="columns")])
+
+
 def _kernels(recording: Recording) -> pd.DataFrame:
-    """Return the time of each kernel by `name`, `op_type` and `family`, and whether it `is_captured`."""
+    """Return kernels' time by `name`, `op_type` and `family`, and by whether it `is_captured` and `has_shapes`."""
     events = recording.events
     rows = np.flatnonzero(labels.among(events["kind"], "kernel"))
     launcher = events["launcher"].to_numpy()[rows]
@@ -64,5 +98,6 @@ def _kernels(recording: Recording) -> pd.DataFrame:
         is_captured |= is_generated & (links.nearest(events["parent"].to_numpy(), is_compiled, launcher) >= 0)
     keys = {name: events[name].array.take(rows) for name in ("name", "op_type", "family")}
     calls = pd.DataFrame({**keys, "is_captured": is_captured, "time_ns": events["duration_ns"].to_numpy()[rows]})
-    found = calls.groupby([*keys, "is_captured"], observed=True).sum().reset_index()
+    calls["has_shapes"] = ~labels.among(events["shapes"], "")[rows]
+    found = calls.groupby([*keys, "is_captured", "has_shapes"], observed=True).sum().reset_index()
     return found.astype(dict.fromkeys(keys, "str"))

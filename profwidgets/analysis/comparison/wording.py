@@ -113,6 +113,8 @@ def describe_steps(step: pd.Series, names: Sequence[str], profiles: Sequence[Pro
 
 
 def replays(found: Replays) -> Iterator[str]:
+    if found.half_known:
+        yield "Only one run has operators or shapes for some replayed kernels, so those are compared by name alone."
     if found.by_kernel or found.by_family or found.unmatched:
         yield (
             f"One run replays or has compiled kernels that the other launches from operators. Of their time, "

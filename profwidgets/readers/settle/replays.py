@@ -14,7 +14,7 @@ from profwidgets.model.arrays import Ints, pick, rows_by
 from profwidgets.model.errors import Problem
 from profwidgets.model.recording import Recording
 from profwidgets.readers.captures import CapturedGraph, Launch
-from profwidgets.readers.settle import roles
+from profwidgets.readers.settle import eager_calls, roles
 
 _NEVER_A_PRODUCT = ("elementwise", "normalization", "layout", "reduction", "embedding")
 
@@ -27,8 +27,10 @@ def replayed_kernels(events: pd.DataFrame) -> Ints:
 def with_operators(recording: Recording, graphs: Sequence[CapturedGraph], file: str) -> Recording:
     """A replay that fits no captured graph, or several that differ, stays bare and is a problem."""
     events = recording.events
-    if not graphs or not len(rows := replayed_kernels(events)):
+    if not schema.has_role(events, Role.GRAPH_LAUNCH).any() or not len(rows := replayed_kernels(events)):
         return recording
+    if not graphs:
+        return eager_calls.described(recording, rows)
     by_length = defaultdict(list)
     for graph in graphs:
         by_length[graph.rank, len(graph.launches)].append(graph)
