@@ -127,9 +127,7 @@ def survey():
 def survey_rows():
     yield survey_row("64-large", "local", surveyed("64-large", "local"))
     for where in ("local", "dask"):
-        # The large job takes minutes, in which the machine's speed drifts; so the small one runs before and after.
-        before, large, after = (surveyed(name, where) for name in ("1024", "10240", "1024"))
-        small = replace(before, seconds=(before.seconds + after.seconds) / 2)
+        small, large = surveyed("1024", where), surveyed("10240", where)
         yield survey_row("1024", where, small)
         yield survey_row("10240", where, large, f"{large.seconds / small.seconds:.1f}×")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,19 @@ class Group:
     role: str = ""
     ranks: tuple[int, ...] = ()
     size: int = 0
+
+    def __post_init__(self) -> None:
+        # Each rank lists all members of its groups, so lists of their own would take memory by the square of the job.
+        object.__setattr__(self, "ranks", _one_copy_of(self.ranks))
+
+    def __reduce__(self) -> tuple[type[Group], tuple[object, ...]]:
+        """One that comes from a worker is made in the usual way too."""
+        return Group, (self.role, self.ranks, self.size)
+
+
+@lru_cache(maxsize=1024)  # the large groups are few, and are asked for so often that they stay
+def _one_copy_of(ranks: tuple[int, ...]) -> tuple[int, ...]:
+    return ranks
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,13 @@ def test_a_file_that_is_left_out_leaves_no_trace_in_those_read_with_it(tmp_path)
     assert (survey.ranks, survey.stats["sum_ns"].tolist()) == ([1, 2], [30_000])
 
 
+@pytest.mark.newest_only("it tests processes")
+def test_ranks_from_different_workers_share_one_list_of_their_group(local):
+    first, last = (local.job.digest.setups[rank].groups["dp0"].ranks for rank in (0, 6))
+    assert first == (0, 2, 4, 6)
+    assert first is last
+
+
 def test_the_views_load_ranks_on_demand(local):
     assert local.load(3).ranks == [3]
     view = pw.RankMap(local)
