@@ -10,6 +10,7 @@ import pandas as pd
 from profwidgets.model.recording import Group, Setup
 
 KEY = "profwidgets"
+TEXT_ARGUMENTS = ("op_type", "shapes", "dtypes", "group")
 WINDOW_COLUMNS = ["rank", "step", "start_ns", "end_ns", "flaw"]
 
 

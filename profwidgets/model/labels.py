@@ -75,6 +75,12 @@ def as_text(labels: Labels) -> pd.Series:
     return pd.Series(pd.Series(texts, dtype="str").array.take(codes, allow_fill=True), copy=False)
 
 
+def of_numbers(numbers: Ints | pd.Series, spell: Callable[[int], str]) -> pd.Categorical:
+    """Return labels such as `stream 7`, spelling each distinct number once."""
+    codes, distinct = pd.factorize(np.asarray(numbers), sort=True, use_na_sentinel=False)
+    return from_codes(codes, [spell(number) for number in distinct.tolist()])
+
+
 def constant(text: str, size: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.zeros(size, np.int8), dtype=_remembered_categories((text,))[1], validate=False)
 

@@ -13,7 +13,7 @@ from profwidgets.meaning.platforms import platform_of
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.export_header import KEY, ExportHeader
+from profwidgets.model.export_header import KEY, TEXT_ARGUMENTS, ExportHeader
 from profwidgets.model.flaws import CUT_SHORT
 from profwidgets.model.recording import Setup
 from profwidgets.readers.chrome.decode import Signature, Wanted
@@ -25,8 +25,7 @@ from profwidgets.readers.values import ABSENT, text, whole_number
 
 _PROCESS = re.compile(r"rank (\d{1,7}) (host|device)")
 _OVERLAP = re.compile(r" \(overlap \d+\)$")
-_TEXTS = ("op_type", "shapes", "dtypes", "group")
-_WANTED = Wanted(frozenset([*_TEXTS, "bytes"]), numbers=frozenset(["step"]), flows=frozenset(["launch"]))
+_WANTED = Wanted(frozenset([*TEXT_ARGUMENTS, "bytes"]), numbers=frozenset(["step"]), flows=frozenset(["launch"]))
 
 
 def _wrote(trace: Trace) -> bool:
@@ -47,7 +46,7 @@ def _read(trace: Trace) -> list[Reading]:
     def meaning(s: Signature) -> Meaning | None:
         if s.pid not in processes:
             return None
-        op_type, shapes, dtypes, group = (text(s.args.get(key)) for key in _TEXTS)
+        op_type, shapes, dtypes, group = (text(s.args.get(key)) for key in TEXT_ARGUMENTS)
         lane, size = _OVERLAP.sub("", lanes.get((s.pid, s.tid), "")), whole_number(s.args.get("bytes"))
         return Meaning(processes[s.pid][1], lane, s.cat, s.name, op_type, shapes, dtypes, group, size)
 

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Generic
 
 from profwidgets.model.errors import Problem, ProfileError, ProfileWarning, writable
+from profwidgets.model.progress import ProgressBar
 from profwidgets.model.prose import brief_list
 from profwidgets.readers import cache, one_run, workers
+from profwidgets.readers.batches import Reducer, Task, read_all
 from profwidgets.readers.captures import names_capture
 from profwidgets.readers.discover import Discovery, Paths
 from profwidgets.readers.options import Options
-from profwidgets.readers.outcomes import Outcome, Reducer, Result, Task, read_all
+from profwidgets.readers.outcomes import Outcome, Result
 from profwidgets.readers.source import Source
 from profwidgets.readers.summaries import summaries_of
 
@@ -27,7 +29,8 @@ _PROBLEMS_IN_WARNING = 3  # the rest are in `.problems`, and would only bury the
 def discovered(paths: Paths) -> Iterator[Discovery]:
     with Discovery() as discovery:
         try:
-            discovery.add(paths)
+            with ProgressBar("Looking for profiles"):
+                discovery.add(paths)
             yield discovery
         except ProfileError as error:
             raise ProfileError(writable(discovery.as_given(str(error)))) from None

@@ -12,9 +12,9 @@ from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording, combine
 from profwidgets.model.repeats import AUTO
 from profwidgets.readers import job
+from profwidgets.readers.batches import Reducer
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.options import Kinds, Options
-from profwidgets.readers.outcomes import Reducer
 from profwidgets.readers.workers import Executor
 
 

@@ -18,12 +18,11 @@ from profwidgets.analysis.ranks.clocks.offsets import checked_offsets, on_one_cl
 from profwidgets.model import labels, schema
 from profwidgets.model.arrays import Ints, rows_by
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.export_header import KEY, ExportHeader
+from profwidgets.model.export_header import KEY, TEXT_ARGUMENTS, ExportHeader
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.readers import files
 from profwidgets.report.targets import checked_target, replacing
 
-_ARGUMENTS = ("op_type", "shapes", "dtypes", "group")
 _BATCH = 50_000  # events whose text is in memory at one time
 _OPENING_BYTES = 256
 # The first release wrote no header.
@@ -76,10 +75,10 @@ class _Writer:
         self._pids = 1 + 2 * events["rank"].to_numpy(dtype=np.int64) + labels.among(events["side"], "device")
         self._tids = np.zeros(len(events), dtype=np.int64)
         self._texts = {}
-        for column in ("name", "kind", *_ARGUMENTS):
+        for column in ("name", "kind", *TEXT_ARGUMENTS):
             codes, texts = labels.split(events[column])
             quoted = [json.dumps(text) for text in texts]
-            if column in _ARGUMENTS:
+            if column in TEXT_ARGUMENTS:
                 quoted = [f',"{column}":{text}' if text != '""' else "" for text in quoted]
             self._texts[column] = codes, np.array(quoted, dtype=object)
 

@@ -22,10 +22,10 @@ from profwidgets.model.profile import Profile
 from profwidgets.model.summaries import Summaries
 from profwidgets.readers import job as reading
 from profwidgets.readers import workers
+from profwidgets.readers.batches import Reducer
 from profwidgets.readers.discover import Paths
 from profwidgets.readers.load import load
 from profwidgets.readers.options import Kinds, Options
-from profwidgets.readers.outcomes import Reducer
 from profwidgets.surveying.reduction import Reduction, reduce
 from profwidgets.surveying.sketch import merged_quantiles
 

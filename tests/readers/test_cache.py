@@ -71,8 +71,11 @@ def test_an_unwritable_cache_costs_only_time(folder, tmp_path):
 
 
 def test_no_cache_means_none_is_written(folder, tmp_path):
-    total(write(tmp_path / "t.json", 3), cache=False)
+    path = write(tmp_path / "t.json", 3)
+    total(path, cache=False)
     assert not folder.exists()
+    total(path)
+    assert len(list(folder.iterdir())) == 1
 
 
 def test_the_least_recently_used_entries_go_first(folder, tmp_path, monkeypatch):

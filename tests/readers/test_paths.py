@@ -12,7 +12,7 @@ from support import Trace, data, load_quietly, of_kind, real
 
 import profwidgets as pw
 from profwidgets.model import progress
-from profwidgets.readers import files, outcomes
+from profwidgets.readers import batches, files
 
 
 def trace(rank=None, duration=5):
@@ -134,7 +134,7 @@ def test_workers_give_the_same_events(name, monkeypatch):
         pd.testing.assert_frame_equal(
             pw.load(data(name), executor=threads, cache=False).events, expected, check_categorical=False
         )
-    monkeypatch.setattr(outcomes, "_WORTH_WORKERS_BYTES", 0)
+    monkeypatch.setattr(batches, "_WORTH_WORKERS_BYTES", 0)
     pd.testing.assert_frame_equal(pw.load(data(name), cache=False).events, expected, check_categorical=False)
 
 
@@ -169,7 +169,7 @@ def test_an_interrupt_cancels_what_has_not_begun(name, monkeypatch):
 
 @pytest.mark.newest_only("it tests processes")
 def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(outcomes, "_WORTH_WORKERS_BYTES", 0)
+    monkeypatch.setattr(batches, "_WORTH_WORKERS_BYTES", 0)
     for duration in (5, 7):
         (folder := tmp_path / str(duration)).mkdir()
         monkeypatch.chdir(folder)

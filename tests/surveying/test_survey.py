@@ -17,7 +17,7 @@ from support import Trace, data, real
 
 import profwidgets as pw
 from profwidgets.analysis.grouping import SortedGroups
-from profwidgets.readers import outcomes
+from profwidgets.readers import batches
 from profwidgets.surveying import surveys
 from profwidgets.surveying.reduction import reduce
 from profwidgets.surveying.sketch import RELATIVE_ERROR, Sketch, merged_quantiles
@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def local(folder):
     with pytest.MonkeyPatch.context() as patched:
-        patched.setattr(outcomes, "_BATCH_SOURCES", 2)  # a single batch would need no workers
+        patched.setattr(batches, "_BATCH_SOURCES", 2)  # a single batch would need no workers
         return pw.survey(folder)
 
 
@@ -64,7 +64,7 @@ def test_real_jobs(name):
 
 
 def test_small_ranks_travel_together(folder, monkeypatch):
-    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 5)
+    monkeypatch.setattr(batches, "_BATCH_SOURCES", 5)
     joined = []
     monkeypatch.setattr(surveys, "reduce", lambda recording: joined.append(len(recording.ranks)) or reduce(recording))
     assert with_threads(folder).stats["count"].tolist() == [16 * 4 * 4] * 3  # ranks, steps and layers; three kernels
@@ -140,7 +140,7 @@ def cluster(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 @pytest.mark.newest_only("it tests the scheduler")
 def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cluster, monkeypatch):
-    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 2)
+    monkeypatch.setattr(batches, "_BATCH_SOURCES", 2)
     client, workers = cluster
     address = next(at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "a")
     with ThreadPoolExecutor(1) as thread:
@@ -155,7 +155,7 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(folder, local, cl
 
 
 def test_a_step_is_of_one_kind_on_all_ranks_though_one_alone_shows_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(outcomes, "_BATCH_SOURCES", 1)
+    monkeypatch.setattr(batches, "_BATCH_SOURCES", 1)
     for rank in (0, 1):
         trace = Trace(rank, 2)
         for step in range(3):

@@ -26,6 +26,7 @@ from profwidgets.analysis.ranks.work import StepWork, Work
 from profwidgets.model.arrays import Floats, Mask
 from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
+from profwidgets.model.progress import ProgressBar
 from profwidgets.model.summaries import Summaries
 
 CAVEAT_SEPARATOR = " — "
@@ -48,7 +49,9 @@ class Job:
 
     @classmethod
     def of(cls, profile: Profile) -> Job:
-        return cls(Digest.of(profile), lambda ranks: Work.of(profile.select(ranks=ranks)), summaries_of(profile))
+        with ProgressBar("Collecting the ranks' calls"):
+            digest = Digest.of(profile)
+        return cls(digest, lambda ranks: Work.of(profile.select(ranks=ranks)), summaries_of(profile))
 
     @property
     def whole(self) -> Job:
@@ -67,7 +70,9 @@ class Job:
     @cached_property
     def calls(self) -> pd.DataFrame:
         digest = self.digest
-        return call_tables.completed(match_calls(digest.calls, digest.setups, digest.tables), digest.tables["transits"])
+        with ProgressBar("Matching the ranks' calls"):
+            matched = match_calls(digest.calls, digest.setups, digest.tables)
+        return call_tables.completed(matched, digest.tables["transits"])
 
     @cached_property
     def offsets(self) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """The tables of an Ascend database as events, with the keys that link them."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,13 +45,10 @@ def _events(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
     return schema.table(schema.EVENTS | _KEYS, timed | unset | columns)
 
 
-def _numbered(numbers: pd.Series, spell: Callable[[int], str]) -> pd.Categorical:
-    distinct, codes = np.unique(numbers, return_inverse=True)
-    return labels.from_codes(codes, [spell(number) for number in distinct.tolist()])
-
-
 def _host_events(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    return _events(rows, side="host", lane=_numbered(rows["globalTid"] & 0xFFFFFFFF, "thread {}".format), **columns)
+    return _events(
+        rows, side="host", lane=labels.of_numbers(rows["globalTid"] & 0xFFFFFFFF, "thread {}".format), **columns
+    )
 
 
 def _torch_calls(database: Database) -> pd.DataFrame:
@@ -61,7 +57,7 @@ def _torch_calls(database: Database) -> pd.DataFrame:
         "startNs endNs globalTid connectionId name sequenceNumber fwdThreadId inputDtypes inputShapes callchainId type",
     )
     name = database.strings(rows["name"])
-    kind = _numbered(rows["type"], lambda number: _TORCH_KINDS.get(number, "operator"))
+    kind = labels.of_numbers(rows["type"], lambda number: _TORCH_KINDS.get(number, "operator"))
     stacks = database.joined_strings("PYTORCH_CALLCHAINS", "id", "stack")
     ranges = labels.among(kind, "operator") & labels.matches(name, is_range)
     shapes, dtypes = (labels.relabel(database.strings(rows[column]), tidy) for column in ("inputShapes", "inputDtypes"))
@@ -74,7 +70,7 @@ def _torch_calls(database: Database) -> pd.DataFrame:
         op_type=labels.relabel(name, mark_type),
         shapes=shapes,
         dtypes=dtypes,
-        arguments=_numbered(rows["callchainId"], lambda number: Arguments(stack=stacks.get(number)).text()),
+        arguments=labels.of_numbers(rows["callchainId"], lambda number: Arguments(stack=stacks.get(number)).text()),
         torch_connection=rows["connectionId"],
         sequence=rows["sequenceNumber"],
         is_backward=rows["fwdThreadId"] > 0,
@@ -85,7 +81,9 @@ def _cann_calls(database: Database) -> pd.DataFrame:
     rows = database.integers("CANN_API", "startNs endNs globalTid connectionId name type")
     name = database.strings(rows["name"])
     # The type is spelled as the text export names the call, so that the two forms compare.
-    op_type = labels.combine(str.__add__, _numbered(rows["type"], lambda layer: _CANN_LAYERS.get(layer, "")), name)
+    op_type = labels.combine(
+        str.__add__, labels.of_numbers(rows["type"], lambda layer: _CANN_LAYERS.get(layer, "")), name
+    )
     return _host_events(rows, kind="runtime", name=name, op_type=op_type, connection=rows["connectionId"])
 
 
@@ -105,7 +103,7 @@ def _other_calls(database: Database) -> list[pd.DataFrame]:
 
 def _step_marks(database: Database) -> pd.DataFrame:
     rows = database.integers("STEP_TIME", "id startNs endNs")
-    name = _numbered(rows["id"], "ProfilerStep#{}".format)
+    name = labels.of_numbers(rows["id"], "ProfilerStep#{}".format)
     return _events(rows, side="host", lane="steps", kind="annotation", name=name, op_type=STEP_MARK)
 
 
@@ -137,8 +135,8 @@ def _tasks(database: Database) -> pd.DataFrame:
     task_name = labels.relabel(database.strings(communication["taskType"]), tidy)
     in_plane = ~labels.among(task_name, "")
     size = np.where(in_plane, communication["size"], copy["size"])
-    lane = _numbered(rows["streamId"], "stream {}".format)
-    planes = _numbered(
+    lane = labels.of_numbers(rows["streamId"], "stream {}".format)
+    planes = labels.of_numbers(
         rows["streamId"] * 2**32 + communication["planeId"], lambda n: f"stream {n >> 32} plane {n % 2**32}"
     )
     name = labels.first_known(kernel_name, task_name, task_type)
@@ -153,7 +151,7 @@ def _tasks(database: Database) -> pd.DataFrame:
         op_type=labels.first_known(
             labels.combine(ascend_tasks.kernel_type, kernel_name, database.strings(compute["opType"])),
             labels.relabel(name, lambda hardware_name: ascend_tasks.HARDWARE_COMM_TASKS.get(hardware_name, "")),
-            _numbered(copy["memcpyOperation"], lambda number: copy_direction(directions.get(str(number), ""))),
+            labels.of_numbers(copy["memcpyOperation"], lambda number: copy_direction(directions.get(str(number), ""))),
         ),
         core=core,
         arguments=labels.combine(
@@ -193,7 +191,9 @@ def _collectives(database: Database) -> pd.DataFrame:
         bytes=size,
         connection=rows["connectionId"],
         collective=rows["opId"],
-        arguments=_numbered(rows["rankSize"], lambda size: Arguments(group_size=size if size > 0 else None).text()),
+        arguments=labels.of_numbers(
+            rows["rankSize"], lambda size: Arguments(group_size=size if size > 0 else None).text()
+        ),
         device=rows["deviceId"],
         is_carrier=labels.matches(name, ascend_tasks.is_carrier),
     )

@@ -34,12 +34,6 @@ def records(start: Ints, end: Ints, **columns: Any) -> pd.DataFrame:
     return schema.table(_COLUMNS, unknown | times | {"side": "device" if "device" in columns else "host"} | columns)
 
 
-def numbered(pattern: str, numbers: Ints) -> pd.Categorical:
-    """Return labels such as `stream 7`."""
-    codes, distinct = pd.factorize(numbers)
-    return labels.from_codes(codes, [pattern.format(number) for number in distinct.tolist()])
-
-
 def reading_of(pieces: Sequence[pd.DataFrame], source: Source, setup: Setup, problems: list[Problem]) -> Reading:
     if not pieces:
         return Reading(pd.DataFrame(), problems=problems)

@@ -63,9 +63,6 @@ class Spans:
     def line(self, s: Signature) -> str:
         return self._lines.get((s.pid, s.tid), "")
 
-    def is_on_host(self, s: Signature) -> bool:
-        return s.pid in self._hosts
-
     def runs_on_cpu(self, s: Signature) -> bool:
         """With no accelerator, the CPU's threads are XLA's device: it dispatches to them, and does not wait."""
         return not self.accelerator and s.pid in self._hosts and "hlo_op" in s.args

@@ -18,6 +18,15 @@ PROFILES = [
     *(f"graphs/{name}/trace.json.gz" for name in ("linear", "resnet", "simple-add")),
 ]
 
+# By the profiles' own totals: collectives take 60% or more of these steps, and BERT's device is idle for 90% of its.
+KNOWN_LIMITS = {
+    **{name: "Exposed communication" for name in PROFILES if "-level" in name or "mindspore" in name},
+    **{name: "Launch-bound stretches" for name in PROFILES if "bert" in name},
+    "kineto/resnet50-workers0": "Data loading",
+}
+# No host is recorded beside the device, or no device work beside the collectives, or the device is never idle.
+MAY_HAVE_NO_FINDING = ("ascend/msprof-db", "kineto/cpu-only", "kineto/merged-ranks", "kineto/vllm-graph")
+
 
 def ratio(name, *changes):
     return step_ms(pw.what_if(real(name), *changes)) / step_ms(real(name))
@@ -57,6 +66,9 @@ def test_the_critical_path_adds_up_to_the_longest_step(name):
 def test_findings_are_worth_making_and_sorted(name):
     found = pw.findings(real(name))
     assert list(found)[:4] == ["title", "evidence", "gain_ns", "advice"]
+    assert len(found) or name in MAY_HAVE_NO_FINDING
+    if name in KNOWN_LIMITS:
+        assert found["title"][0] == KNOWN_LIMITS[name]
     assert found["gain_ns"].is_monotonic_decreasing
     assert found["gain_ns"].between(0.01e6 * step_ms(real(name)) - 1, 1e6 * step_ms(real(name))).all()
 
@@ -143,6 +155,13 @@ def test_fusing_saves_what_the_fusion_estimates_where_kernels_are_the_limit(name
     assert saved["step_ns"] == pytest.approx(saved["compute_ns"], rel=0.1)
 
 
+@pytest.mark.parametrize("damaged", ["raw-quotes", "bad-utf8", "stray-commas", "out-of-order", "epoch-timestamps"])
+def test_damage_that_loses_no_work_changes_no_finding(damaged):
+    found, clean = (pw.findings(load_quietly(data(f"awkward/{name}.json"))) for name in (damaged, "clean"))
+    assert found["title"].tolist() == ["Launch-bound stretches"]
+    assert found["gain_ns"].tolist() == clean["gain_ns"].tolist()
+
+
 @pytest.mark.filterwarnings("ignore::profwidgets.ProfileWarning")
 def test_every_awkward_file_that_loads_replays():
     loaded = []
@@ -153,10 +172,13 @@ def test_every_awkward_file_that_loads_replays():
             continue
     assert len(loaded) > 20
     for profile in loaded:
-        assert "gain_ns" in pw.findings(profile)
+        gains = pw.findings(profile)["gain_ns"]
         if "rounded" in profile.name:
+            assert gains.empty
             with pytest.raises(pw.ProfileError, match="rounded"):
                 pw.what_if(profile)
         else:
+            # Kernels fill little of these steps, so each has something to gain.
+            assert 0.01e6 * step_ms(profile) <= gains.max() < 1e6 * step_ms(profile)
             assert pw.what_if(profile).events.equals(profile.events)
             assert_no_dependency_broken(profile, pw.what_if(profile, pw.Scale(0.3, kind="kernel")))

@@ -102,7 +102,7 @@ def test_broadcasts_that_end_milliseconds_apart_do_not_pull_the_fit():
 
 
 def test_the_noise_of_a_short_recording_is_not_taken_for_drift():
-    assert not pw.clock_offsets(sample("slow-rank"))["drift_ppm"].any()
+    assert pw.clock_offsets(sample("slow-rank"))["drift_ppm"].tolist() == [0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("buffered_sends", [False, True])

@@ -7,6 +7,7 @@ import profwidgets as pw
 
 def named(profile):
     table = pw.stragglers(profile)
+    assert sorted(table["rank"]) == profile.ranks
     return set(table["rank"][table["is_straggler"]])
 
 

@@ -14,7 +14,7 @@ from profwidgets.model import labels, links
 from profwidgets.model.arrays import Ints, combined_codes, pick
 from profwidgets.readers.system import ranges
 from profwidgets.readers.system.nsight.tables import Batch, Tables
-from profwidgets.readers.system.records import numbered, records
+from profwidgets.readers.system.records import records
 from profwidgets.readers.values import ABSENT
 
 KERNELS, COPIES, FILLS, GRAPHS, CALLS, SYNCS, RECORDED_EVENTS = (
@@ -67,7 +67,7 @@ def device_work(tables: Tables) -> Iterator[pd.DataFrame]:
         name = tables.strings(np.asarray(np.where(full == ABSENT, short, full)))
         yield _on_device(batch, kind="kernel", name=labels.relabel(name, lambda text: text or "unnamed kernel"))
     for batch in tables.batches(GRAPHS, f"{_ON_DEVICE} graphId"):
-        name = numbered(WHOLE_GRAPH + " {}", np.maximum(batch["graphId"], 0))
+        name = labels.of_numbers(np.maximum(batch["graphId"], 0), lambda number: f"{WHOLE_GRAPH} {number}")
         yield _on_device(batch, kind="kernel", name=name, op_type=WHOLE_GRAPH)
     for batch in tables.batches(COPIES, f"{_ON_DEVICE} bytes copyKind srcKind dstKind"):
         kinds = (_known(batch["copyKind"], _DIRECTIONS, 0), _memory(batch["srcKind"]), _memory(batch["dstKind"]))
@@ -134,7 +134,7 @@ def nvtx_ranges(tables: Tables) -> Iterator[pd.DataFrame]:
 
 def _on_host(batch: Batch, **columns: Any) -> pd.DataFrame:
     thread = batch["globalTid"]
-    lane = numbered("thread {}", thread & _ID_MASK)
+    lane = labels.of_numbers(thread & _ID_MASK, "thread {}".format)
     return records(batch["start"], batch["end"], process=process_of(thread), lane=lane, **columns)
 
 
@@ -145,7 +145,7 @@ def _on_device(batch: Batch, **columns: Any) -> pd.DataFrame:
         batch["end"],
         process=process_of(batch["globalPid"]),
         device=np.maximum(batch["deviceId"], 0) & 0xFFFF,
-        lane=numbered("stream {}", np.where((stream == _NO_STREAM) | (stream < 0), -1, stream)),
+        lane=labels.of_numbers(np.where((stream == _NO_STREAM) | (stream < 0), -1, stream), "stream {}".format),
         correlation=batch["correlationId"],
         **columns,
     )

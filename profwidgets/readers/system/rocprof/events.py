@@ -12,7 +12,7 @@ from profwidgets.meaning.copies import copy_direction
 from profwidgets.model import labels
 from profwidgets.model.arrays import Ints
 from profwidgets.readers.system import ranges
-from profwidgets.readers.system.records import numbered, records
+from profwidgets.readers.system.records import records
 from profwidgets.readers.system.rocprof.document import Process, Record
 from profwidgets.readers.values import ABSENT
 
@@ -46,7 +46,9 @@ class Events:
         name = labels.from_codes(codes, [self._kernels.get(number) or f"kernel {number}" for number in ids.tolist()])
         device = np.array([self._device(record.dispatch_info.agent_id.handle) for record in batch])
         # Before ROCm 7 only the hardware's queue is recorded.
-        lane = _streams(batch, otherwise=numbered("queue {}", _column(batch, "dispatch_info.queue_id.handle")))
+        lane = _streams(
+            batch, otherwise=labels.of_numbers(_column(batch, "dispatch_info.queue_id.handle"), "queue {}".format)
+        )
         return self._records(batch, kind="kernel", name=name, device=device, lane=lane)
 
     def _device(self, agent: int) -> int:
@@ -99,9 +101,9 @@ def _column(batch: list[Record], attribute: str) -> Ints:
 
 
 def _threads(batch: list[Record]) -> pd.Categorical:
-    return numbered("thread {}", _column(batch, "thread_id"))
+    return labels.of_numbers(_column(batch, "thread_id"), "thread {}".format)
 
 
 def _streams(batch: list[Record], *, otherwise: pd.Categorical) -> pd.Categorical:
     stream = _column(batch, "stream_id.handle")
-    return labels.overlay(otherwise, stream >= 0, numbered("stream {}", stream[stream >= 0]))
+    return labels.overlay(otherwise, stream >= 0, labels.of_numbers(stream[stream >= 0], "stream {}".format))
