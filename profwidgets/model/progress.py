@@ -61,3 +61,4 @@ class ProgressBar:
             while not self._has_ended.wait(_REDRAW_SECONDS):
                 bar.set_description_str(f"{self._label}: {self._stage}" if self._stage else self._label, refresh=False)
                 bar.update(self.done - bar.n)
+            bar.total = None  # in a notebook, a bar that ends short of its total would turn red and stay

@@ -55,5 +55,7 @@ def test_in_a_notebook_the_progress_is_a_widget():
     code = "import profwidgets as pw\nfrom profwidgets.model import progress\n"
     code += "progress._DELAY_SECONDS = 0\npw.sample('graph');"
     notebook = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute()
-    [bar] = notebook.cells[0].outputs
+    bar = notebook.cells[0].outputs[-1]
     assert ("Reading" in bar.data["text/plain"], "application/vnd.jupyter.widget-view+json" in bar.data) == (True, True)
+    widgets = notebook.metadata.widgets["application/vnd.jupyter.widget-state+json"]["state"].values()
+    assert {one["state"]["bar_style"] for one in widgets if one["model_name"] == "FloatProgressModel"} <= {"", "info"}
