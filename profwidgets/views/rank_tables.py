@@ -63,7 +63,6 @@ _BANDWIDTH = {
     "bus_gb_per_s": "Bus GB/s",
     "basis": "Basis",
 }
-_LEAST_BYTES_TO_JUDGE = 2**20  # a link that carried less shows its latency, and not its speed
 _LINKS = {
     "source": "From",
     "target": "To",
@@ -105,7 +104,7 @@ class RankTables:
             self.tabs.append("Links")
 
     def link_warnings(self) -> list[str]:
-        slow = self._links[self._links["is_slow"] & (self._links["bytes"] >= _LEAST_BYTES_TO_JUDGE)]
+        slow = self._links[self._links["is_slow"]]
         named = [f"{link.source} → {link.target} at {link.gb_per_s:.3g} GB/s" for link in slow.itertuples()]
         return [f"Slow {prose.plural(len(slow), 'link')}: {prose.first_few(named)}. See Links below."] if named else []
 

@@ -63,7 +63,8 @@ def link_matrix(profile: Profile) -> pd.DataFrame:
     """Return a row per `group` and link from `source` to `target`, from Ascend's matrix; empty for other devices.
 
     The columns are also `transport`, `bytes`, `transit_ns`, `gb_per_s`, and `is_slow`: under 70% of the median link of
-    its group and transport. The ends are ranks, unless `by_position`: then they are positions in the group.
+    its group and transport. Links that carried less than 1 MiB are not judged. The ends are ranks, unless
+    `by_position`: then they are positions in the group.
     """
     require_profile(profile, "link_matrix")
     return call_tables.link_table(profile.tables["links"], match_collectives(profile), profile.setups)

@@ -20,6 +20,7 @@ _COLUMNS = (
 _CROSSINGS = {"all_reduce": 2} | dict.fromkeys(["all_gather", "reduce_scatter", "all_to_all", "gather", "scatter"], 1)
 """How often the other members' shares of the buffer cross a link, as nccl-tests counts."""
 _SLOW_LINK = 0.7  # of the median; healthy links stay above it, and one at half its width falls below
+_LEAST_BYTES_TO_JUDGE = 2**20  # a link that carried less shows its latency, and not its speed
 _FEWEST_LINKS_TO_COMPARE = 3  # of fewer, the slow link would set the median
 _CLOCK_ERRORS = 3  # a head start within so many standard errors may be the clocks' own
 
@@ -108,12 +109,13 @@ def link_table(links: pd.DataFrame, calls: pd.DataFrame, setups: Mapping[int, Se
         ranks = [ranks[at] if at < len(ranks) else at for ranks, at in zip(members, table[end], strict=True)]
         table[end] = np.array(ranks, dtype=np.int64)
     speed = table["bytes"] / table["transit_ns"]
+    judged = speed.where(table["bytes"] >= _LEAST_BYTES_TO_JUDGE)
     role = labels.relabel(hashes, lambda full_hash: group_role(listed[full_hash].role) if full_hash in listed else "")
-    within_group = speed.groupby([hashes, table["transport"]])
+    within_group = judged.groupby([hashes, table["transport"]])
     usual = within_group.transform("median").where(
-        within_group.transform("size") >= _FEWEST_LINKS_TO_COMPARE,
-        speed.groupby([role, table["transport"]], observed=True).transform("median"),
+        within_group.transform("count") >= _FEWEST_LINKS_TO_COMPARE,
+        judged.groupby([role, table["transport"]], observed=True).transform("median"),
     )
     table.insert(0, "group", hashes.map(lambda full_hash: names.get(full_hash, full_hash)).astype("str"))
-    is_slow = (speed < _SLOW_LINK * usual) & (table["source"] != table["target"])
+    is_slow = (judged < _SLOW_LINK * usual) & (table["source"] != table["target"])
     return table.drop(columns="group_hash").assign(gb_per_s=speed, is_slow=is_slow, by_position=by_position)

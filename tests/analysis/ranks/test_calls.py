@@ -190,6 +190,12 @@ def test_ascend_bandwidth_rests_on_transit_time():
     assert first["bus_gb_per_s"] == pytest.approx(16_388_000 / 240_285 * 2 * 7 / 8)
 
 
+def test_a_link_that_carried_a_few_bytes_is_not_called_slow():
+    links = pw.link_matrix(real("ascend/pipeline"))
+    assert 120 in links["bytes"].tolist()  # at a fifth of the speed of its group's other links
+    assert not links["is_slow"].any()
+
+
 def test_a_slow_link_is_marked(tmp_path):
     assert not pw.link_matrix(real("ascend/db-level2"))["is_slow"].any()
     folder = shutil.copytree(data("ascend/db-level2/rank0_ascend_pt"), tmp_path / "r", copy_function=shutil.copyfile)
