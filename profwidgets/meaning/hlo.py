@@ -50,8 +50,8 @@ def collective_of(op_type: str) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-def scope_of(op_name: str) -> tuple[str, bool]:
-    """Return `f/block` for `jit(f)/transpose(jvp(block))/dot_general`, and whether it is of the backward pass."""
+def scope_of(op_name: str) -> str:
+    """Return `f/block` for `jit(f)/transpose(jvp(block))/dot_general`."""
     path = op_name.partition(";")[0].split("/")[:-1]
     places = []
     for place in path:
@@ -61,4 +61,4 @@ def scope_of(op_name: str) -> tuple[str, bool]:
         place = place.rpartition("(")[2].rstrip(")")
         if not _NO_PLACE.fullmatch(place):
             places.append(place)
-    return "/".join(places), any("transpose(" in place for place in path)
+    return "/".join(places)

@@ -18,8 +18,7 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
         formats, output_formats: The memory layouts of the tensors, with `;` between.
         source_rank, target_rank: The other end of a receive or a send.
         group_size: How many ranks take part in a collective.
-        scope, in_backward: Where in the model a compiled kernel comes from, with `/` between the levels; and whether
-            it computes that place's gradient.
+        scope: Where in the model a compiled kernel comes from, with `/` between the levels.
         kernel: The name of the kernel that a launch starts.
         continues_call: Whether a replayed kernel belongs to the same call of its operator as the one before it.
     """
@@ -34,7 +33,6 @@ class Arguments(msgspec.Struct, omit_defaults=True, gc=False):
     target_rank: int | None = None
     group_size: int | None = None
     scope: str | None = None
-    in_backward: bool | None = None
     kernel: str | None = None
     continues_call: bool | None = None
 

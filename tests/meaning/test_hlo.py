@@ -6,10 +6,10 @@ from profwidgets.meaning import hlo
 @pytest.mark.parametrize(
     ("op_name", "expected"),
     [
-        ("jit(train)/jit(main)/encoder/dot_general", ("train/encoder", False)),
-        ("jit(train)/transpose(jvp(Model/block_0))/while/body/mul", ("train/Model/block_0", True)),
-        ("jit(f)/transpose", ("f", False)),
-        ("XlaModule:", ("", False)),
+        ("jit(train)/jit(main)/encoder/dot_general", "train/encoder"),
+        ("jit(train)/transpose(jvp(Model/block_0))/while/body/mul", "train/Model/block_0"),
+        ("jit(f)/transpose", "f"),
+        ("XlaModule:", ""),
     ],
 )
 def test_a_scope_is_without_transformations_and_its_primitive(op_name, expected):

@@ -150,8 +150,7 @@ def _operation(s: Signature, name: str, lane: str) -> Meaning:
     instruction: Instruction = s.args.get(INSTRUCTION, Instruction())
     op_type, inputs = hlo.operation_type(name), instruction.inputs
     op_name = instruction.op_name or text(s.args.get("name") or s.args.get("tf_op"))
-    scope, in_backward = hlo.scope_of(op_name)
-    arguments = Arguments(stack=instruction.frame or None, scope=scope or None, in_backward=in_backward or None)
+    arguments = Arguments(stack=instruction.frame or None, scope=hlo.scope_of(op_name) or None)
     shapes = ";".join(",".join(map(str, tensor.shape or ())) for tensor in inputs)
     dtypes = ";".join(tensor.dtype for tensor in inputs)
     found = Meaning("device", lane, "kernel", s.name, op_type, arguments=arguments.text())
