@@ -12,8 +12,10 @@ from profwidgets.analysis.prediction.graph import Dependencies
 from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.replay import Replay, given_by, replay_of
 from profwidgets.meaning.roles import Role
+from profwidgets.model.arrays import run_starts
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile, require_profile
+from profwidgets.model.prose import rank_words
 
 _TRANSIT_KEYS = {"transits": ["rank", "step", "name"], "links": ["rank", "step", "op_type"]}
 
@@ -60,6 +62,7 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
         assumed.append(assumption)
     replay, start, end = replay.run()
     predicted = profile.recording.retimed(start, np.subtract(end, start, out=end), _with_new_transits(profile, replay))
+    assumed += _moved_openings(profile.windows, replace(profile, recording=predicted).windows)
     return replace(
         profile,
         recording=given_by(replay, predicted),
@@ -67,6 +70,26 @@ def what_if(profile: Profile, *changes: Change) -> Profile:
         assumptions=(*assumed, *(profile.assumptions or _grounds(replay.graph))),
         code=profile.code and f"pw.what_if({', '.join([profile.code, *(change._code() for change in changes)])})",
     )
+
+
+def _moved_openings(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    """A step opens when earlier work is done. If that moves further than the last step's end, the steps mislead."""
+    ranks = before["rank"].to_numpy()
+    firsts = np.flatnonzero(run_starts(ranks))
+    opening, closing = (
+        extreme.reduceat(after[edge].to_numpy(), firsts) - extreme.reduceat(before[edge].to_numpy(), firsts)
+        for edge, extreme in (("start_ns", np.minimum), ("end_ns", np.maximum))
+    )
+    cases = {
+        ("earlier", "longer"): (opening < closing) & (closing <= 0),
+        ("later", "shorter"): (opening > closing) & (closing >= 0),
+    }
+    return [
+        f"On {rank_words(ranks[firsts[holds]].tolist())}, work from before the first step changes too, so that step "
+        f"opens {when}. It therefore looks {how}, though the run is not."
+        for (when, how), holds in cases.items()
+        if holds.any()
+    ]
 
 
 def _grounds(graph: Dependencies) -> list[str]:

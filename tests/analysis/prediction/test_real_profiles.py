@@ -77,6 +77,18 @@ def test_halving_the_kernels_of_a_host_bound_step_gains_nothing():
     assert 0.99 < ratio("kineto/bert/h100.json.gz", pw.Scale(0.5, kind="kernel")) <= 1
 
 
+@pytest.mark.parametrize(("factor", "words"), [(0.5, "opens earlier"), (2, "opens later")])
+def test_a_step_that_only_opens_at_another_time_says_so(factor, words):
+    # The host is the limit, and ranks 1 and 3 begin with 203 and 176 µs of kernels from an unrecorded step.
+    recorded = real("kineto/dlrm-8-ranks")
+    predicted = pw.what_if(recorded, pw.Scale(factor, kind="kernel"))
+    gained = pw.breakdown(predicted)["step_ns"] - pw.breakdown(recorded)["step_ns"]
+    assert gained.tolist() == [(1 - factor) * backlog for backlog in (0, 203_000, 0, 176_000, 0, 0, 0, 0)]
+    assert predicted.assumptions[1].startswith("On ranks 1, 3, work from before the first step")
+    assert words in predicted.assumptions[1]
+    assert "opens" not in " ".join(pw.what_if(recorded.select(ranks=0), pw.Scale(factor, kind="kernel")).assumptions)
+
+
 def test_doubling_the_kernels_of_a_device_bound_step_costs_nearly_their_time():
     assert 1.75 < ratio("kineto/qwen/h100.json.gz", pw.Scale(2, kind="kernel")) < 2
 
