@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ import pandas as pd
 from profwidgets.analysis import trust
 from profwidgets.analysis.grouping import plain
 from profwidgets.analysis.ledger import BACKWARD, FORWARD, OWN_CODE, Ledger
-from profwidgets.analysis.places import MODULE, SEPARATOR, Place
+from profwidgets.analysis.places import MODULE, ROOT, SEPARATOR, Place
 from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.model import labels
 from profwidgets.model.arrays import Floats
+from profwidgets.model.collector import collector_paused
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.profile import Profile, require_profile
 
@@ -27,14 +28,12 @@ _ODD_FACTOR, _ODD_SHARE = (
     0.05,
 )  # a layer stands alone if it takes twice its peers' time, and that matters to a step
 
-Trail = tuple[Place, ...]
-
 
 class Run(NamedTuple):
-    """A ledger, with the trail under which each of its places is shown, and the name of each of its rows."""
+    """A ledger, with each of its places as it is shown, or None if it is not; and the name of each of its rows."""
 
     ledger: Ledger
-    trails: Sequence[Trail]
+    shown: Sequence[Place | None]
     names: Sequence[str]
 
 
@@ -67,6 +66,16 @@ class _Node:
         return found
 
 
+class _Row(NamedTuple):
+    """`nodes` are shown as this one row, and `copies` says for each run how many layers they are."""
+
+    path: str
+    name: str
+    depth: int
+    nodes: list[_Node]
+    copies: list[int]
+
+
 def call_tree(profile: Profile) -> pd.DataFrame:
     """Return a row per range, module, function and outermost operator, each below the one that it lies in.
 
@@ -82,30 +91,31 @@ def tree_of_profile(profile: Profile) -> Tree:
     if not profile.steps:
         raise ProfileError("The profile has no step among its selected ranks. Select others.")
     ledger = Ledger.of(trust.trusted(profile))
-    trails = [tuple(ledger.places.trail(place)) for place in range(len(ledger.places.all))]
-    return tree_of([Run(ledger, trails, ledger.rows["name"].tolist())], [""])
+    return tree_of([Run(ledger, [None, *ledger.places.all[1:]], ledger.rows["name"].tolist())], [""])
 
 
+@collector_paused()
 def tree_of(runs: Sequence[Run], prefixes: Sequence[str]) -> Tree:
     """Each run's columns begin with its entry of `prefixes`."""
     root = _empty("", "", len(runs))
     for number, run in enumerate(runs):
         _plant(root, number, run)
     _add_up(root, runs)
-    found = list(_rows([root], (), float(root.total[:, _STEP].max())))
-    table = pd.DataFrame([row for row, _, _ in found], columns=["path", "name", "depth", "source", "kind"])
-    table = table.astype({"depth": "int64"} | dict.fromkeys(["path", "name", "source", "kind"], "str"))
-    totals = np.array([sum(node.total for node in nodes) for _, nodes, _ in found]).reshape(
-        -1, len(runs), len(MEASURES)
+    found = list(_rows(root))
+    table = pd.DataFrame(
+        [(row.path, row.name, row.depth, row.nodes[0].source, row.nodes[0].kind) for row in found],
+        columns=["path", "name", "depth", "source", "kind"],
     )
-    copies = np.array([counts for _, _, counts in found], dtype=np.int64).reshape(-1, len(runs))
+    table = table.astype({"depth": "int64"} | dict.fromkeys(["path", "name", "source", "kind"], "str"))
+    totals = np.array([sum(node.total for node in row.nodes) for row in found]).reshape(-1, len(runs), len(MEASURES))
+    copies = np.array([row.copies for row in found], dtype=np.int64).reshape(-1, len(runs))
     for number, prefix in enumerate(prefixes):
         for place, measure in enumerate(MEASURES):
             table[prefix + measure] = totals[:, number, place]
         table[f"{prefix}copies"] = copies[:, number]
     table["kind"] = table.pop("kind")
     table.attrs["advice"] = advice([run.ledger.profile for run in runs])
-    return Tree(table, [[member for node in nodes for member in node.members] for _, nodes, _ in found], runs)
+    return Tree(table, [[member for node in row.nodes for member in node.members] for row in found], runs)
 
 
 def calls_at(tree: Tree, place: int) -> pd.DataFrame:
@@ -139,23 +149,33 @@ def _plant(root: _Node, number: int, run: Run) -> None:
     measures = np.column_stack(
         [rows["host_ns"], rows["device_ns"], step, step * (rows["stage"] == BACKWARD), rows["calls"] * is_first]
     )
-    nodes: dict[int, _Node] = {}
+    nodes = {ROOT: root}
     for row, (place, kind, name) in enumerate(
         zip(rows["place"].tolist(), rows["kind"].tolist(), run.names, strict=True)
     ):
         if not measures[row].any():
             continue
-        if place not in nodes:
-            nodes[place] = root
-            for stop in run.trails[place]:
-                nodes[place] = nodes[place].child(stop.kind, stop.name, stop.number, stop.source)
-        node = nodes[place]
+        node = _node_of(place, run, nodes)
         if name != OWN_CODE or node is root:
             node = node.child(kind or "other", name or "(outside all calls)", 0, node.source)
-        if name == OWN_CODE and len(run.trails[place]) == len(run.trails[ledger.places.all[place].above]):
-            measures[row, _CALLS] = 0  # of a place that is not shown
+        if name == OWN_CODE and run.shown[place] is None:
+            measures[row, _CALLS] = 0
         node.own[number] += measures[row]
         node.members.append((number, row))
+
+
+def _node_of(place: int, run: Run, nodes: dict[int, _Node]) -> _Node:
+    """Return the node under which `place` is shown. `nodes` has those of the places so far, and gains the new ones."""
+    new = []
+    while place not in nodes:
+        new.append(place)
+        place = run.ledger.places.all[place].above
+    node = nodes[place]
+    for place in reversed(new):
+        if stop := run.shown[place]:
+            node = node.child(stop.kind, stop.name, stop.number, stop.source)
+        nodes[place] = node
+    return node
 
 
 def _add_up(root: _Node, runs: Sequence[Run]) -> None:
@@ -175,10 +195,17 @@ def _add_up(root: _Node, runs: Sequence[Run]) -> None:
         ]
 
 
-def _rows(
-    nodes: list[_Node], path: tuple[str, ...], step_ns: float
-) -> Iterator[tuple[tuple[Any, ...], list[_Node], list[int]]]:
-    """Yield the rows beneath `nodes`, which are shown as one, each with its own nodes and its copies in each run."""
+def _rows(root: _Node) -> Iterator[_Row]:
+    """Yield each row, and then those beneath it."""
+    step_ns = float(root.total[:, _STEP].max())
+    pending = list(_beneath([root], "", 0, step_ns))[::-1]
+    while pending:
+        yield (row := pending.pop())
+        pending += list(_beneath(row.nodes, row.path + SEPARATOR, row.depth + 1, step_ns))[::-1]
+
+
+def _beneath(nodes: list[_Node], prefix: str, depth: int, step_ns: float) -> Iterator[_Row]:
+    """Yield the rows directly beneath `nodes`, which are shown as one."""
     classes: dict[tuple[str, str], dict[int, list[_Node]]] = defaultdict(lambda: defaultdict(list))
     for node in nodes:
         for (kind, name, number), child in node.children.items():
@@ -191,8 +218,7 @@ def _rows(
         if labelled[label] > 1:  # a range can be named like a module
             label = f"{label} ({own[0].kind})"
         copies = [sum(any(node.work[run] for node in same) for same in members) for run in range(len(own[0].own))]
-        yield (SEPARATOR.join((*path, label)), label, len(path), own[0].source, own[0].kind), own, copies
-        yield from _rows(own, (*path, label), step_ns)
+        yield _Row(prefix + label, label, depth, own, copies)
 
 
 def _total(members: list[list[_Node]]) -> Floats:

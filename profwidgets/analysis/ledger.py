@@ -13,7 +13,7 @@ from profwidgets.analysis.breakdown import RankWork, window_of, work_by_rank
 from profwidgets.analysis.grouping import checksums
 from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.launches import samples_of
-from profwidgets.analysis.places import ROOT, Places, nearest_of_all
+from profwidgets.analysis.places import ROOT, Places
 from profwidgets.meaning import passes
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
@@ -117,7 +117,7 @@ class _Calls:
 
         is_work = labels.among(events["kind"], *schema.WORK_KINDS)
         is_replayed = is_work & pick(schema.has_role(events, Role.GRAPH_LAUNCH), launcher, False)
-        holder = nearest_of_all(links.either(launcher, parent), holds_time)
+        holder = links.nearest_of_all(links.either(launcher, parent), holds_time)
         # A collective is mostly waiting, which must not pass for the work of the operator that began it.
         stands_alone = is_replayed | labels.among(events["kind"], "collective")
         stands_alone |= is_work & (profile.platform.launches_programs | ~pick(is_call | is_node, holder, False))
@@ -144,7 +144,7 @@ def _distinct(profile: Profile, places: Places, calls: _Calls) -> tuple[pd.DataF
     heads = np.flatnonzero(calls.head == np.arange(len(events)))
     named_by, is_place = calls.named_by[heads], places.is_place[heads]
     up = links.either(events["launcher"].to_numpy(), parent)
-    context = nearest_of_all(up, places.is_node | (places.forward >= 0))[heads]
+    context = links.nearest_of_all(up, places.is_node | (places.forward >= 0))[heads]
     stage = np.select([context < 0, places.is_node[context]], [0, 1], 2)
     columns = {
         name: labels.at(events[column], np.where(is_place, NO_ROW, named_by))

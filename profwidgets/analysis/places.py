@@ -13,7 +13,7 @@ from profwidgets.meaning.frames import MODULE_BODY, frame_of
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema, steps
 from profwidgets.model.arguments import arguments_of
-from profwidgets.model.arrays import NO_ROW, Ints, Mask, combined_codes, example_rows, marked, pick
+from profwidgets.model.arrays import NO_ROW, Ints, Mask, combined_codes, example_rows, marked, pick, rows_by
 from profwidgets.model.recording import Recording
 
 MODULE, FUNCTION, RANGE, LIBRARY = "module", "function", "range", "library"
@@ -112,7 +112,7 @@ def _find(recording: Recording) -> Places:
     home = links.either(forward, events["launcher"].to_numpy(), parent)
     is_first_run = is_place & (forward < 0)
     rows = np.flatnonzero(is_first_run)
-    nearest = nearest_of_all(home, is_first_run)
+    nearest = links.nearest_of_all(home, is_first_run)
     source_row = np.where(is_frame, np.arange(len(events), dtype=np.int32), NO_ROW)
     source_row[modules] = bodies
     place_of_row = np.full(len(events), ROOT, dtype=np.int32)
@@ -153,15 +153,6 @@ def _frames(events: pd.DataFrame, is_frame: Mask, quality: str) -> Mask:
     found = is_frame.copy()
     names = labels.relabel(events["op_type"].array[is_frame], str)
     found[is_frame] = labels.matches(names, lambda name: getattr(frame_of(name), quality))
-    return found
-
-
-def nearest_of_all(above: Ints, wanted: Mask) -> Ints:
-    """`links.nearest` of every row. Pointers are doubled, so deep stacks take few rounds."""
-    found = np.where(wanted, np.arange(len(above), dtype=np.int32), above)
-    pending = np.flatnonzero(~wanted)
-    while len(pending := pending[(found[pending] >= 0) & ~wanted[found[pending]]]):
-        found[pending] = found[found[pending]]
     return found
 
 
@@ -241,8 +232,8 @@ def _number_places(events: pd.DataFrame, rows: Ints, above: Ints, source_row: In
     is_module = schema.has_role(events, Role.MODULE)
     found = [Place(NO_ROW, "", "", 0, "")]
     depth = links.depths(np.where(above >= 0, np.searchsorted(rows, above), NO_ROW))
-    for level in range(int(depth.max(initial=-1)) + 1):
-        own, outer = rows[depth == level], pick(place_of_row, above[depth == level], ROOT)
+    for level in rows_by(depth):
+        own, outer = rows[level], pick(place_of_row, above[level], ROOT)
         codes, size = combined_codes(outer, types[own], np.where(is_module[own], names[own], 0))
         keys = []
         for example in example_rows(codes, size):

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, run_starts
+from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, Ints, Mask, pick, run_starts
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,24 @@ class Intervals:
         previous = np.arange(len(self)) - 1
         previous[1:][np.maximum.accumulate(self.ends)[:-1] <= self.starts[1:]] = -1  # nothing is still open
         outer = previous_reaching(self.ends, previous)
-        pending = np.flatnonzero(found >= 0)
-        while len(pending := pending[self.ends[found[pending]] <= times[pending]]):
-            found[pending] = outer[found[pending]]
-            pending = pending[found[pending] >= 0]
+        late = np.flatnonzero(found >= 0)
+        late = late[self.ends[found[late]] <= times[late]]
+        found[late] = outer[_outermost_ended(outer, self.ends, found[late], times[late])]
         return found
+
+
+def _outermost_ended(outer: Ints, ends: Ints, rows: Ints, times: Ints) -> Ints:
+    """Follow `outer` from each of `rows` for as long as it leads to one that has ended by its time."""
+
+    def can_go_on(reached: Ints) -> Mask:
+        return (outer[reached] >= 0) & (ends[outer[reached]] <= times)
+
+    if not (far := can_go_on(rows)).any():
+        return rows
+    # In double steps first, so that a deep stack takes few rounds.
+    rows = rows.copy()
+    rows[far] = _outermost_ended(pick(outer, outer), ends, rows[far], times[far])
+    return np.where(can_go_on(rows), outer[rows], rows)
 
 
 def between_edges(*sets: Intervals) -> Intervals:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import compress, count
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -103,12 +104,11 @@ def combine(describe: Callable[..., str], *columns: Labels) -> pd.Categorical:
 
 def matches(labels: Labels, test: Callable[[str], object]) -> Mask:
     codes, texts = split(labels)
-    return is_one_of(codes, [code for code, text in enumerate(texts) if test(text)], len(texts))
+    return is_one_of(codes, list(compress(count(), map(test, texts))), len(texts))
 
 
 def among(labels: Labels, *wanted: str) -> Mask:
-    codes, texts = split(labels)
-    return is_one_of(codes, [texts.index(text) for text in wanted if text in texts], len(texts))
+    return matches(labels, frozenset(wanted).__contains__)
 
 
 def at(labels: Labels, rows: Ints) -> pd.Categorical:

@@ -11,6 +11,8 @@ from profwidgets.model import labels, schema
 from profwidgets.model.arrays import NO_ROW, Ints, Mask, blocks, least_from_here, narrowest, pick, run_starts, sum_by
 from profwidgets.model.intervals import previous_reaching
 
+_STEPS_PER_ROW = 4  # so many steps upwards, for each row of the table, cost as much as `nearest_of_all`
+
 
 def nest(events: pd.DataFrame) -> Ints:
     """Return each event's parent: on the host, the innermost event of its lane that contains it.
@@ -33,14 +35,25 @@ def nest(events: pd.DataFrame) -> Ints:
 
 def nearest(parent: Ints, wanted: Mask, rows: Ints) -> Ints:
     """Return for each of `rows` itself or its nearest ancestor that is `wanted`, or -1."""
-    result = rows.copy()
+    result, steps_left = rows.copy(), _STEPS_PER_ROW * len(parent)
     for block in blocks(len(rows)):
         found = result[block]
         pending = np.flatnonzero(found >= 0)
         while len(pending := pending[~wanted[found[pending]]]):
+            if (steps_left := steps_left - len(pending)) < 0:
+                return pick(nearest_of_all(parent, wanted), rows).astype(rows.dtype)
             found[pending] = parent[found[pending]]
             pending = pending[found[pending] >= 0]
     return result
+
+
+def nearest_of_all(parent: Ints, wanted: Mask) -> Ints:
+    """`nearest` of every row. Pointers are doubled, so deep stacks take few rounds."""
+    found = np.where(wanted, np.arange(len(parent), dtype=np.int32), parent)
+    pending = np.flatnonzero(~wanted)
+    while len(pending := pending[(found[pending] >= 0) & ~wanted[found[pending]]]):
+        found[pending] = found[found[pending]]
+    return found
 
 
 def launching_operators(events: pd.DataFrame, rows: Ints) -> Ints:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import nullcontext
+from heapq import heappop, heappush
 from pathlib import Path
 
 import msgspec
@@ -16,9 +17,10 @@ from profwidgets.analysis.breakdown import require_times
 from profwidgets.analysis.ranks.clocks.fit import shifts
 from profwidgets.analysis.ranks.clocks.offsets import checked_offsets, on_one_clock
 from profwidgets.model import labels, schema
-from profwidgets.model.arrays import Ints, rows_by
+from profwidgets.model.arrays import FAR_AHEAD, Ints, rows_by
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.export_header import KEY, TEXT_ARGUMENTS, ExportHeader
+from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile, require_profile
 from profwidgets.readers import files
 from profwidgets.report.targets import checked_target, replacing
@@ -139,18 +141,41 @@ def _metadata(what: str, pid: int, tid: int, **arguments: object) -> str:
 
 def _layers(starts: Ints, ends: Ints) -> Ints:
     """Perfetto drops an event that overlaps another without nesting, so it goes to the first layer where it fits."""
-    stacks: list[list[int]] = []
-    spans = zip(starts.tolist(), ends.tolist(), strict=True)
-    return np.array([_put_on_a_stack(stacks, start, end) for start, end in spans])
+    rooms = _Rooms(most_open=int(Intervals(starts, ends).depth_at(starts).max()))
+    closing: list[tuple[int, int, int]] = []
+    layers = []
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        while closing and closing[0][0] <= start:
+            _, layer, room_before = heappop(closing)
+            rooms.replace(layer, room_before)
+        layers.append(layer := rooms.first_for(end))
+        heappush(closing, (end, layer, rooms.replace(layer, end)))
+    return np.array(layers)
 
 
-def _put_on_a_stack(stacks: list[list[int]], start: int, end: int) -> int:
-    """Each stack has the ends of a layer's open events. Return the layer that takes this one."""
-    for layer, open_ends in enumerate(stacks):
-        while open_ends and open_ends[-1] <= start:
-            open_ends.pop()
-        if not open_ends or end <= open_ends[-1]:
-            open_ends.append(end)
-            return layer
-    stacks.append([end])
-    return len(stacks) - 1
+class _Rooms:
+    """For each layer the time by which an event must end to fit there: the end of its innermost open event.
+
+    They are the leaves of a binary tree in which a node has the latest time beneath it, so that a search takes no
+    longer for thousands of layers than for a few.
+    """
+
+    def __init__(self, most_open: int) -> None:
+        self._first_leaf = 1 << most_open.bit_length()
+        self._latest = [FAR_AHEAD] * (2 * self._first_leaf)
+
+    def first_for(self, end: int) -> int:
+        if end <= self._latest[self._first_leaf]:  # as in nearly all lanes
+            return 0
+        node = 1
+        while node < self._first_leaf:
+            node = 2 * node if end <= self._latest[2 * node] else 2 * node + 1
+        return node - self._first_leaf
+
+    def replace(self, layer: int, time: int) -> int:
+        """Give `layer` a new time, and return the one that it had."""
+        latest, node = self._latest, self._first_leaf + layer
+        before, latest[node] = latest[node], time
+        while (node := node // 2) and latest[node] != (beneath := max(latest[2 * node], latest[2 * node + 1])):
+            latest[node] = beneath
+        return before

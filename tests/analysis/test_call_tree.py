@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from programs import Op, function, marked, module, played
-from support import sample
+from support import Trace, sample
 
 import profwidgets as pw
 
@@ -35,6 +35,15 @@ def test_without_stacks_ranges_are_the_places():
     tree = pw.call_tree(played(marked("forward", LINEAR)))
     assert tree["path"].tolist()[:2] == ["forward", "forward › aten::linear"]
     assert "with_stack=True" in tree.attrs["advice"]
+
+
+def test_a_stack_may_be_deeper_than_python_s_limit_on_recursion():
+    trace = Trace().step(1, 0, 3000)
+    for level in range(1200):
+        trace.span("python_function", f"model.py({level}): f{level}", 1 + level, 2500 - 2 * level)
+    tree = pw.call_tree(trace.load()).query("kind == 'function'")
+    assert tree["depth"].tolist() == list(range(1200))
+    assert tree["host_ns"].tolist() == list(range(2_500_000, 100_000, -2000))
 
 
 def test_a_selection_has_all_its_device_work():

@@ -37,6 +37,15 @@ def test_intervals_equal_sets_of_instants(drawn, windows):
     assert intervals(drawn).innermost_at(np.arange(70)).tolist() == holding
 
 
+def test_deep_stacks_give_the_same_answers_as_a_walk():
+    rows = np.arange(100)
+    stack = Intervals(rows, 200 - rows)
+    assert stack.innermost_at(np.arange(201)).tolist() == [*range(100), *range(99, -2, -1)]
+    assert links.nearest(rows - 1, rows % 60 == 30, np.append(rows, -1)).tolist() == [-1] * 30 + [30] * 60 + [
+        90
+    ] * 10 + [-1]
+
+
 def test_a_repeated_id_links_to_its_latest_use_or_else_its_first():
     known = {"known_ids": np.array([5, 5, 9]), "known_times": np.array([10, 30, 10])}
     assert links.look_up(np.array([5, 5, 5, 7, 9]), np.array([20, 30, 1, 20, 99]), **known).tolist() == [0, 1, 0, -1, 2]

@@ -37,6 +37,14 @@ def test_events_that_overlap_without_nesting_are_exported_on_separate_threads(tm
     assert lanes == {"a": "stream 7", 'b"\n': "stream 7 (overlap 1)", "c": "stream 7", "d": "stream 7"}
 
 
+def test_each_of_many_overlapping_kernels_takes_the_first_layer_that_is_free(tmp_path):
+    trace = Trace()
+    for number in range(100):
+        trace.kernel(f"k{number}", number, 33)
+    layers = [event["tid"] for event in exported(trace.load(), tmp_path / "job.json") if event["ph"] == "X"]
+    assert [layer - layers[0] for layer in layers] == [number % 33 for number in range(100)]
+
+
 ROUND_TRIPS = [
     "ascend/text-level2",
     "ascend/mindspore-2023",

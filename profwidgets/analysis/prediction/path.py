@@ -1,5 +1,7 @@
 """The chain of events that bounds each step."""
 
+from bisect import bisect_right
+
 import numpy as np
 import pandas as pd
 
@@ -145,10 +147,22 @@ class _Walker:
             remaining -= since_ns[joins[-1]]
             lasts.append(source[joins[-1]])
             joins.append(previous[joins[-1]])
-        counts = lasts - self.joins[joins] + 1
+        firsts = self.joins[joins]
+        firsts[-1] = self._last_within(int(firsts[-1]), lasts[-1], -remaining)
+        counts = lasts - firsts + 1
         path: Ints = np.repeat(lasts + np.cumsum(counts) - counts, counts) - np.arange(counts.sum())
         # No link leads into a point that needs nothing.
         return path[:-1] if source[joins[-1]] < 0 else path
+
+    def _last_within(self, first: int, last: int, spare_ns: int) -> int:
+        """Skip the `spare_ns` by which a run begins before the step: a lane that never waits is a single run."""
+        if spare_ns <= 0:
+            return first
+        return bisect_right(range(last + 1), self._time_at(first) + spare_ns, first, key=self._time_at) - 1
+
+    def _time_at(self, point: int) -> int:
+        row, is_end = divmod(int(self.graph.moments[point]), 2)
+        return int(self.starts[row]) + is_end * int(self.durations[row])
 
     def _links_into(self, points: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the owner, reason and length of the tight edge or the thread link that leads to each of `points`."""

@@ -1,6 +1,7 @@
 """What device work waits for: its launch, its stream, and other streams."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,18 @@ from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Reason
 from profwidgets.meaning.roles import Role
 from profwidgets.model import links, schema
-from profwidgets.model.arrays import FAR_AHEAD, LONG_AGO, NO_ROW, Ints, Mask, least_from_here, pick, run_of
+from profwidgets.model.arrays import (
+    FAR_AHEAD,
+    LONG_AGO,
+    NO_ROW,
+    Ints,
+    Mask,
+    least_from_here,
+    marked,
+    pick,
+    rows_by,
+    run_of,
+)
 
 ROUNDING_NS = 2_000  # older profilers round a start and a duration to a microsecond each
 # Typical of current devices, and used only where the recording shows none of its own.
@@ -53,6 +65,7 @@ class Device:
     def __init__(self, events: Events, tasks: Ints, calls: Ints) -> None:
         self.events = events
         self.streams = [self._stream(rows, calls[rows]) for rows in events.by_lane(tasks)]
+        self.by_lane = {events.lane[stream.tasks[0]]: stream for stream in self.streams}
         self.tasks = np.concatenate([stream.tasks for stream in self.streams])
         self.issued = np.concatenate([stream.issued for stream in self.streams])
         self.previous = np.concatenate([np.append(NO_ROW, stream.tasks[:-1]) for stream in self.streams])
@@ -73,21 +86,62 @@ class Device:
         return int(np.median(queued)) if len(queued) else _USUAL_GAP_NS
 
     def awaited(
-        self, issued_by: Ints, finished_by: Ints, *, not_on: Ints | None = None, drained_first: bool = False
+        self,
+        issued_by: Ints,
+        finished_by: Ints,
+        *,
+        not_on: Ints | None = None,
+        drained_first: bool = False,
+        of_use_after: Ints | None = None,
     ) -> Ints:
         """Return the task that finished last among those issued and finished by the given times, or -1.
 
-        With `drained_first`, a stream that had nothing else pending comes before one that was still busy.
+        With `drained_first`, a stream that had nothing else pending comes before one that was still busy. A task that
+        finished by `of_use_after` need not be found.
         """
+        not_on = np.full(len(issued_by), NO_ROW) if not_on is None else not_on
+        tasks, issued, next_issued, finished = self._by_finish
+        first = np.zeros_like(issued_by) if of_use_after is None else np.searchsorted(finished, of_use_after, "right")
+        place = np.searchsorted(finished, finished_by, side="right") - 1
+        pending = np.flatnonzero(place >= first)
+        # Mostly it is one of the last to finish. Trying as many as there are streams costs no more than asking each.
+        for _ in self.streams:
+            at, by = place[pending], issued_by[pending]
+            fits = (issued[at] <= by) & (self.events.lane[tasks[at]] != not_on[pending])
+            if drained_first:
+                fits &= next_issued[at] > by
+            place[pending[~fits]] -= 1
+            if not len(pending := pending[~fits & (at > first[pending])]):
+                break
+        found = pick(tasks, np.where(place >= first, place, NO_ROW))
+        is_within_another = (found >= 0) & (self.events.ends(found) < finished[place])
+        is_open = marked(pending, len(found)) | is_within_another | ((found < 0) & drained_first)
+        if is_open.any():
+            found[is_open] = self._ask_streams(issued_by[is_open], finished_by[is_open], not_on[is_open], drained_first)
+        return found
+
+    @cached_property
+    def _by_finish(self) -> list[Ints]:
+        """All tasks as they finished, with when each was issued, when its stream's next one was, and when it finished.
+
+        Of those that finished together, the first stream's comes last.
+        """
+        columns = [
+            (stream.tasks, stream.issued, np.append(stream.issued[1:], FAR_AHEAD), stream.finished)
+            for stream in reversed(self.streams)
+        ]
+        joined = [np.concatenate(pieces) for pieces in zip(*columns, strict=True)]
+        order = np.argsort(joined[-1], kind="stable")
+        return [column[order] for column in joined]
+
+    def _ask_streams(self, issued_by: Ints, finished_by: Ints, not_on: Ints, drained_first: bool) -> Ints:
         best, best_score = np.full(len(issued_by), NO_ROW), np.full(len(issued_by), LONG_AGO)
         for stream in self.streams:
             task, is_drained = last_done(stream, issued_by, finished_by)
             score = self.events.ends(task) - finished_by
             if drained_first:
                 score[~is_drained] -= FAR_AHEAD // 2
-            better = (task >= 0) & (score > best_score)
-            if not_on is not None:
-                better &= not_on != self.events.lane[stream.tasks[0]]
+            better = (task >= 0) & (score > best_score) & (not_on != self.events.lane[stream.tasks[0]])
             best[better], best_score[better] = task[better], score[better]
         return best
 
@@ -153,11 +207,11 @@ def _link_stalls(needs: Needs, device: Device, part: slice, stalled: Mask, ready
     events, tasks = device.events, device.tasks[stalled]
     starts = events.start[tasks]
     has_host = (device.calls >= 0).any()
+    earliest = np.maximum(ready[stalled], starts - _PROMPT_NS) if has_host else ready[stalled]
     explains = np.zeros(len(tasks), dtype=bool)
     for finished_by in (starts, starts + ROUNDING_NS):
-        other = device.awaited(device.issued[stalled], finished_by, not_on=events.lane[tasks])
-        ended = np.where(other >= 0, events.ends(other), LONG_AGO)
-        found = ~explains & (ended > ready[stalled]) & ((starts - ended < _PROMPT_NS) | ~has_host)
+        other = device.awaited(device.issued[stalled], finished_by, not_on=events.lane[tasks], of_use_after=earliest)
+        found = ~explains & (other >= 0) & (events.ends(other) > earliest)
         needs.add_after(other[found], start_of(tasks[found]), Reason.STREAM_WAIT, device.gap_ns)
         explains |= found
     if has_host:
@@ -173,9 +227,9 @@ def _link_wait_calls(needs: Needs, device: Device, part: slice) -> None:
     recorded = events.rows(part, events.has_role(Role.STREAM_WAIT_RECORD))
     recorded = recorded[events.launcher[recorded] >= 0]
     waiting = np.full(len(recorded), NO_ROW)
-    for stream in device.streams:
-        here = events.lane[recorded] == events.lane[stream.tasks[0]]
-        waiting[here] = _next_issued(stream.tasks, stream.issued, events.start[events.launcher[recorded[here]]])
+    for here in rows_by(events.lane[recorded]):
+        if stream := device.by_lane.get(events.lane[recorded[here[0]]]):
+            waiting[here] = _next_issued(stream.tasks, stream.issued, events.start[events.launcher[recorded[here]]])
     asked_at = events.start[links.either(events.origin[recorded], events.launcher[recorded])]
     _link_waits(needs, device, waiting, asked_at)
 

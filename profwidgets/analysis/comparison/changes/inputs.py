@@ -40,7 +40,7 @@ def sort_matched(pairs: list[Pair]) -> tuple[list[Change], list[Pair]]:
 
 
 def _site(pair: Pair) -> tuple[object, ...]:
-    return pair.call.trail, pair.call.name, pair.call.shapes, pair.call.dtypes
+    return pair.call.trail[-1:], pair.call.name, pair.call.shapes, pair.call.dtypes
 
 
 def _difference(pair: Pair) -> str:

@@ -75,7 +75,7 @@ def _inputs(call: Call) -> Hashable:
 
 
 def _exact_place(call: Call) -> Hashable:
-    return call.names, tuple(place.number for place in call.trail)
+    return call.names, call.numbers
 
 
 def _shared_place(call: Call) -> Hashable:
@@ -162,12 +162,12 @@ def _distance(before: str, after: str) -> tuple[float, int]:
 
 def new_depths(call: Call, other: Side) -> list[int]:
     """Return the depths of the places around `call` that the `other` run lacks."""
-    names, side = call.names, call.side
-    return [
-        depth
-        for depth, name in enumerate(names)
-        if name not in side.shared or side.key_of(names[: depth + 1]) not in other.visits
-    ]
+    known = call.key
+    while known and known not in other.visits:
+        known = known[:-1]
+    # The places of `known` are the first that both runs name.
+    shared = [depth for depth, name in enumerate(call.names) if name in call.side.shared]
+    return sorted(set(range(len(call.names))) - set(shared[: len(known)]))
 
 
 def _is_in_new_place(call: Call, other: Side, carried: dict[Side, set[Names]]) -> bool:

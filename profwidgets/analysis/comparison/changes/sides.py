@@ -53,6 +53,7 @@ class Call:
     row: int
     trail: Trail
     names: Names
+    numbers: tuple[int, ...]
     key: Names
     stage: str
     kind: str
@@ -98,14 +99,22 @@ class Side:
     def __init__(self, run: ComparedRun, evidence: Evidence) -> None:
         self.run, self.evidence = run, evidence
         self.ledger = Ledger.of(run.profile, by_operators=evidence.operators)
-        self.trails: list[Trail] = [()]
-        for place in self.ledger.places.all[1:]:
-            is_known = evidence.frames or (evidence.ranges and place.kind == RANGE)
-            own = place._replace(
-                name=run.name_map.get(place.name, place.name), source=place.source if evidence.frames else ""
-            )
-            self.trails.append((*self.trails[place.above], own) if is_known else self.trails[place.above])
+        self.shown = [None, *map(self._as_shown, self.ledger.places.all[1:])]
         self.calls = self._calls()
+
+    def _as_shown(self, place: Place) -> Place | None:
+        if not (self.evidence.frames or (self.evidence.ranges and place.kind == RANGE)):
+            return None
+        source = place.source if self.evidence.frames else ""
+        return place._replace(name=self.run.name_map.get(place.name, place.name), source=source)
+
+    def _paths(self) -> list[tuple[Trail, Names, tuple[int, ...]]]:
+        """Return for each place those that are shown on the way to it, their names and their numbers."""
+        paths: list[tuple[Trail, Names, tuple[int, ...]]] = [((), (), ())]
+        for place, own in zip(self.ledger.places.all[1:], self.shown[1:], strict=True):
+            trail, names, numbers = above = paths[place.above]
+            paths.append(((*trail, own), (*names, own.name), (*numbers, own.number)) if own else above)
+        return paths
 
     def _calls(self) -> list[Call]:
         ledger, evidence = self.ledger, self.evidence
@@ -123,19 +132,20 @@ class Side:
             rows.loc[rows["kind"] != "collective", ["shapes", "dtypes"]] = ""
         if not evidence.same_hardware:
             rows["inside"] = 0
-        paths = [tuple(place.name for place in trail) for trail in self.trails]
+        paths = self._paths()
         fields = {name: rows[name].tolist() for name in Call.__slots__ if name in rows}
-        return [
-            Call(self, row, self.trails[place], paths[place], paths[place], **dict(zip(fields, values, strict=True)))
-            for row, place, *values in zip(rows.index, rows["place"], *fields.values(), strict=True)
-        ]
+        calls = []
+        for row, place, *values in zip(rows.index, rows["place"], *fields.values(), strict=True):
+            trail, names, numbers = paths[place]
+            calls.append(Call(self, row, trail, names, numbers, names, **dict(zip(fields, values, strict=True))))
+        return calls
 
     @property
     def in_tree(self) -> call_tree.Run:
         names = self.ledger.rows["name"].tolist()
         for call in self.calls:
             names[call.row] = call.name
-        return call_tree.Run(self.ledger, self.trails, names)
+        return call_tree.Run(self.ledger, self.shown, names)
 
     @cached_property
     def place_names(self) -> set[str]:
@@ -157,17 +167,21 @@ class Side:
         found: dict[Names, float] = defaultdict(float)
         for call in self._entries:
             found[call.key] += call.calls
-        return {**dict.fromkeys((c.key[:depth] for c in self.calls for depth in range(len(c.key) + 1)), 1.0), **found}
+        on_the_way: dict[Names, float] = {}
+        for key in {call.key for call in self.calls}:
+            while key not in on_the_way:
+                on_the_way[key], key = 1.0, key[:-1]
+        return on_the_way | found
 
     @cached_property
     def copies(self) -> Counter[Names]:
         """How many modules of their own stand behind each key."""
-        return Counter(key for key, _ in {(call.key, call.trail) for call in self._entries})
+        return Counter(key for key, _ in {(call.key, call.trail[-1]) for call in self._entries})
 
     @cached_property
     def siblings(self) -> Counter[tuple[int, str]]:
         """How many modules of a class each place holds."""
-        return Counter((place.above, place.name) for place in {trail[-1] for trail in self.trails if trail})
+        return Counter((place.above, place.name) for place in set(self.shown) if place)
 
     @cached_property
     def _entries(self) -> list[Call]:

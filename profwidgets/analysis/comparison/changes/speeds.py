@@ -37,7 +37,7 @@ HOST = Channel("idle", "host_ns", 1.3)  # caches, page faults and neighbours mov
 
 _LEVELS: list[Callable[[Pair], Hashable]] = [
     lambda pair: (pair.call.names, pair.call.name),
-    lambda pair: (pair.call.trail, pair.call.name, pair.call.shapes),
+    lambda pair: (pair.call.trail[-1:], pair.call.name, pair.call.shapes),
     lambda pair: pair.call.name or pair.call.names,
 ]
 

@@ -46,7 +46,8 @@ def listed(phrases: Sequence[str]) -> str:
 def names(pairs: Sequence[Pair], name_of: Callable[[Pair], str]) -> str:
     """List what takes the time of `pairs`."""
     sizes = {name: size_of(own) for name, own in grouped(pairs, name_of).items()}
-    notable = [name for name in sizes if sizes[name] >= _NOTABLE_SHARE * max(sizes.values())]
+    least = _NOTABLE_SHARE * max(sizes.values(), default=0)
+    notable = [name for name in sizes if sizes[name] >= least]
     return listed([quoted(name) for name in sorted(notable, key=lambda name: -sizes[name])])
 
 
