@@ -1,6 +1,6 @@
 """Loading and comparing, against the peers and against ten times the input.
 
-python benchmarks/run.py [load] [ascend] [ranks] [survey] [formats] [scale] [widgets] [matching]
+python benchmarks/run.py [load] [ascend] [ranks] [survey] [formats] [scale] [growth] [widgets] [matching]
 """
 
 import gzip
@@ -99,16 +99,13 @@ def script(name: str, *parts: str) -> None:
 
 def scale() -> None:
     paths = [tiled(KINETO, "300mb/trace.json", 300), tiled(KINETO, "3gb/trace.json", 3000)]
-    loads = list(in_turns({path: partial(cold_load, path) for path in paths}).values())
-    times = {"load": [found.seconds for found in loads]}
-    times |= json.loads(run(sys.executable, HERE / "analyses.py", *paths).output)
-    rows = [
-        [f"`{name}`", f"{first:.3g} s", f"{second:.3g} s", f"{second / first:.1f}×"]
-        for name, (first, second) in times.items()
-    ]
-    sizes = [path.stat().st_size for path in paths]
-    headings = ["", *(f"{size / 1e6:,.0f} MB" for size in sizes), f"growth (input {sizes[1] / sizes[0]:.1f}×)"]
-    table(headings, [*rows, ["peak of `load`", *(f"{found.peak_mib:,.0f} MiB" for found in loads), ""]])
+    against_the_first(
+        "Cold load", in_turns({f"{path.stat().st_size / 1e6:,.0f} MB": partial(cold_load, path) for path in paths})
+    )
+
+
+def growth() -> None:
+    script("growth.py")
 
 
 def widgets() -> None:
@@ -142,7 +139,7 @@ def matching() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, widgets, matching)}
+    parts = {part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, growth, widgets, matching)}
     WORK.mkdir(exist_ok=True)
     for name in sys.argv[1:] or parts:
         parts[name]()
