@@ -15,6 +15,8 @@ BACKEND_RANGE = re.compile(r"(nccl|rccl|xccl|hccl|mccl|gloo|mpi):(?!:)")
 """The range that a backend opens around a collective, as in `nccl:all_reduce`."""
 HOST_COLLECTIVE = re.compile(r"(gloo|mpi):(?!:)")
 """Such a range where it is the collective itself."""
+PEER_INPUT = 2
+"""Which input of the operator that submits a send or a receive is the other end's place in the group."""
 SURELY_OPERATOR = re.compile(r"::|Backward\d*$")
 TENSOR_OPERATOR = re.compile(r"aten::\w+$")
 EMITTED_OPERATOR = re.compile(r"[a-z_][\w.]*::|record_param_comms$|triton_\w+$")

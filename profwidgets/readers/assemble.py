@@ -22,7 +22,7 @@ from profwidgets.readers.checks.doubt import Doubt
 from profwidgets.readers.options import Options
 from profwidgets.readers.rank_split import Share
 from profwidgets.readers.reading import NO_DEVICE, Owners, Reading
-from profwidgets.readers.settle import groups, kinds, op_types, roles
+from profwidgets.readers.settle import groups, host_collectives, kinds, op_types, roles
 
 _EMPTY_TABLES = {name: schema.table(columns, {}) for name, columns in schema.SIDE_TABLES.items()}
 
@@ -160,7 +160,8 @@ def _settled(events: pd.DataFrame, reading: Reading, options: Options) -> pd.Dat
     if not reading.is_settled:
         events = kinds.by_evidence(events)
     events = roles.by_name(kinds.by_user(events, options.kinds))
-    return roles.of_work(groups.fill_groups(op_types.describe(events), reading.setup))
+    events = roles.of_work(groups.fill_groups(op_types.describe(events), reading.setup))
+    return host_collectives.settle(events, reading.rank or 0, reading.setup)
 
 
 def _with_steps(events: pd.DataFrame, reading: Reading, options: Options) -> pd.DataFrame:

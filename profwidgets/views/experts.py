@@ -14,19 +14,21 @@ COLUMNS = {
     "bytes": "Sent",
 }
 
-_WORDS = {DISPATCH: "dispatch", COMBINE: "combine", ALL_TO_ALL: "all-to-alls that may be dispatch or combine"}
+_WORDS = {DISPATCH: "dispatch", COMBINE: "combine", ALL_TO_ALL: "other all-to-alls"}
 _UNEVEN = 1.05  # routing differs by less from batch to batch
 
 
 def summary(exchanges: Exchanges) -> str:
     table = exchanges.table
     means = table.groupby("part")[["time_ns", "hidden_ns", "wait_ns"]].sum() / table["rank"].nunique()
+    words = _WORDS if len(means) > 1 else _WORDS | {ALL_TO_ALL: "all-to-alls that may be dispatch or combine"}
     parts = [
-        f"{format_time(time)} of {_WORDS[part]} ({format_share(means['hidden_ns'][part] / time)} beside compute)"
+        f"{format_time(time)} of {words[part]} ({format_share(means['hidden_ns'][part] / time)} beside compute)"
         for part in _WORDS
         if (time := means["time_ns"].get(part, 0)) > 0
     ]
-    sentences = [f"For its experts, a rank's step has {' and '.join(parts) or 'no time'}."]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    sentences = [f"For its experts, a rank's step has {listed or 'no time'}."]
     if waiting := means["wait_ns"].sum():
         sentences.append(f"Of that, {format_share(waiting / means['time_ns'].sum())} is waiting for other ranks.")
     if (loads := exchanges.loads).empty:

@@ -21,7 +21,7 @@ def summary(pipeline: Pipeline) -> str:
         return NO_PIPELINE
     bubble = f"Bubbles take {pipeline.stages['bubble_ns'].mean() / mean_step_ns(pipeline.profile):.0%} of a step"
     if (ideal := pipeline.ideal_bubble_share) is not None:
-        bubble += f"; with {pipeline.micro_batches} micro-batches, even stages would leave {ideal:.0%}"
+        bubble += f"; with {pipeline.micro_batches} forward passes a stage, even stages would leave {ideal:.0%}"
     heavy = pipeline.job.imbalance
     return f"{bubble}. {heavy.sentence() if heavy else 'No stage computes for longer by more than chance.'}"
 

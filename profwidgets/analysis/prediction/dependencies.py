@@ -13,7 +13,18 @@ from profwidgets.analysis.prediction.threads import link_hosts
 from profwidgets.analysis.prediction.transfers import link_transfers, transfers
 from profwidgets.meaning.roles import Role
 from profwidgets.model import links
-from profwidgets.model.arrays import FAR_AHEAD, NO_ROW, Ints, Mask, pick, renumbering, rows_of, run_of, run_starts
+from profwidgets.model.arrays import (
+    FAR_AHEAD,
+    NO_ROW,
+    Ints,
+    Mask,
+    marked,
+    pick,
+    renumbering,
+    rows_of,
+    run_of,
+    run_starts,
+)
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
@@ -120,7 +131,12 @@ def _device_carriers(events: Events) -> Ints:
 
 def _host_carriers(events: Events, waiting: Mask) -> Ints:
     """What happens inside a waiting call or a collective only details the wait."""
-    waits = links.outermost(events.parent, waiting | (events.of_kind("collective") & events.on_host))
+    collectives = events.of_kind("collective") & events.on_host
+    if collectives.any():
+        # A send that is left open while its thread computes is no wait.
+        working = links.nearest(events.parent, collectives, np.flatnonzero(events.has_role(Role.TENSOR_WORK)))
+        collectives &= ~marked(working, len(events))
+    waits = links.outermost(events.parent, waiting | collectives)
     rows = np.flatnonzero(events.with_contents(waits) & ~waits)
     carrier = np.full(len(events), NO_ROW, dtype=np.int32)
     carrier[rows] = links.nearest(events.parent, waits, rows)
@@ -171,7 +187,9 @@ def _meetings(shared: pd.DataFrame, chain: _Chain, others: Edges, heads: Ints) -
     arrival, transfer = (np.full(len(rows), reason, dtype=np.int8) for reason in (Reason.ARRIVAL, Reason.TRANSFER))
     edges = Edges.join(
         Edges(chain.points[start_of(rows)], meeting, arrival, owner, zeros, zeros, wait),
-        Edges(meeting, chain.points[end_of(rows)], transfer, owner, together, zeros, zeros),
+        Edges(
+            meeting, chain.points[end_of(rows)], transfer, owner, together, zeros, shared["lag_ns"].to_numpy().copy()
+        ),
     )
     if len(rows):
         tangled = _cycles(Edges.join(edges, others), np.append(heads, np.unique(meeting)))[: len(rows)]
@@ -186,8 +204,20 @@ def _yielding_to(meetings: Edges, edges: Edges) -> Edges:
     Such a call can overlap others on its thread, as a pipeline's receive does its send. Their order stays.
     """
     ends = meetings.target[meetings.have_reason(Reason.TRANSFER)]
-    edges = _settle(edges[~(edges.have_reason(Reason.TRANSFER) & np.isin(edges.target, ends))])
+    starts = meetings.source[meetings.have_reason(Reason.ARRIVAL)]
+    into_end = edges.have_reason(Reason.TRANSFER) & np.isin(edges.target, ends)
+    is_own_length = into_end & np.isin(edges.source, starts)
+    edges.reason[into_end] = Reason.THREAD
+    edges = _settle(edges[~is_own_length])
     waits = np.flatnonzero(edges.have_reason(Reason.THREAD) & np.isin(edges.target, ends))
+    # A send that ends long after its meeting was only left open, and follows its thread instead.
+    endings = np.flatnonzero(meetings.have_reason(Reason.TRANSFER))
+    lags = meetings.slack_ns[endings[pd.Index(ends).get_indexer(pd.Index(edges.target[waits]))]]
+    follows_thread = edges.work_ns[waits] + edges.slack_ns[waits] < lags
+    met = endings[~np.isin(ends, edges.target[waits[follows_thread]])]
+    meetings.work_ns[met] += meetings.slack_ns[met]
+    meetings.slack_ns[met] = 0
+    waits = waits[~follows_thread]
     edges.slack_ns[waits] += edges.work_ns[waits]
     edges.work_ns[waits] = 0
     return edges

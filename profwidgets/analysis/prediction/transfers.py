@@ -7,19 +7,23 @@ from profwidgets.analysis.prediction.moments import Events, end_of, start_of
 from profwidgets.analysis.prediction.needs import Needs, Reason
 from profwidgets.analysis.ranks.call_tables import completed
 from profwidgets.analysis.ranks.calls.across_ranks import match_collectives
+from profwidgets.analysis.ranks.calls.of_one_rank import is_point_to_point
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
 from profwidgets.model.arrays import LONG_AGO, Ints, pick, rows_by
 from profwidgets.model.intervals import Intervals
 from profwidgets.model.profile import Profile
 
+_MOSTLY = 0.6  # on a busy core, a send's range can open after its receive has ended
+
 
 def transfers(profile: Profile, events: Events) -> pd.DataFrame:
-    """Return a row per collective: its `row`, the `call` it shares with other ranks, and three parts of its duration.
+    """Return a row per collective: its `row`, the `call` it shares with other ranks, and the parts of its duration.
 
-    `wait_ns` is spent waiting for recorded ranks, `unseen_ns` for others, and `transfer_ns` is the rest.
+    `wait_ns` is spent waiting for recorded ranks, `unseen_ns` for others, `lag_ns` after the other end has finished,
+    and `transfer_ns` is the rest.
     """
-    columns = ["row", "call", "wait_ns", "unseen_ns", "transfer_ns"]
+    columns = ["row", "call", "wait_ns", "unseen_ns", "lag_ns", "transfer_ns"]
     if not events.of_kind("collective").any():
         return pd.DataFrame(columns=columns, dtype=np.int64)
     calls = match_collectives(profile)
@@ -28,7 +32,21 @@ def transfers(profile: Profile, events: Events) -> pd.DataFrame:
     moving = transit.fillna(_time_in_data_tasks(events, calls)).fillna(_fastest_alike(calls))
     all_seen = calls["complete"] & calls["size_known"]
     transfer = np.fmin(moving.mask(all_seen).to_numpy(dtype=np.float64), shared).astype(np.int64)
+    lag = _lags(calls)
+    calls = calls.assign(wait_ns=calls["wait_ns"] - lag, lag_ns=lag)
     return calls.assign(unseen_ns=shared - transfer, transfer_ns=transfer)[columns]
+
+
+def _lags(calls: pd.DataFrame) -> Ints:
+    """The two ranges of a transfer on the host end apart. By how much is known if the ranks' clocks agree."""
+    lags = np.zeros(len(calls), dtype=np.int64)
+    rows = np.flatnonzero(is_point_to_point(calls) & labels.among(calls["side"], "host"))
+    own = calls.iloc[rows].assign(end_ns=schema.ends(calls)[rows])
+    first_end = own.groupby("call")["end_ns"].transform("min")
+    overlaps = own.groupby("call")["start_ns"].transform("max") <= first_end
+    clocks_agree = overlaps.groupby(own["circle"]).transform("mean") >= _MOSTLY
+    lags[rows] = np.minimum(own["end_ns"] - first_end, own["wait_ns"]) * clocks_agree
+    return lags
 
 
 def _time_in_data_tasks(events: Events, calls: pd.DataFrame) -> "pd.Series[float]":

@@ -51,9 +51,14 @@ def match_calls(calls: pd.DataFrame, setups: Mapping[int, Setup], tables: Mappin
     size = np.where(between_two, 2, found["group_size"].to_numpy(dtype=np.int64)[group_of])
     transfer, seen = members["duration_ns"].transform("min").to_numpy(), np.bincount(call)[call]
     pair = [np.where(between_two, members["rank"].transform(end), -1) for end in ("min", "max")]
+    circle = calls.groupby([group_of, *pair]).ngroup().to_numpy()
+    if (is_open_ended := between_two & labels.among(calls["side"], "host") & (seen > 1)).any():
+        # On the host each end's range lasts until its rank asks for the result, so even the shorter one holds waiting.
+        fastest = pd.Series(transfer, calls.index).groupby([circle, calls["bytes"].fillna(-1), seen]).transform("min")
+        transfer = np.where(is_open_ended & calls["bytes"].notna(), fastest, transfer)
     return calls.assign(
         call=call,
-        circle=calls.groupby([group_of, *pair]).ngroup().to_numpy(),
+        circle=circle,
         group=labels.from_codes(group_of, _distinct_names(found)),
         role=labels.from_codes(group_of, found["role"].tolist()),
         group_hash=labels.from_codes(group_of, found["full_hash"].tolist()),
@@ -181,7 +186,7 @@ class _Matcher:
         if ours == theirs or not len(rows.get(ours, ())) or not len(rows.get(theirs, ())):
             return None
         answers = replace(self._all[rows[theirs]], signatures=self._answered[rows[theirs]])
-        return pair_up(self._all[rows[ours]], answers)
+        return pair_up(self._all[rows[ours]], answers, keeps_order=self._peers[rows[ours][0]] == theirs)
 
     def _join(self, pairing: Pairing) -> None:
         leaders, rows = pairing.first.rows[pairing.left], pairing.second.rows[pairing.right]

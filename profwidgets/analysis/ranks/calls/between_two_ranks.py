@@ -106,10 +106,11 @@ class Pairing:
         return bool(np.all((ours == theirs) | is_between_steps))
 
 
-def pair_up(first: Series, second: Series) -> Pairing:
+def pair_up(first: Series, second: Series, *, keeps_order: bool = False) -> Pairing:
+    """`keeps_order` is for transfers that are known to be between just these two, and may end far apart."""
     ordered = _by_order(first, second)
     is_whole = len(ordered) == len(first) == len(second)
-    if is_whole and not ordered.jitter > TIGHT_NS and ordered.is_possible:
+    if is_whole and (keeps_order or not ordered.jitter > TIGHT_NS) and ordered.is_possible:
         return ordered
     if not np.isin(first.periods, second.periods).any():
         return ordered

@@ -86,7 +86,22 @@ def _edges(calls: pd.DataFrame, ranks: list[int]) -> Edges:
     for link, rows, line in fitted(~tied & (island[place] != island[place[first]])):
         misfits = ends[rows] - ends[first[rows]] - line.ahead(ends[first[rows]])
         edges[link] = _by_promptest(line, misfits, direction[rows], int(transfers[rows].min()))
+        if labels.among(calls["side"], "host")[rows].all():
+            edges[link] = _by_postings(calls, rows, first[rows], direction[rows]) or edges[link]
     return edges
+
+
+def _by_postings(calls: pd.DataFrame, rows: Ints, partners: Ints, direction: Ints) -> Line | None:
+    """On the host a send can be left open for long. But no receive ends before its send begins."""
+    starts, ends = schema.starts(calls), schema.ends(calls)
+    at_most, at_least = (ends[rows] - starts[partners])[direction > 0], (starts[rows] - ends[partners])[direction < 0]
+    if not len(at_most) or not len(at_least):
+        return None
+    low, high = int(at_least.max()), int(at_most.min())
+    if low > high:  # a send's range opens once it is posted, which on a busy core can be late
+        low, high = sorted((int(np.sort(at_least)[-1 - len(at_least) // 4]), int(np.sort(at_most)[len(at_most) // 4])))
+    offset = 0 if low <= 0 <= high else (low + high) // 2
+    return Line(int(ends[partners[0]]), offset, error=max(high - offset, offset - low, 1))
 
 
 def _by_promptest(line: Line, misfits: Ints, direction: Ints, transfer: int) -> Line:
