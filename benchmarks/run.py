@@ -76,7 +76,6 @@ def ascend() -> None:
                 to_workbook, program, "compare", "-d", candidate, "-bp", base, "--output_path", output
             ),
         },
-        rounds=5,
     )
     against_the_first("Two 30 MB Ascend profiles to an xlsx file, whole process", runs)
 
