@@ -43,6 +43,10 @@ class Discovery:
         for folder in self._unpacked.values():
             folder.cleanup()
 
+    def unread(self) -> "Discovery":
+        """Return a copy that a read of this one leaves as it is."""
+        return Discovery(self.sources, list(self.problems))
+
     def is_temporary(self, source: Source) -> bool:
         return any(source.path.is_relative_to(folder.name) for folder in self._unpacked.values())
 

@@ -26,11 +26,14 @@ _PROBLEMS_IN_WARNING = 3  # the rest are in `.problems`, and would only bury the
 
 
 @contextmanager
-def discovered(paths: Paths) -> Iterator[Discovery]:
-    with Discovery() as discovery:
+def discovered(paths: Paths, known: Discovery | None = None) -> Iterator[Discovery]:
+    """Looking into 10,000 files takes seconds, so what is `known` of them holds while they are all there."""
+    holds = known is not None and all(file.exists() for source in known.sources for file in source.files)
+    with known.unread() if known and holds else Discovery() as discovery:
         try:
-            with ProgressBar("Looking for profiles"):
-                discovery.add(paths)
+            if not holds:
+                with ProgressBar("Looking for profiles"):
+                    discovery.add(paths)
             yield discovery
         except ProfileError as error:
             raise ProfileError(writable(discovery.as_given(str(error)))) from None

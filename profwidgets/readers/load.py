@@ -13,7 +13,7 @@ from profwidgets.model.recording import Recording, combine
 from profwidgets.model.repeats import AUTO
 from profwidgets.readers import job
 from profwidgets.readers.batches import Reducer
-from profwidgets.readers.discover import Paths
+from profwidgets.readers.discover import Discovery, Paths
 from profwidgets.readers.options import Kinds, Options
 from profwidgets.readers.workers import Executor
 
@@ -47,8 +47,14 @@ def load(
     if not isinstance(path, os.PathLike | Iterable):
         raise TypeError(f"load takes a path, a glob or a list of them, not a {type(path).__name__}.")
     paths = path if isinstance(path, str | os.PathLike) else list(path)
-    options = Options.of(ranks, step_marks, kinds, cache=cache)
-    with job.discovered(paths) as discovery:
+    profile = read_profile(paths, Options.of(ranks, step_marks, kinds, cache=cache), executor)
+    job.warn_of(profile.problems)
+    return profile
+
+
+def read_profile(paths: Paths, options: Options, executor: Executor | None, known: Discovery | None = None) -> Profile:
+    """`known` is what was found under `paths` before."""
+    with job.discovered(paths, known) as discovery:
         results, problems = job.read_job(discovery, Reducer(_by_rank), options, executor)
         files = tuple(os.path.realpath(file) for source in discovery.sources for file in source.files)
     parts = [part for result in results for part in result if options.ranks is None or part.ranks[0] in options.ranks]
@@ -64,14 +70,15 @@ def load(
             f"No range in {job.run_name(paths)} matches step_marks={options.step_marks.pattern!r}. "
             f"Its commonest ranges are: {', '.join(ranges.value_counts().index[:8]) or 'none'}."
         )
-    job.warn_of(problems)
     name = job.run_name(paths) + (f" {prose.rank_words(recording.ranks)}" if options.ranks else "")
     given = os.fspath(paths) if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
     return Profile(
         replace(recording, problems=tuple(problems), files=files, summaries=discovery.summaries),
         name=name,
         code=f"pw.load({given!r}{options.code()})",
-        with_repeats=partial(load, given, ranks=options.ranks, cache=cache, step_marks=AUTO, kinds=kinds),
+        with_repeats=partial(
+            load, given, ranks=options.ranks, cache=options.cache, step_marks=AUTO, kinds=dict(options.kinds)
+        ),
     )
 
 

@@ -23,9 +23,9 @@ from profwidgets.model.summaries import Summaries
 from profwidgets.readers import job as reading
 from profwidgets.readers import workers
 from profwidgets.readers.batches import Reducer
-from profwidgets.readers.discover import Paths
-from profwidgets.readers.load import load
-from profwidgets.readers.options import Kinds, Options
+from profwidgets.readers.discover import Discovery, Paths
+from profwidgets.readers.load import read_profile
+from profwidgets.readers.options import Kinds, Options, Pattern
 from profwidgets.surveying.reduction import Reduction, reduce
 from profwidgets.surveying.sketch import merged_quantiles
 
@@ -43,7 +43,7 @@ class Survey(Displayed):
     def __init__(
         self,
         parts: Sequence[Reduction],
-        loader: Callable[..., Profile],
+        loader: Callable[[int | Iterable[int]], Profile],
         problems: Sequence[Problem],
         name: str,
         code: str,
@@ -86,7 +86,9 @@ class Survey(Displayed):
 
     def load(self, ranks: int | Iterable[int]) -> Profile:
         """Read the events of some ranks, on this machine."""
-        return self._loader(ranks=ranks)
+        profile = self._loader(ranks)
+        reading.warn_of(profile.problems)
+        return profile
 
     def __repr__(self) -> str:
         return f"<Survey {self.name!r}: {self._outline()}>"
@@ -115,17 +117,24 @@ def survey(
     # A job of this size would only push everything else out of the cache.
     options = Options.of(None, step_marks, kinds, cache=False)
     with reading.discovered(paths) as discovery:
+        known = discovery.unread()
         parts, problems = reading.read_job(discovery, Reducer(reduce, joins_small_sources=True), options, executor)
     reading.warn_of(problems)
     code = f"pw.survey({paths[0] if len(paths) == 1 else paths!r}{options.code()})"
     return Survey(
         parts,
-        partial(load, paths, step_marks=step_marks, kinds=kinds),
+        partial(_load_ranks, paths, known, step_marks, kinds),
         problems,
         reading.run_name(paths),
         code,
         discovery.summaries,
     )
+
+
+def _load_ranks(
+    paths: Paths, known: Discovery, step_marks: Pattern | None, kinds: Kinds | None, ranks: int | Iterable[int]
+) -> Profile:
+    return read_profile(paths, Options.of(ranks, step_marks, kinds, cache=True), None, known)
 
 
 def _pooled(parts: Sequence[Reduction]) -> pd.DataFrame:

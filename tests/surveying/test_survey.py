@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -86,6 +87,28 @@ def test_ranks_from_different_workers_share_one_list_of_their_group(local):
     first, last = (local.job.digest.setups[rank].groups["dp0"].ranks for rank in (0, 6))
     assert first == (0, 2, 4, 6)
     assert first is last
+
+
+def two_ranks(folder):
+    folder.mkdir()
+    for rank in (0, 1):
+        Trace(rank, 2).kernel("k", 10, 5 + rank).write(folder / f"rank{rank}.json")
+    return folder
+
+
+def test_a_rank_is_loaded_without_looking_into_the_other_files(tmp_path):
+    survey = with_threads(folder := two_ranks(tmp_path / "job"))
+    (folder / "rank0.json").write_text("")  # which a look would warn of
+    profile = survey.load(1)
+    assert (profile.events["duration_ns"].tolist(), profile.problems) == ([6000], [])
+    (folder / "rank1.json").unlink()
+    with pytest.raises(pw.ProfileError, match="is empty"):
+        survey.load(1)
+
+
+def test_a_rank_is_loaded_from_the_archive_that_was_surveyed(tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "zip", two_ranks(tmp_path / "job"))
+    assert with_threads(archive).load(1).events["duration_ns"].tolist() == [6000]
 
 
 def test_the_views_load_ranks_on_demand(local):
