@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import profwidgets as pw
 from profwidgets.analysis.comparison import gate
-from tests.support import Trace, data
+from tests.support import Trace, data, real
 
 
 def server(*steps):
@@ -24,8 +26,12 @@ def prefill(count):
     return [("step[EXTEND bs=4 toks=4096]", 20_000)] * count
 
 
+def request_mix(prefills):
+    return real(f"serving/request-mix/{prefills}-prefills.json.gz")
+
+
 def test_another_mix_of_the_same_steps_is_no_change():
-    comparison = pw.compare(*(pw.load(data(f"serving/request-mix/{count}-prefills.json.gz")) for count in (4, 16)))
+    comparison = pw.compare(*map(request_mix, (4, 16)))
     phases = comparison.phases
     assert phases[["phase", "base_share", "candidate_share", "verdict"]].to_numpy().tolist() == [
         ["decode", 0.9, 0.6, "same"],
@@ -37,6 +43,26 @@ def test_another_mix_of_the_same_steps_is_no_change():
     assert comparison.summary.endswith("Steps of decode and of mixed take as long as before.")
     assert comparison.outliers.empty
     assert gate.judge(comparison, 0.05).outcome == gate.PASSED
+
+
+def with_longer_decodes(profile, share):
+    recording, decodes = profile.recording, profile.select(phase="decode").windows
+
+    def stretched(times):
+        within = (np.clip(times, start, end) - start for start, end in decodes[["start_ns", "end_ns"]].to_numpy())
+        return times + np.rint(share * sum(within)).astype(np.int64)
+
+    starts = recording.events["start_ns"].to_numpy()
+    starts, ends = stretched(starts), stretched(starts + recording.events["duration_ns"].to_numpy())
+    return replace(profile, recording=recording.retimed(starts, ends - starts, recording.tables), code="")
+
+
+def test_a_tenth_planted_in_the_decode_steps_is_found_there():
+    comparison = pw.compare(request_mix(4), with_longer_decodes(request_mix(16), 0.1))
+    phases = comparison.phases.set_index("phase")
+    assert phases["verdict"].to_dict() == {"decode": "slower", "mixed": "same"}
+    assert phases.loc["decode", "delta_share"] == pytest.approx(0.1, abs=0.002)
+    assert gate.judge(comparison, 0.05).outcome == gate.FAILED
 
 
 def test_a_slower_phase_is_found_behind_a_mix_that_hides_it():

@@ -226,3 +226,50 @@ def test_a_table_without_rows_or_times_says_so(text, cause, tmp_path):
 )
 def test_a_databases_uri_names_no_host(path, uri):
     assert file_uri(path) == uri
+
+
+SERVERS = {
+    "vllm": ("execute_context_2(300)_generation_0(0)", "execute_context_0(0)_generation_2(2)"),
+    "sglang": ("step[EXTEND bs=2 toks=300]", "step[DECODE bs=2]"),
+}
+
+
+def halves(name):
+    """Return the start and end of a real step's two halves on the host, which part between two operators."""
+    events = real(name).events
+    mark = events[events["op_type"] == "ProfilerStep"].iloc[0]
+    middle = int(events["start_ns"][events["name"].str.startswith("autograd::engine")].min()) - 1000
+    return [(int(mark["start_ns"]) + 1, middle - 1), (middle, int(mark["start_ns"] + mark["duration_ns"]) - 1)]
+
+
+def with_ranges_as_text(folder, names):
+    path = copy_of(TEXT, folder) / OUTPUT / "trace_view.json"
+    events = json.loads(path.read_text())
+    mark = next(event for event in events if event["name"] == "ProfilerStep#50")
+    for name, (start, end) in zip(names, halves(TEXT), strict=True):
+        events.append(mark | {"name": name, "ts": f"{start // 1000}.{start % 1000:03}", "dur": (end - start) / 1000})
+    path.write_text(json.dumps(events))
+    return folder
+
+
+def with_ranges_in_the_database(folder, names):
+    (path,) = (copy_of(DB, folder) / OUTPUT).glob("ascend_pytorch_profiler*.db")
+    with closing(sqlite3.connect(path)) as database, database:
+        (thread,) = database.execute("SELECT globalTid FROM PYTORCH_API WHERE type = 50001 ORDER BY startNs").fetchone()
+        for number, (name, span) in enumerate(zip(names, halves(DB), strict=True), start=10**9):
+            database.execute("INSERT INTO STRING_IDS VALUES (?, ?)", (number, name))
+            columns = "startNs, endNs, globalTid, name, sequenceNumber, type"
+            database.execute(
+                f"INSERT INTO PYTORCH_API ({columns}) VALUES (?, ?, ?, ?, -1, 50001)", (*span, thread, number)
+            )
+    return folder
+
+
+@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("write", [with_ranges_as_text, with_ranges_in_the_database])
+def test_a_servers_ranges_are_the_steps(write, server, tmp_path):
+    """The ranges are synthetic, put into a real recording as the profiler writes any other."""
+    profile = pw.load(write(tmp_path, SERVERS[server]))
+    assert pw.breakdown(profile)[["phase", "tokens"]].to_numpy().tolist() == [["prefill", 300], ["decode", 2]]
+    kernels = of_kind(profile, "kernel")
+    assert (len(kernels), set(kernels["step"])) == (187, {0, 1})
