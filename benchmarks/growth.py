@@ -1,7 +1,6 @@
 """How each analysis grows along each way that its input can grow, on synthetic jobs.
 
-python benchmarks/growth.py [steps] [pipeline-steps] [modules] [names] [shapes] [streams] [threads] [overlap] [depth]
-    [ranks]
+python benchmarks/growth.py [steps] [pipeline-steps] [modules] [names] [shapes] [streams] [overlap] [depth] [ranks]
 
 A cell is the time on ten times the input, over the time on the input. Beside it are the larger input's seconds: a
 growth far below ten at a tenth of a second is mostly fixed costs.
@@ -33,8 +32,7 @@ AXES: dict[str, tuple[int, Callable[[int], Job]]] = {
     "modules": (500, lambda n: Job(steps=8, layers=n, modules=n)),
     "names": (500, lambda n: Job(steps=8, layers=n, modules=n, names=n)),
     "shapes": (1_000, lambda n: Job(ranks=2, steps=n // 20, layers=20, shapes=n)),
-    "streams": (100, lambda n: Job(steps=10, layers=4 * n, streams=n)),
-    "threads": (100, lambda n: Job(steps=10, layers=4 * n, threads=n)),
+    "streams": (100, lambda n: Job(steps=10, layers=4 * n, streams=n, threads=n)),
     "overlap": (500, lambda n: Job(steps=8, layers=n, overlap=n)),
     "depth": (25, lambda n: Job(steps=50, layers=30, modules=30, depth=n)),
     "ranks": (16, lambda n: Job(ranks=n, stages=2, layers=60, modules=60)),

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from profwidgets.analysis.comparison.changes.sides import Call, Names, Side
 from profwidgets.analysis.places import MODULE
+from profwidgets.model.collector import collector_paused
 
 _NO_CALLS = 1e-9  # calls are means, and what is left of one can be a rounding error
 _CARRIED_SHARE = 0.5  # a place of whose work the other run has most is a rename or a wrapper
@@ -99,6 +100,7 @@ _ROUNDS: list[tuple[Callable[[Call], Hashable], Callable[[Call], Hashable]]] = [
 ]
 
 
+@collector_paused()
 def line_up(base: Side, candidate: Side) -> LineUp:
     left = {call: call.calls for side in (base, candidate) for call in side.calls}
     pairs: list[Pair] = []

@@ -17,6 +17,7 @@ from profwidgets.analysis.places import RANGE, Place, Places
 from profwidgets.meaning.kernel_names import kernel_identity
 from profwidgets.model import labels, schema
 from profwidgets.model.arguments import arguments_of
+from profwidgets.model.collector import collector_paused
 
 Trail = tuple[Place, ...]
 Names = tuple[str, ...]
@@ -216,6 +217,7 @@ class Side:
         return float((self.ledger.busy + self.ledger.idle).sum(axis=0) @ self.ledger.weights)
 
 
+@collector_paused()
 def sides_of(runs: Sequence[ComparedRun]) -> tuple[Side, Side]:
     events = [run.events for run in runs]
     is_operator = [labels.among(own["kind"], "operator") for own in events]

@@ -14,6 +14,7 @@ from profwidgets.analysis.comparison.verdict import SMALLEST_EFFECT
 from profwidgets.analysis.ledger import BACKWARD
 from profwidgets.analysis.places import SEPARATOR
 from profwidgets.meaning.passes import CAST
+from profwidgets.model.collector import collector_paused
 from profwidgets.model.units import format_share
 
 OVERALL, REST = "overall", "rest"
@@ -26,6 +27,7 @@ _MOST_ROWS = 20  # more than anyone reads
 _FEWEST_WITNESSES = 0.1  # of the base's step: less unchanged work says too little about the machine
 
 
+@collector_paused()
 def changes_table(line_up: LineUp, step_delta_ns: float) -> pd.DataFrame:
     changes, same = sort_matched([pair for pair in line_up.pairs if pair.is_matched])
     captures, lone = changes_of_capture(line_up, [pair for pair in line_up.pairs if not pair.is_matched])
@@ -65,15 +67,23 @@ def _with_effects(changes: list[Change]) -> list[Change]:
         pair.call.updates and pair.call.stage == BACKWARD for change in changes for pair in change.pairs
     )
     causes = [change for change in ordered if not _is_upkeep(change)]
+    # Most changes can follow only from other types or sizes, of which there are few.
+    of_inputs, absorbed = [cause for cause in causes if cause.what in ("precision", "shapes")], set()
     for change in ordered:
-        cause = next((one for one in causes if one is not change and _follows(change, one, has_other_parameters)), None)
+        is_upkeep = _is_upkeep(change)
+        possible = causes if is_upkeep or change.what == "shapes" else of_inputs
+        possible = [one for one in possible if one is not change and one not in absorbed]
+        if is_upkeep:
+            cause = _cause_of_upkeep(change, possible) if has_other_parameters else None
+        else:
+            cause = next((one for one in possible if _follows(change, one)), None)
         if cause is None:
             kept.append(change)
             continue
-        if change.what == "shapes" and cause.what == "repeated" and not _is_upkeep(change):
+        if change.what == "shapes" and cause.what == "repeated" and not is_upkeep:
             cause.statement += f"; {change.statement}"
         cause.absorb(change)
-        causes = [one for one in causes if one is not change]
+        absorbed.add(change)
     return kept
 
 
@@ -83,11 +93,18 @@ def _is_upkeep(change: Change) -> bool:
     return is_more and all(pair.call.updates or pair.call.kind == "collective" for pair in change.pairs)
 
 
-def _follows(change: Change, cause: Change, has_other_parameters: bool) -> bool:
-    if _is_upkeep(change):
+def _cause_of_upkeep(change: Change, causes: list[Change]) -> Change | None:
+    if not any(pair.call.updates for pair in change.pairs):
+        return None
+    delta_ns = change.delta_ns
+    for cause in causes:
         is_trained = any(pair.call.stage == BACKWARD for pair in cause.pairs)
-        is_same_way = change.delta_ns * cause.delta_ns > 0 or cause.what in ("replaced", "shapes")
-        return has_other_parameters and is_trained and is_same_way and any(p.call.updates for p in change.pairs)
+        if is_trained and (delta_ns * cause.delta_ns > 0 or cause.what in ("replaced", "shapes")):
+            return cause
+    return None
+
+
+def _follows(change: Change, cause: Change) -> bool:
     if cause.what == "precision":
         return all(CAST.match(pair.call.name) for pair in change.pairs)
     if change.what == "repeated" and cause.what == "shapes":  # a larger batch has more items to load
