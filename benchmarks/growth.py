@@ -1,6 +1,6 @@
 """How each analysis grows along each way that its input can grow, on synthetic jobs.
 
-python benchmarks/growth.py [steps] [pipeline-steps] [modules] [names] [shapes] [streams] [overlap] [depth] [ranks]
+python benchmarks/growth.py [steps] [pipeline-steps] [names] [shapes] [streams] [overlap] [depth] [ranks]
 
 A cell is the time on ten times the input, over the time on the input. Beside it are the larger input's seconds: a
 growth far below ten at a tenth of a second is mostly fixed costs.
@@ -25,19 +25,21 @@ import profwidgets as pw
 Analysis = Callable[[pw.Profile, pw.Profile], object]
 
 FOLDER = WORK / "growth"
-MOST_TURNS, SECONDS_A_CELL = 3, 0.6
+MOST_TURNS, SECONDS_A_CELL = 3, 0.4
 AXES: dict[str, tuple[int, Callable[[int], Job]]] = {
     "steps": (2_000, lambda n: Job(steps=n, trains=False)),
     "pipeline-steps": (400, lambda n: Job(ranks=4, stages=2, steps=n, layers=2)),
-    "modules": (500, lambda n: Job(steps=8, layers=n, modules=n)),
     "names": (500, lambda n: Job(steps=8, layers=n, modules=n, names=n)),
     "shapes": (1_000, lambda n: Job(ranks=2, steps=n // 20, layers=20, shapes=n)),
     "streams": (100, lambda n: Job(steps=10, layers=4 * n, streams=n, threads=n)),
     "overlap": (500, lambda n: Job(steps=8, layers=n, overlap=n)),
     "depth": (25, lambda n: Job(steps=50, layers=30, modules=30, depth=n)),
-    "ranks": (16, lambda n: Job(ranks=n, stages=2, layers=60, modules=60)),
+    "ranks": (10, lambda n: Job(ranks=n, stages=2, layers=60, modules=60)),
 }
-"""The smaller size on each axis, and the job of a size. Its events grow in step with the size."""
+"""The smaller size on each axis, and the job of a size. Its events grow with the size.
+
+With the names grow the modules, and with the streams the threads of the backward pass.
+"""
 
 TABLES = "changes causes overview phases tree kernels communication operators modules runtime memory peak sequence"
 CHANGES = {
@@ -86,14 +88,14 @@ def seconds(analysis: Analysis, runs: list[pw.Profile]) -> float:
 
 
 def cell(analysis: Analysis, small: list[pw.Profile], large: list[pw.Profile]) -> str:
-    """Each large run stands between two small ones, since the machine's speed drifts. Quick ones are repeated."""
-    try:
-        on_small, on_large = [seconds(analysis, small)], []
-    except pw.ProfileError:  # the job has nothing for this change to act on
-        return "–"
+    """The sizes take turns, since the machine's speed drifts. A quick analysis gets several."""
+    on_small, on_large = [], []
     while len(on_large) < MOST_TURNS and sum(on_large) < SECONDS_A_CELL:
+        try:
+            on_small.append(seconds(analysis, small))
+        except pw.ProfileError:  # the job has nothing for this change to act on
+            return "–"
         on_large.append(seconds(analysis, large))
-        on_small.append(seconds(analysis, small))
     return f"{median(on_large) / median(on_small):.1f}× ({median(on_large):.2g} s)"
 
 
@@ -112,6 +114,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", pw.ProfileWarning)
     for analysis in ANALYSES.values():  # so that no import is timed
         analysis(*loaded(Job(ranks=2, layers=20)))
+    gc.freeze()  # or each collection would go through all modules
     axes = sys.argv[1:] or list(AXES)
     names = ["Size", "Events", *(f"`{name}`" for name in ANALYSES)]
     table(["Synthetic jobs", *axes], zip(names, *map(column, axes), strict=True))
