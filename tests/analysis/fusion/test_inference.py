@@ -55,7 +55,8 @@ def test_a_lone_table_with_no_shapes_says_what_it_assumes():
 
 
 def test_fills_read_nothing_even_where_no_shapes_say_so():
-    assert pw.infer_graph(run(Trace(), 0, ("fill_", None, 1), ("fill_", None, 1)).load()).edges.empty
+    graph = pw.infer_graph(run(Trace(), 0, ("fill_", None, 1), ("fill_", None, 1)).load())
+    assert (len(graph.nodes), len(graph.edges)) == (2, 0)
 
 
 def test_a_profile_with_no_kernels_gives_empty_results():

@@ -138,6 +138,7 @@ def test_ascend_s_transit_times_follow_the_transfer():
 def test_the_files_of_a_rank_stay_apart_when_each_grows():
     recorded = real("ascend/mindspore-2023")
     for _, steps in pw.what_if(recorded, pw.Scale(3, kind="kernel")).windows.groupby("rank"):
+        assert len(steps) > 1
         assert (steps["start_ns"].to_numpy()[1:] >= steps["end_ns"].to_numpy()[:-1]).all()
 
 

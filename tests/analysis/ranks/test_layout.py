@@ -39,6 +39,7 @@ def test_stated_peers_match_transfers_that_timing_cannot():
     job = SyntheticJob(pp=3, dp=2, steps=2, named=False, buffered_sends=True, states_peers=True)
     calls = Job.of(job.profile()).calls.query("op_type != 'all_reduce'")
     true_calls = job.events["call"].to_numpy()[calls["row"]]
+    assert len(calls) == job.events["op_type"].isin(["send", "recv"]).sum() > 0
     assert calls["complete"].all()
     assert (calls.groupby(true_calls)["call"].nunique() == 1).all()
 
