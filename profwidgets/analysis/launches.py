@@ -74,7 +74,7 @@ def _require_alike(launches: Sequence[Profile]) -> None:
         differences = {
             "ranks": (brief_list(first.ranks, None), brief_list(other.ranks, None)),
             "platform": (first.platform.name, other.platform.name),
-            "step marks": tuple("on" if has_marks(one) else "off" for one in (first, other)),
+            "step marks": tuple("on" if steps.has_marks(one.recording.events) else "off" for one in (first, other)),
         }
         for what, (own, others) in differences.items():
             if own != others:
@@ -82,10 +82,6 @@ def _require_alike(launches: Sequence[Profile]) -> None:
                     f"{first.name} and {other.name} differ in {what} ({own} against {others}), so they are no "
                     "launches of one program. Compare them with each other."
                 )
-
-
-def has_marks(profile: Profile) -> bool:
-    return steps.has_marks(profile.recording.events)
 
 
 def _moved(recording: Recording, launch: int, steps_later: int, delay: int) -> Recording:

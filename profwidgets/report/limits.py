@@ -6,7 +6,7 @@ from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.efficiency import wording
 from profwidgets.analysis.efficiency.rating import Rating
 from profwidgets.analysis.findings.budget import budget
-from profwidgets.analysis.memory.ledgers import has_memory, memory_of
+from profwidgets.analysis.memory.of_profile import has_memory, memory_of
 from profwidgets.model.profile import Profile
 from profwidgets.report.section import Section
 from profwidgets.views import budget_bar, roofline

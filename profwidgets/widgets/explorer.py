@@ -10,7 +10,7 @@ import traitlets
 
 from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.launches import Launches, pooled
-from profwidgets.analysis.memory.ledgers import has_memory
+from profwidgets.analysis.memory.of_profile import has_memory
 from profwidgets.analysis.ranks.pipeline import may_be_pipeline
 from profwidgets.meaning.advice import HOW_TO_RECORD
 from profwidgets.model.profile import Profile

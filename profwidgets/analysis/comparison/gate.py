@@ -13,12 +13,13 @@ from profwidgets.analysis.comparison.comparison import Comparison
 from profwidgets.analysis.comparison.timing import RUNS
 from profwidgets.analysis.comparison.verdict import Difference
 from profwidgets.analysis.comparison.wording import ONE_LAUNCH
-from profwidgets.analysis.launches import has_marks, launch_count, samples_of
+from profwidgets.analysis.launches import launch_count, samples_of
 from profwidgets.model.arrays import Floats
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.flaws import is_flawed
 from profwidgets.model.profile import Profile
 from profwidgets.model.prose import step_words
+from profwidgets.model.steps import has_marks
 from profwidgets.model.units import format_share
 
 PASSED, FAILED, CANNOT_TELL = "Passed", "Failed", "Cannot tell"
@@ -56,8 +57,8 @@ def judge(comparison: Comparison, allowed: float) -> Judgement:
 def _require_comparable(base: Profile, candidate: Profile) -> None:
     for profile in (base, candidate):
         require_times(profile)
-    if has_marks(base) != has_marks(candidate):
-        lacking = "candidate" if has_marks(base) else "base"
+    if has_marks(base.recording.events) != has_marks(candidate.recording.events):
+        lacking = "candidate" if has_marks(base.recording.events) else "base"
         raise ProfileError(
             f"The {lacking} has no step marks and the other run has, so their times cannot be compared. "
             "Record both with steps, or name a range that both have with --step-marks."

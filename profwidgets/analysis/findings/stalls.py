@@ -3,7 +3,7 @@
 import numpy as np
 
 from profwidgets.analysis.findings.suspicion import Run, Suspicion
-from profwidgets.analysis.memory.ledgers import has_memory, memory_of
+from profwidgets.analysis.memory.of_profile import has_memory, memory_of
 from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.predict import Edit
 from profwidgets.meaning import remedies

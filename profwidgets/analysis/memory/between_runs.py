@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from profwidgets.analysis.memory.ledgers import has_memory, memory_of
+from profwidgets.analysis.memory.of_profile import has_memory, memory_of
 from profwidgets.analysis.memory.result import difference, holder
-from profwidgets.model.ledger import BEFORE
+from profwidgets.model.allocations import BEFORE
 from profwidgets.model.profile import Profile
 from profwidgets.model.units import format_bytes, format_share
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from profwidgets.analysis.grouping import plain
 from profwidgets.model import prose, schema
+from profwidgets.model.allocations import BEFORE, UNPLACED, History
 from profwidgets.model.arrays import Ints, sum_by
 from profwidgets.model.display import Displayed
-from profwidgets.model.ledger import BEFORE, UNPLACED, Ledger
 from profwidgets.model.units import format_bytes, format_share
 
 _FEWEST_STEPS = 3  # one rise can be a cache that fills; two alike are a trend
@@ -29,9 +29,9 @@ class Memory(Displayed):
         reserved_bytes: The most that the allocator held; None if that is not recorded.
     """
 
-    def __init__(self, ledgers: Mapping[int, Ledger], name: str, steps: Sequence[int] | None = None) -> None:
-        self.name, self._ledgers = name, ledgers
-        self._changes = {rank: _in_steps(ledger.changes, steps) for rank, ledger in ledgers.items()}
+    def __init__(self, histories: Mapping[int, History], name: str, steps: Sequence[int] | None = None) -> None:
+        self.name, self._histories = name, histories
+        self._changes = {rank: _in_steps(history.changes, steps) for rank, history in histories.items()}
         peaks = {rank: int(own["allocated_bytes"].max()) for rank, own in self._changes.items() if len(own)}
         self.rank = max(peaks, key=peaks.__getitem__)
         self.peak_bytes = peaks[self.rank]
@@ -49,16 +49,16 @@ class Memory(Displayed):
 
     def held_by(self, where: str, rank: int) -> Ints:
         """Return what a place holds at each position."""
-        ledger = self._ledgers[rank]
-        is_own = ledger.blocks["where"] == where
+        history = self._histories[rank]
+        is_own = history.blocks["where"] == where
         # What was there before the recording is whatever no other place holds.
-        blocks = ledger.blocks[~is_own if where == BEFORE else is_own]
+        blocks = history.blocks[~is_own if where == BEFORE else is_own]
         made, gone = (
-            sum_by(blocks[end].to_numpy(), blocks["bytes"].to_numpy(), len(ledger.changes) + 1)
+            sum_by(blocks[end].to_numpy(), blocks["bytes"].to_numpy(), len(history.changes) + 1)
             for end in ("first", "stop")
         )
         held: Ints = np.cumsum(made - gone)[:-1]
-        return ledger.changes["allocated_bytes"].to_numpy(np.int64) - held if where == BEFORE else held
+        return history.changes["allocated_bytes"].to_numpy(np.int64) - held if where == BEFORE else held
 
     @property
     def fragmentation(self) -> float | None:
@@ -81,19 +81,19 @@ class Memory(Displayed):
     def alive_at(self, position: int, rank: int | None = None) -> pd.DataFrame:
         """Return a table like `at_peak` for another `position` of the timeline."""
         rank = self.rank if rank is None else rank
-        if rank not in self._ledgers or not 0 <= position < len(self._ledgers[rank].changes):
+        if rank not in self._histories or not 0 <= position < len(self._histories[rank].changes):
             raise ValueError(f"The timeline has no position {position} on rank {rank}.")
-        ledger = self._ledgers[rank]
-        blocks = plain(ledger.blocks[(ledger.blocks["first"] <= position) & (position < ledger.blocks["stop"])])
+        history = self._histories[rank]
+        blocks = plain(history.blocks[(history.blocks["first"] <= position) & (position < history.blocks["stop"])])
         made = blocks.groupby(["where", "operator"], as_index=False).agg(
             bytes=("bytes", "sum"), blocks=("bytes", "size")
         )
         made = made.sort_values("bytes", ascending=False, kind="stable")
         table = made.groupby("where", as_index=False).agg({"bytes": "sum", "blocks": "sum", "operator": "first"})
         table = table.astype({"where": "str", "blocks": "Int64", "operator": "str"})
-        if (unseen := int(ledger.changes["allocated_bytes"].iloc[position]) - int(table["bytes"].sum())) > 0:
+        if (unseen := int(history.changes["allocated_bytes"].iloc[position]) - int(table["bytes"].sum())) > 0:
             rest = {
-                "where": BEFORE if len(ledger.blocks) else UNPLACED,
+                "where": BEFORE if len(history.blocks) else UNPLACED,
                 "bytes": unseen,
                 "blocks": None,
                 "operator": "",
@@ -147,7 +147,7 @@ class Memory(Displayed):
     @property
     def summary(self) -> str:
         """The peak, what holds most of it, and any growth."""
-        on_rank = f" on rank {self.rank}" if len(self._ledgers) > 1 else ""
+        on_rank = f" on rank {self.rank}" if len(self._histories) > 1 else ""
         said = [f"Memory peaks at {format_bytes(self.peak_bytes)}{on_rank}."]
         if self.reserved_bytes and self.fragmentation is not None:
             said.append(
@@ -167,7 +167,7 @@ class Memory(Displayed):
     def growth_sentence(self) -> str:
         if (growth := self.growth).empty:
             return ""
-        on_rank = f" on rank {self._growing[0]}" if len(self._ledgers) > 1 else ""
+        on_rank = f" on rank {self._growing[0]}" if len(self._histories) > 1 else ""
         return (
             f"Each step leaves {format_bytes(self.growth_bytes)} more allocated{on_rank}; "
             f"{format_bytes(growth['bytes_per_step'].iloc[0])} a step comes from {holder(growth.iloc[0])}."
@@ -176,7 +176,7 @@ class Memory(Displayed):
     @property
     def notes(self) -> list[str]:
         """What the file lacks or also tells."""
-        return list(self._ledgers[self.rank].notes)
+        return list(self._histories[self.rank].notes)
 
     def __repr__(self) -> str:
         return f"<Memory of {self.name!r}: {self.summary}>"

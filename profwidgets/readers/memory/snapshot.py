@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from profwidgets.meaning.frames import frame_of
+from profwidgets.model.allocations import BEFORE, UNPLACED, History
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.ledger import BEFORE, UNPLACED, Ledger
 from profwidgets.model.units import format_bytes
 
 _RESERVING = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
@@ -30,8 +30,8 @@ def is_pickle(path: Path) -> bool:
         return path.suffix in (".pkl", ".pickle") or file.read(1) == pickle.PROTO
 
 
-def read_snapshot(path: Path) -> dict[int, Ledger]:
-    """Return a ledger for each device that was used."""
+def read_snapshot(path: Path) -> dict[int, History]:
+    """Return a history for each device that was used."""
     try:
         with path.open("rb") as file:
             snapshot = _PlainData(file).load()
@@ -40,24 +40,24 @@ def read_snapshot(path: Path) -> dict[int, Ledger]:
     except (pickle.UnpicklingError, EOFError, *_DAMAGE) as error:
         raise ProfileError(f"{path} is no whole pickle ({error!r}). Dump the snapshot again.") from None
     try:
-        ledgers = _ledgers(snapshot if isinstance(snapshot, dict) else {"segments": snapshot})
+        histories = _histories(snapshot if isinstance(snapshot, dict) else {"segments": snapshot})
     except _DAMAGE as error:
         cure = "Write one with torch.cuda.memory._dump_snapshot or its NPU twin."
         raise ProfileError(f"{path} is no allocator snapshot ({error!r}). {cure}") from None
-    if not ledgers:
+    if not histories:
         raise ProfileError(f"{path} holds no allocations. Call _record_memory_history() before the work.")
-    return ledgers
+    return histories
 
 
-def _ledgers(snapshot: dict[str, Any]) -> dict[int, Ledger]:
+def _histories(snapshot: dict[str, Any]) -> dict[int, History]:
     segments = defaultdict(list)
     for segment in snapshot["segments"]:
         segments[int(segment.get("device", 0))].append(segment)
     traces = {device: actions for device, actions in enumerate(snapshot.get("device_traces", ())) if actions}
-    return {device: _ledger(traces.get(device, []), segments[device]) for device in sorted({*traces, *segments})}
+    return {device: _history(traces.get(device, []), segments[device]) for device in sorted({*traces, *segments})}
 
 
-def _ledger(actions: list[dict[str, Any]], segments: list[dict[str, Any]]) -> Ledger:
+def _history(actions: list[dict[str, Any]], segments: list[dict[str, Any]]) -> History:
     """The actions are a ring, so what came before them is worked out from the state at the end."""
     blocks: list[list[Any]] = []  # bytes, where, first, stop
     alive: dict[int, list[Any]] = {}
@@ -93,7 +93,7 @@ def _ledger(actions: list[dict[str, Any]], segments: list[dict[str, Any]]) -> Le
     if not actions:
         notes.append("The snapshot has no history, so the peak is its state at the end.")
     stops = table["stop"].where(table["stop"] >= 0, len(moves))
-    return Ledger(changes, table.assign(operator="", stop=stops), (*notes, *_split_segments(segments)))
+    return History(changes, table.assign(operator="", stop=stops), (*notes, *_split_segments(segments)))
 
 
 def _live_blocks(segments: list[dict[str, Any]]) -> list[tuple[int, dict[str, Any]]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from profwidgets.model import labels, schema
+from profwidgets.model.allocations import History, from_samples
 from profwidgets.model.errors import ProfileError
-from profwidgets.model.ledger import Ledger, from_samples
 from profwidgets.readers.ascend.csv_file import read_csv
 from profwidgets.readers.ascend.csv_numbers import plain_floats, with_plain_numbers
 from profwidgets.readers.ascend.folders import FORMAT, OUTPUT
@@ -26,24 +26,24 @@ def find_tables(path: Path) -> list[Path]:
     return [own[0] for own in tables if own]
 
 
-def read_tables(paths: list[Path]) -> dict[int, Ledger]:
-    ledgers = {}
+def read_tables(paths: list[Path]) -> dict[int, History]:
+    histories = {}
     for place, path in enumerate(paths):
         rank = FORMAT.layout.rank_of(path) if FORMAT.layout else None
-        if (rank := place if rank is None else rank) in ledgers:
+        if (rank := place if rank is None else rank) in histories:
             raise ProfileError(f"{path} is a second table of rank {rank}. Pass the folder of one run.")
-        ledgers[rank] = _allocations(path) if path.name == _ALLOCATIONS else _totals(path)
-        if ledgers[rank].changes.empty:
+        histories[rank] = _allocations(path) if path.name == _ALLOCATIONS else _totals(path)
+        if histories[rank].changes.empty:
             raise ProfileError(f"{path} holds no allocations. Record with profile_memory=True.")
-    return ledgers
+    return histories
 
 
-def _allocations(path: Path) -> Ledger:
+def _allocations(path: Path) -> History:
     samples = schema.table(schema.SIDE_TABLES["memory"], read_allocations(path).sort_values("time_ns", kind="stable"))
     return from_samples(samples, labels.constant("", len(samples)))
 
 
-def _totals(path: Path) -> Ledger:
+def _totals(path: Path) -> History:
     numbers = {"time": ["Timestamp(us)"], "allocated": ["Total Allocated(MB)"], "reserved": ["Total Reserved(MB)"]}
     cells = with_plain_numbers(read_csv(path, {"component": ["Component"], **numbers}, {}), list(numbers))
     # The sum of both allocators, where there is one.
@@ -53,4 +53,4 @@ def _totals(path: Path) -> Ledger:
     changes = changes[(changes["time_ns"] != ABSENT) & changes["allocated_bytes"].notna()]
     blocks = pd.DataFrame({"bytes": 0, "where": "", "operator": "", "first": 0, "stop": 0}, index=pd.RangeIndex(0))
     note = f"{_TOTALS} has only totals. What holds them is in {_ALLOCATIONS}."
-    return Ledger(changes.sort_values("time_ns", kind="stable", ignore_index=True), blocks, (note,))
+    return History(changes.sort_values("time_ns", kind="stable", ignore_index=True), blocks, (note,))

@@ -13,7 +13,7 @@ UNPLACED = "(place not recorded)"
 
 
 @dataclass(frozen=True)
-class Ledger:
+class History:
     """Attributes:
     changes: A row per allocation or release, in order: `step`, `time_ns`, and after it `allocated_bytes` and
         `reserved_bytes`. What is not recorded is NA.
@@ -27,7 +27,7 @@ class Ledger:
     notes: tuple[str, ...] = ()
 
 
-def from_samples(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
+def from_samples(samples: pd.DataFrame, where: pd.Categorical) -> History:
     """`samples` are one device's rows of the side table `memory`, in order of time, and `where` has their places."""
     if (samples["bytes"] >= 0).all() and samples["lifetime_ns"].notna().any():
         return _from_lifetimes(samples, where)
@@ -47,7 +47,7 @@ def from_samples(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
         seen[stops[released]] = -sizes[released]
         changes["allocated_bytes"] = np.cumsum(seen)
         notes.append("The file has no totals, so only what was allocated during the recording counts.")
-    return Ledger(changes, _blocks(samples, where, made, made, stops[made]), tuple(notes))
+    return History(changes, _blocks(samples, where, made, made, stops[made]), tuple(notes))
 
 
 def _releases(keys: Ints, sizes: Ints) -> Ints:
@@ -62,7 +62,7 @@ def _releases(keys: Ints, sizes: Ints) -> Ints:
     return stops
 
 
-def _from_lifetimes(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
+def _from_lifetimes(samples: pd.DataFrame, where: pd.Categorical) -> History:
     """Totals are recorded at allocations only. After a release they are the last one less what went since."""
     count, released = len(samples), np.flatnonzero(samples["lifetime_ns"].notna())
     starts, sizes = samples["time_ns"].to_numpy(), samples["bytes"].to_numpy()
@@ -78,7 +78,7 @@ def _from_lifetimes(samples: pd.DataFrame, where: pd.Categorical) -> Ledger:
     changes = changes.assign(time_ns=times[order], allocated_bytes=unseen + running)
     stops = np.full(count, len(times))
     stops[released] = places[count:]
-    return Ledger(changes, _blocks(samples, where, np.arange(count), places[:count], stops))
+    return History(changes, _blocks(samples, where, np.arange(count), places[:count], stops))
 
 
 def _blocks(samples: pd.DataFrame, where: pd.Categorical, rows: Ints, firsts: Ints, stops: Ints) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from profwidgets.analysis.host_activity import driving_lanes
 from profwidgets.analysis.memory.result import Memory
 from profwidgets.analysis.places import places_of
 from profwidgets.model import labels, schema
+from profwidgets.model.allocations import History, from_samples
 from profwidgets.model.arrays import NO_ROW, Ints, pick, rows_by
 from profwidgets.model.errors import ProfileError
 from profwidgets.model.intervals import Intervals
-from profwidgets.model.ledger import Ledger, from_samples
 from profwidgets.model.profile import Profile
 from profwidgets.model.recording import Recording
 
@@ -23,8 +23,8 @@ def has_memory(profile: Profile) -> bool:
 def memory_of(profile: Profile) -> Memory:
     if not has_memory(profile):
         raise ProfileError(f"{profile.name or 'The profile'} holds no allocations. {profile.how_to_record('memory')}")
-    ledgers = profile.recording.derived(_ledgers)
-    selected = {rank: ledger for rank, ledger in ledgers.items() if rank in profile.ranks}
+    histories = profile.recording.derived(_histories)
+    selected = {rank: history for rank, history in histories.items() if rank in profile.ranks}
     return Memory(selected, profile.name, profile.only_steps)
 
 
@@ -32,10 +32,10 @@ def _side(recording: Recording) -> str:
     return "device" if recording.has_device_work else "host"
 
 
-def _ledgers(recording: Recording) -> dict[int, Ledger]:
+def _histories(recording: Recording) -> dict[int, History]:
     table = recording.tables["memory"]
     table = table[labels.among(table["device"], _side(recording))].sort_values("time_ns", kind="stable")
-    event_rows, ledgers = dict(Profile(recording).rank_rows()), {}
+    event_rows, histories = dict(Profile(recording).rank_rows()), {}
     for places in rows_by(table["rank"].to_numpy()):
         samples = table.iloc[places]
         rank = int(samples["rank"].iloc[0])
@@ -43,8 +43,8 @@ def _ledgers(recording: Recording) -> dict[int, Ledger]:
         codes, distinct = pd.factorize(np.where(rows >= 0, rows + event_rows[rank].start, NO_ROW))
         found = places_of(recording, distinct)
         where = (found["name"] + ", " + found["source"]).str.strip(", ")
-        ledgers[rank] = from_samples(samples, labels.from_codes(codes, where.tolist()))
-    return ledgers
+        histories[rank] = from_samples(samples, labels.from_codes(codes, where.tolist()))
+    return histories
 
 
 def _allocating_events(events: pd.DataFrame, samples: pd.DataFrame) -> Ints:
