@@ -139,7 +139,7 @@ def _with_repeats_marked(reading: Reading) -> Reading:
     starts, count = schema.starts(events)[found.openers], len(found.openers)
     opener = events.iloc[found.openers[0]]
     lane = opener["lane"] if opener["side"] == "host" else "steps"
-    marks = {"side": "host", "kind": "annotation", "op_type": STEP_MARK, "lane": lane}
+    marks = {"side": opener["side"], "kind": "annotation", "op_type": STEP_MARK, "lane": lane}
     marks |= {"name": [f"repeat {number} (inferred)" for number in range(count)]}
     marks |= {"start_ns": starts, "duration_ns": np.diff(starts, append=found.end_ns)}
     marked = replace(

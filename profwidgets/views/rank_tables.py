@@ -91,7 +91,7 @@ class RankTables:
 
     def __init__(self, source: RankSource) -> None:
         self._job = job = source.job
-        self.steps = source.breakdown.merge(job.steps, on=["rank", "step"]).merge(job.excess_by_step)
+        self.steps = source.breakdown.merge(job.whole.steps, on=["rank", "step"]).merge(job.whole.excess_by_step)
         self._links = call_tables.link_table(job.digest.tables["links"], job.calls, job.digest.setups)
         slow = self._links.groupby("group")["is_slow"].sum().sort_values(ascending=False, kind="stable")
         self.link_groups: list[str] = slow.index.tolist()

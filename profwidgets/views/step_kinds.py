@@ -72,5 +72,6 @@ def chart(steps: pd.DataFrame) -> go.Figure:
         height=280,
         showlegend=True,
         xaxis=across,
-        yaxis=theme.time_axis("step time", log=is_by_tokens) | {"rangemode": "tozero"},
+        yaxis=theme.time_axis("step time", log=is_by_tokens)
+        | ({"dtick": "D2"} if is_by_tokens else {"rangemode": "tozero"}),
     )

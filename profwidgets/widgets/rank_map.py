@@ -144,7 +144,7 @@ class RankMap(View):
             return
         label, meaning = rank_tables.METRICS[metric]
         self._note.say(" ".join([meaning, *grid.thinning]))
-        named = self._source.job.stragglers.query("is_straggler")["rank"].tolist()
+        named = self._source.job.whole.stragglers.query("is_straggler")["rank"].tolist()
         self._chart.figure = figures.heat_map(
             grid,
             label,
@@ -218,7 +218,7 @@ class RankMap(View):
         return verdict(self._source.job)
 
     def _preview(self) -> pd.DataFrame:
-        return self._source.job.stragglers
+        return self._source.job.whole.stragglers
 
     def _python(self) -> str:
         view = code.call("pw.RankMap", "profile", metric=self._metric_in_force(), relative=self._options.relative)

@@ -38,7 +38,9 @@ def device_only(path, name="cuda-before"):
 
 
 def test_a_devices_work_alone_repeats_too(tmp_path):
-    found = pw.breakdown(pw.load(device_only(tmp_path / "device.json"), step_marks="auto"))
+    profile = pw.load(device_only(tmp_path / "device.json"), step_marks="auto")
+    found, halved = pw.breakdown(profile), pw.breakdown(pw.what_if(profile, pw.Scale(0.5, kind="kernel")))
+    assert (found["step_ns"] - halved["step_ns"]).tolist() == pytest.approx(found["compute_ns"] / 2, rel=0.01)
     assert found["compute_ns"].tolist() == pytest.approx(pw.breakdown(sample("cuda-before"))["compute_ns"], rel=0.01)
 
 

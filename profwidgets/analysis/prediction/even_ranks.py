@@ -1,6 +1,6 @@
 """Bringing slow ranks to the pace of the others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from profwidgets.analysis.prediction.needs import Reason
 from profwidgets.analysis.prediction.predict import Change, NoMatchError
 from profwidgets.analysis.prediction.replay import Replay
 from profwidgets.analysis.prediction.scale import of_ranks, rank_list
+from profwidgets.analysis.ranks.job import Job
+from profwidgets.analysis.ranks.pipeline import may_be_pipeline
 from profwidgets.model import labels, prose, schema
 from profwidgets.model.arrays import Floats, pick
 from profwidgets.model.profile import Profile
@@ -25,7 +27,8 @@ class EvenRanks(Change):
     """In each step, cut the types of work that make a rank slow down to what the median rank spends on them.
 
     A rank is slow if its host or its device works 3% longer than the median rank's over the run, or 20% longer in one
-    step. Waiting is not work. Of two middle ranks, the faster is the median.
+    step. Waiting is not work. Of two middle ranks, the faster is the median. In a pipeline, it is the median of the
+    rank's own stage.
 
     Args:
         ranks: The ranks to treat as slow, in place of that rule.
@@ -49,15 +52,21 @@ class EvenRanks(Change):
             raise NoMatchError("EvenRanks matches nothing: the profile has only collectives, and no work of the ranks.")
         by_type = work.groupby(["step", "side", "op_type", "rank"], observed=True)
         totals = by_type["work_ns"].sum()
+        whole = Profile(profile.recording)
+        stages = Job.of(whole).layout.stages if may_be_pipeline(whole) else {}
         if self.ranks is None:
-            slow = _slow_steps(totals).reindex(pd.MultiIndex.from_frame(work[["step", "rank"]])).to_numpy(dtype=bool)
+            slow = (
+                _slow_steps(totals, stages)
+                .reindex(pd.MultiIndex.from_frame(work[["step", "rank"]]))
+                .to_numpy(dtype=bool)
+            )
         else:
             slow = work["rank"].isin(self.ranks).to_numpy()
         if not slow.any():
             raise NoMatchError("EvenRanks matches nothing: no rank works notably longer than the median rank.")
         bounds = np.cumsum([len(some.owner) for some in replay.graph.links()])
         factors = np.ones(bounds[-1])
-        factors[work.index[slow]] = _factors(totals)[by_type.ngroup()][slow]
+        factors[work.index[slow]] = _factors(totals, stages)[by_type.ngroup()][slow]
         listed = prose.brief_list(sorted(set(work["rank"][slow].tolist())))
         return replay.scaled(np.split(factors, bounds[:-1])), (
             f"Where it was slow, rank {listed} spends as long as the median rank on the types of work that made it so."
@@ -89,24 +98,27 @@ def _own_work(replay: Replay) -> pd.DataFrame:
     return pd.concat(pieces)
 
 
-def _against_median(totals: "pd.Series[float]") -> "pd.Series[float]":
+def _against_median(totals: "pd.Series[float]", stages: Mapping[int, int]) -> "pd.Series[float]":
     """Divide each rank's total by the median rank's. A rank that has the step but not the work counts as 0."""
+    if stages:
+        by_stage = totals.groupby(totals.index.get_level_values("rank").map(stages).fillna(-1))
+        return pd.concat([_against_median(own, {}) for _, own in by_stage]).reindex(totals.index)
     table = totals.unstack("rank")
     table = table.fillna(0).where(table.notna().groupby("step").transform("any"))
     median = table.quantile(0.5, axis=1, interpolation="lower")
     return totals.div(median.reindex(totals.droplevel("rank").index).to_numpy())
 
 
-def _factors(totals: "pd.Series[float]") -> Floats:
+def _factors(totals: "pd.Series[float]", stages: Mapping[int, int]) -> Floats:
     """A type that is only now and then a little slower is jitter, which a cured rank would have too."""
-    ratio = _against_median(totals)
+    ratio = _against_median(totals, stages)
     usual = ratio.groupby(["side", "op_type", "rank"]).transform("median")
     is_slower = (ratio > 1) & ((usual > _SLOW_THROUGHOUT) | (ratio > _SPIKE))
     return np.asarray((1 / ratio).where(is_slower, 1), dtype=np.float64)
 
 
-def _slow_steps(totals: "pd.Series[float]") -> "pd.Series[bool]":
+def _slow_steps(totals: "pd.Series[float]", stages: Mapping[int, int]) -> "pd.Series[bool]":
     by_side = totals.groupby(["step", "side", "rank"]).sum()
-    ratio = _against_median(by_side)
+    ratio = _against_median(by_side, stages)
     throughout = ratio.groupby(["side", "rank"]).transform("median") > _SLOW_THROUGHOUT
     return (throughout | (ratio > _SLOW_IN_ONE_STEP)).groupby(["step", "rank"]).any()

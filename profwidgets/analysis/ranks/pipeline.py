@@ -23,6 +23,7 @@ from profwidgets.model.profile import Profile
 FORWARD, BACKWARD, COMPUTE, BUBBLE = "forward", "backward", "compute", "bubble"
 
 _SLIVER = 0.05  # of a step's longest block; less is the schedule's own bookkeeping, and no micro-batch
+_CRACK = 0.002  # of the longest bubble; under an open send, every gap between two kernels would be one
 _BLOCK_COLUMNS = ["rank", "stage", "step", "kind", "micro_batch", "start_ns", "end_ns", "row"]
 
 
@@ -116,6 +117,7 @@ def _waits(calls: pd.DataFrame) -> Intervals:
 def _bubbles(work: RankWork, kernels: Mask, calls: pd.DataFrame) -> pd.DataFrame:
     waits = _waits(calls)
     bubbles = waits.union() - Intervals.of(work.events, kernels)
+    bubbles = bubbles[bubbles.lengths >= _CRACK * bubbles.lengths.max(initial=0)]
     table = calls[["step", "row"]].iloc[waits.innermost_at(bubbles.starts)]
     return table.assign(kind=BUBBLE, start_ns=bubbles.starts, end_ns=bubbles.ends, micro_batch=np.nan)
 

@@ -59,6 +59,11 @@ def test_sends_that_stay_open_give_stages_clocks_and_the_gain_of_balancing(tmp_p
     assert predicted == pytest.approx(1000 * gpipe(tmp_path / "even", [2000] * 3)[1], rel=0.02)
 
 
+def test_evening_ranks_leaves_a_heavy_stage_alone(tmp_path):
+    with pytest.raises(ValueError, match="no rank works notably longer"):
+        pw.what_if(gpipe(tmp_path / "job", [1000, 4000, 1000])[0], pw.EvenRanks())
+
+
 def test_a_peer_is_a_place_in_the_pipelines_group(tmp_path):
     groups = {"default_pg": list(range(6)), "mesh_pp": [1, 3, 5]}
     profile, _ = gpipe(tmp_path / "job", [1000] * 3, ranks=(1, 3, 5), groups=lambda rank: groups)
