@@ -5,11 +5,13 @@ python benchmarks/run.py [load] [ascend] [ranks] [survey] [formats] [scale] [gro
 
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from harness import CACHE, KINETO, RELEASE, ROOT, WORK, Run, in_turns, peer, released, run, table, tiled, timed
 
@@ -107,6 +109,36 @@ def growth() -> None:
     script("growth.py")
 
 
+def copies_as_ranks(trace: Path, count: int) -> Path:
+    """Return a synthetic job in which every rank did what one real rank did."""
+    folder, text = WORK / f"inputs/{count}-ranks", trace.read_bytes()
+    folder.mkdir(exist_ok=True)
+    for rank in range(count):
+        if not (file := folder / f"rank{rank}.json").exists():
+            file.write_bytes(re.sub(rb'"rank": *\d+', b'"rank": %d' % rank, text, count=1))
+    return folder
+
+
+def waits() -> None:
+    def measured(path: Path) -> dict:
+        shutil.rmtree(CACHE, ignore_errors=True)
+        return json.loads(run(sys.executable, HERE / "waits.py", path).output)
+
+    small, middle = tiled(KINETO, "47mb/trace.json", 47), tiled(KINETO, "300mb/trace.json", 300)
+    inputs = {
+        "One rank": (small, 5),
+        "One rank, 313 MB": (middle, 5),
+        "One long rank": (tiled(KINETO, "long/trace.json", 4650), 1),
+        "15 ranks": (copies_as_ranks(middle, 15), 1),
+    }
+    found = {title: [measured(path) for _ in range(rounds)] for title, (path, rounds) in inputs.items()}
+    names = list(found["One rank"][0]["times"])
+    table(
+        ["Seconds", *(f"{title}: {runs[0]['events']:,} events" for title, runs in found.items())],
+        [[name, *(f"{median(one['times'][name] for one in runs):.3g}" for runs in found.values())] for name in names],
+    )
+
+
 def widgets() -> None:
     print(
         run(
@@ -138,7 +170,9 @@ def matching() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, growth, widgets, matching)}
+    parts = {
+        part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, growth, waits, widgets, matching)
+    }
     WORK.mkdir(exist_ok=True)
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -34,11 +34,12 @@ def job_of(path: str, ranks: int) -> pw.Profile:
 
 
 def opened(make):
-    """Return the view, the seconds to make it, and the bytes of state of all its widgets."""
+    """Return the view, the seconds until it is whole, and the bytes of state of all its widgets."""
     made = []
     ipywidgets.Widget.on_widget_constructed(made.append)
     start = time.perf_counter()
     view = make()
+    view.data  # noqa: B018 - waits for what is filled in from the background
     seconds = time.perf_counter() - start
     return view, seconds, sum(len(json.dumps(w.get_state(), default=str)) for w in made)
 

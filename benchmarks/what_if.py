@@ -1,97 +1,95 @@
-"""How well `what_if` predicts the recorded pairs, and how fast it answers.
+"""How well `what_if` predicts the recorded pairs, and how well typical steps stand for a run.
 
-    python benchmarks/what_if.py accuracy
-    python benchmarks/what_if.py speed
-
-`speed` repeats real profiles from ../shared to a hundred thousand and to a million events, under .bench/.
+python benchmarks/what_if.py [accuracy | typical]
 """
 
-import argparse
-import statistics
 import sys
-import time
-from collections.abc import Callable
+import warnings
+from itertools import chain
 from pathlib import Path
+from statistics import median
 
-from harness import ROOT, SHARED, WORK
+import pandas as pd
+from harness import KINETO, ROOT, SHARED, table, tiled
 
 import profwidgets as pw
+from profwidgets.analysis import excerpt
+from profwidgets.analysis.findings import Ranking, ranked_findings
+from profwidgets.widgets.state.outcomes import Outcomes
 
-sys.path += [str(ROOT / "tests"), str(SHARED)]
-SOURCES = {"Qwen on H100": "kineto/qwen/h100.json.gz", "Ascend, level 2": "ascend/text-level2/rank0_ascend_pt"}
-SIZES = (100_000, 1_000_000)
+sys.path.append(str(ROOT / "tests"))
+REPEATED = {
+    KINETO: 300,
+    "kineto/qwen/h100.json.gz": 300,
+    "ascend/text-level2/rank0_ascend_pt": 90,
+}
 
 
 def accuracy() -> None:
     from analysis.prediction.recorded_pairs import accuracy
 
-    table = accuracy()
-    print("| Change | Asked as | Before | After | Predicted | Error | Error of subtracting | Noise |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
-    for pair in table.itertuples():
-        times = " | ".join(f"{ms:.1f} ms" for ms in (pair.before_ms, pair.after_ms, pair.predicted_ms))
-        shares = f"{pair.error:+.1%} | {pair.subtraction_error:+.1%} | {pair.noise:.1%}"
+    pairs, rows = accuracy(), []
+    for pair in pairs.itertuples():
+        times = (f"{ms:.1f} ms" for ms in (pair.before_ms, pair.after_ms, pair.predicted_ms))
+        shares = f"{pair.error:+.1%}", f"{pair.subtraction_error:+.1%}", f"{pair.noise:.1%}"
         device = "GPU" if pair.pair.startswith("cuda") else "CPU"
-        print(f"| {device}: {pair.story} | `{pair.change}` | {times} | {shares} |")
-    errors = table[["error", "subtraction_error", "noise"]].abs()
-    for title, sizes in (("Mean size", errors.mean()), ("Largest", errors.max())):
-        print(f"| **{title}** | | | | | {' | '.join(f'**{size:.1%}**' for size in sizes)} |")
+        rows.append([f"{device}: {pair.story}", f"`{pair.change}`", *times, *shares])
+    errors = pairs[["error", "subtraction_error", "noise"]].abs()
+    for title, sizes in (("Median size", errors.median()), ("Largest", errors.max())):
+        rows.append([f"**{title}**", "", "", "", "", *(f"**{size:.1%}**" for size in sizes)])
+    table(["Change", "Asked as", "Before", "After", "Predicted", "Error", "Error of subtracting", "Noise"], rows)
     at_median = accuracy(quantile=0.5)["error"].abs()
-    print(f"\nAt the median step, the mean error is {at_median.mean():.1%} and the largest {at_median.max():.1%}.")
+    print(f"At the median step, the median error is {at_median.median():.1%} and the largest {at_median.max():.1%}.\n")
 
 
-def repeated(source: Path, events: int) -> Path:
-    import tile
-
-    target = WORK / f"what-if-{events}-{source.name.removesuffix('.gz')}"
-    if not target.exists():
-        target.parent.mkdir(exist_ok=True)
-        make = tile.tile_ascend if source.is_dir() else tile.tile_trace
-        make(source, target, 0)
-        trace = target / "ASCEND_PROFILER_OUTPUT/trace_view.json" if source.is_dir() else target
-        make(source, target, trace.stat().st_size / 1e6 * (events // len(pw.load(source).events) + 1))
-    return target
-
-
-def seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
-
-
-def timings(profile: pw.Profile) -> dict[str, float]:
-    factors = (0.3, 0.5, 0.7, 1.3, 1.5)
-    first = seconds(lambda: pw.what_if(profile))
-    later = [seconds(lambda f=f: pw.what_if(profile, pw.Scale(f, kind="kernel"))) for f in factors]
-    view = pw.WhatIf(profile)
-    slides = [seconds(lambda f=f: setattr(view, "changes", (pw.Scale(f, kind="kernel"),))) for f in factors]
+def long_runs() -> dict[str, list[Path]]:
+    pairs, data = ROOT / "tests/analysis/prediction/pairs", SHARED / "data"
     return {
-        "First call, with the graph": first,
-        "Each later call": statistics.median(later),
-        "A slider, all redrawn": statistics.median(slides),
-        "`findings`": seconds(lambda: pw.findings(profile)),
+        "Recorded on a shared CPU, 192 steps": [
+            path for path in sorted(pairs.glob("*/before")) if "cuda" not in path.parent.name
+        ],
+        "Recorded servers": [*sorted(data.glob("serving/request-mix/*")), pw.sample_path("serving-after")],
+        "Public GPU and NPU profiles, repeated": [
+            tiled(source, f"typical/{place}-{Path(source).name.removesuffix('.gz')}", megabytes)
+            for place, (source, megabytes) in enumerate(REPEATED.items())
+        ],
     }
 
 
-def speed() -> None:
-    timings(pw.sample("cuda-before"))  # imports and first-use costs
-    lines = []
-    for title, source in SOURCES.items():
-        found = []
-        for events in SIZES:
-            profile = pw.load(repeated(SHARED / "data" / source, events))
-            found.append(timings(profile))
-            lines.append([title, f"{len(profile.events):,}", *(f"{1e3 * s:,.0f} ms" for s in found[-1].values())])
-        lines.append(["", "ratio", *(f"{found[1][name] / found[0][name]:.1f}×" for name in found[0])])
-    for line in (["Profile", "Events", *found[0]], ["---", *["---:"] * (len(found[0]) + 1)], *lines):
-        print(f"| {' | '.join(line)} |")
+def gains(found: Ranking) -> "pd.Series[float]":
+    return found.table.set_index("title")["gain_share"]
+
+
+def errors_of(path: Path) -> tuple[float | None, list[float]]:
+    """Return the largest error of a finding, if typical steps gave them, and the errors of a slider's estimates.
+
+    A finding that only one way lists counts as 1% of a step in the other: there it was less than that.
+    """
+    profile = pw.load(path, cache=False)
+    outcomes, few = Outcomes(profile), ranked_findings(profile)
+    slides = [(pw.Scale(factor, kind="kernel"),) for factor in (0, 0.5, 2)]
+    estimates = [(outcomes.estimate_ns(slide), outcomes.step_ns(slide)) for slide in slides]
+    of_slider = [abs(estimate / exact - 1) for estimate, exact in estimates if estimate and exact]
+    if few.replayed.is_whole:
+        return None, of_slider
+    both = pd.concat([gains(few), gains(ranked_findings(profile, all_steps=True))], axis=1).fillna(0.01)
+    return float(both.diff(axis=1).abs().max().fillna(0).max()), of_slider
+
+
+def typical() -> None:
+    excerpt.QUICK_EVENTS, rows = 0, []  # every run counts as long, and gets the fewest steps
+    for title, paths in long_runs().items():
+        of_findings, of_sliders = zip(*map(errors_of, paths), strict=True)
+        found, slid = [error for error in of_findings if error is not None], list(chain(*of_sliders))
+        spreads = [f"{median(own):.1%}, {max(own):.1%}" if own else "" for own in (found, slid)]
+        rows.append(
+            [title, f"{len(found)} of {len(paths)}", spreads[0], f"{len(slid)} of {3 * len(paths)}", spreads[1]]
+        )
+    table(["Runs", "Findings from typical steps", "Worst gain's error", "Sliders with an estimate", "Its error"], rows)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", nargs="?", choices=["accuracy", "speed"], help="both if left out")
-    wanted = parser.parse_args().table
-    for table in (accuracy, speed):
-        if wanted in (None, table.__name__):
-            table()
-            print()
+    warnings.simplefilter("ignore", pw.ProfileWarning)
+    parts = {part.__name__: part for part in (accuracy, typical)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

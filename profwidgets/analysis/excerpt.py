@@ -42,8 +42,10 @@ class Excerpt:
         length = max(fewest_steps, QUICK_EVENTS * recorded // max(len(whole.recording.events), 1) - _NEIGHBOURS)
         if length + _NEIGHBOURS > _LARGEST_SHARE * recorded or not has_times(whole) or whole.assumptions:
             return everything
-        parts = step_times(whole).groupby("step")[["step_ns", *PARTS]].mean()
-        while length + _NEIGHBOURS <= _LARGEST_SHARE * recorded and length <= len(parts):
+        by_step = step_times(whole).groupby("step")[["step_ns", *PARTS]]
+        # How far the ranks are apart decides what a cure for one of them gains.
+        parts = by_step.mean().join([by_step.min().add_prefix("least_"), by_step.max().add_prefix("most_")])
+        while length + _NEIGHBOURS <= _LARGEST_SHARE * recorded and length + _NEIGHBOURS <= len(parts):
             first, error = _best_stretch(parts, length)
             if error <= tolerance * parts["step_ns"].mean():
                 return _cut_out(whole, parts.index[first : first + length].tolist(), tolerance) or everything
@@ -92,7 +94,7 @@ def _best_stretch(parts: pd.DataFrame, length: int) -> tuple[int, float]:
     # A rare stall is not stood for by steps that are all a little slow, though the means may agree.
     longest = parts["step_ns"].rolling(length).max().to_numpy()[length - 1 :]
     errors = np.maximum(errors, _mean_excess(parts["step_ns"].to_numpy(), longest))
-    first = int(errors.argmin())
+    first = int(errors[1:-1].argmin()) + 1  # the first step and the last may lack a neighbour
     return first, float(errors[first])
 
 
@@ -108,7 +110,7 @@ def _cut_out(whole: Profile, chosen: list[int], tolerance: float) -> Excerpt | N
     """Return None if steps between the `chosen` make the excerpt too large, or if a rank lacks one of them."""
     recording = whole.recording
     recorded = sorted(set(recording.windows["step"].tolist()))
-    kept = recorded[max(recorded.index(chosen[0]) - 1, 0) : recorded.index(chosen[-1]) + 2]
+    kept = recorded[recorded.index(chosen[0]) - 1 : recorded.index(chosen[-1]) + 2]
     is_on_all_ranks = recording.windows["step"].isin(chosen).sum() == len(chosen) * len(recording.ranks)
     if len(kept) > _LARGEST_SHARE * len(recorded) or not is_on_all_ranks:
         return None

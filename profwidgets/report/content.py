@@ -13,7 +13,7 @@ from profwidgets.analysis.comparison.comparison import TABLES, Comparison, align
 from profwidgets.analysis.comparison.wording import describe_steps
 from profwidgets.analysis.efficiency.rating import Rating
 from profwidgets.analysis.efficiency.wording import utilisation
-from profwidgets.analysis.findings import findings
+from profwidgets.analysis.findings import Ranking, ranked_findings
 from profwidgets.analysis.ranks.why_late import LATE_START_CAVEAT, has_late_start
 from profwidgets.analysis.stats import duration_stats
 from profwidgets.model import prose
@@ -66,7 +66,10 @@ def of_comparison(comparison: Comparison) -> Report:
             )
     if is_timed:
         sections.insert(1, _tree(comparison.tree))
-        sections[3:3] = [*_advice(comparison.candidate, "the candidate"), *kinds_of_job.of_ranks(comparison.candidate)]
+        sections[3:3] = [
+            *_advice(comparison.candidate, ranked_findings(comparison.candidate), "the candidate"),
+            *kinds_of_job.of_ranks(comparison.candidate),
+        ]
         sections[1:1] = kinds_of_job.of_steps([comparison.base, comparison.candidate], names)
         if len(phases := comparison.phases):
             sections.insert(1, Section("phases", phases, NOTES["phases"], columns=layout("phases", phases)["columns"]))
@@ -83,11 +86,11 @@ def of_comparison(comparison: Comparison) -> Report:
 
 
 def of_profile(profile: Profile) -> Report:
-    sections = []
+    sections, ranking = [], ranked_findings(profile)
     if has_times(profile):
         parts = partial(causes.step_parts, mean_times([profile], [profile.name]))
         sections += [
-            *_advice(profile, "the run"),
+            *_advice(profile, ranking, "the run"),
             *kinds_of_job.of_steps([profile], [profile.name]),
             *kinds_of_job.of_ranks(profile),
             _tree(call_tree(profile)),
@@ -107,7 +110,7 @@ def of_profile(profile: Profile) -> Report:
         )
         sections.append(Section(name, stats, note, partial(_boxes, [profile], [profile.name], kind)))
     rating = Rating(profile)
-    sections += limits.sections(profile, rating)
+    sections += limits.sections(profile, rating, ranking)
     details = list(filter(None, [utilisation(rating)]))
     return Report(profile.name, describe_run(profile), details, list(map(str, profile.problems)), sections)
 
@@ -118,12 +121,12 @@ def _tree(tree: pd.DataFrame) -> Section:
     return Section("tree", tree, f"{TREE_NOTE} {tree.attrs['advice']}".strip(), figure, columns)
 
 
-def _advice(profile: Profile, subject: str) -> list[Section]:
-    found = findings(profile)
+def _advice(profile: Profile, ranking: Ranking, subject: str) -> list[Section]:
+    found = ranking.table
     note = (
         f"What could be gained per step in {subject}." if len(found) else f"Nothing in {subject} would gain 1% or more."
     )
-    sections = [Section("findings", found, note, columns=FINDING_COLUMNS)]
+    sections = [Section("findings", found, f"{note} {ranking.note}".strip(), columns=FINDING_COLUMNS)]
     if len(profile.ranks) > 1:
         table, note = ranks.stragglers(profile), f"The waiting that each rank of {subject} causes. {STRAGGLERS_NOTE}"
         if has_late_start(table):

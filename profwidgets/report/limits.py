@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from profwidgets.analysis.breakdown import has_times
 from profwidgets.analysis.efficiency import wording
 from profwidgets.analysis.efficiency.rating import Rating
-from profwidgets.analysis.findings.budget import budget
+from profwidgets.analysis.findings import Ranking
+from profwidgets.analysis.findings.budget import budget_of
 from profwidgets.analysis.memory.of_profile import has_memory, memory_of
 from profwidgets.model.profile import Profile
 from profwidgets.report.section import Section
@@ -13,10 +13,10 @@ from profwidgets.views import budget_bar, roofline
 from profwidgets.views.memory_curve import HOLDER_COLUMNS, memory_curve
 
 
-def sections(profile: Profile, rating: Rating) -> list[Section]:
+def sections(profile: Profile, rating: Rating, ranking: Ranking) -> list[Section]:
     found = []
-    if has_times(profile) and len(parts := budget(profile)):
-        note = f"How the mean step divides. {budget_bar.NOTE}"
+    if len(parts := budget_of(ranking)):
+        note = f"How the mean step divides. {budget_bar.NOTE} {ranking.note}".strip()
         found.append(Section("budget", parts, note, partial(budget_bar.budget_bar, parts)))
     if len(rating.table):
         note = " ".join([wording.headline(rating), *wording.notes(rating, profile)])

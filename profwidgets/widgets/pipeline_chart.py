@@ -53,8 +53,9 @@ class PipelineChart(View):
     def _draw(self) -> None:
         profile = self._state.run.profile
         if self._is_new("pipeline", profile):
-            self._pipeline = pipeline = Pipeline(trust.trusted(profile))
-            self._headline.say(picture.summary(pipeline))
+            pipeline, summary = self._awaited("Finding the stages", _summarised, profile)
+            self._pipeline = pipeline
+            self._headline.say(summary)
             self._warnings.say(*self._problems(profile))
             hint = " Click a block or a bubble for its timeline." if self._state.tab else ""
             self._note.say(f"{pipeline.job.layout.sentence()} {picture.NOTE}{hint}".strip())
@@ -94,3 +95,8 @@ class PipelineChart(View):
 
     def _title(self) -> str:
         return picture.summary(self._pipeline)
+
+
+def _summarised(profile: Profile) -> tuple[Pipeline, str]:
+    pipeline = Pipeline(trust.trusted(profile))
+    return pipeline, picture.summary(pipeline)
