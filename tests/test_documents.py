@@ -11,7 +11,7 @@ from support import ROOT
 import profwidgets as pw
 
 STORIES = {
-    "1-tour": ["`Attention` runs", "record_samples.py:73"],
+    "1-tour": ["`Attention` runs", "record_samples.py:73", "Rank 2 holds the job back"],
     "2-why-slower": ["(+27.0%)", "its argument 5 is 0.1", "attention_math", "FlashAttentionForCpu"],
     "3-which-rank": ["Rank 2", "DataLoader", "faster per step"],
     "4-what-to-fuse": ["mul → pow → mul → add → mul → tanh → add → mul", "faster per step"],

@@ -105,6 +105,13 @@ def mean_step_ns(profile: Profile) -> float:
     return float((windows["end_ns"] - windows["start_ns"]).mean())
 
 
+def median_step(profile: Profile) -> int | None:
+    """Return the step whose mean over the ranks is of median length."""
+    windows = profile.windows
+    lengths = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean().sort_values(kind="stable")
+    return int(lengths.index[(len(lengths) - 1) // 2]) if len(lengths) else None
+
+
 def typical_step_rows(profile: Profile) -> Ints:
     """Return, in order of time, the recording's rows in the step of median duration.
 

@@ -11,6 +11,7 @@ from profwidgets.model import prose
 from profwidgets.report.content import Report
 from profwidgets.report.section import Section
 from profwidgets.views import markup, theme
+from profwidgets.views.markup import as_html
 
 MOST_ROWS = 3000  # a browser sorts so many without a pause
 
@@ -20,7 +21,7 @@ def to_html(report: Report) -> bytes:
     template, style, script = ((static / f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js"))
     page = Template(template).substitute(
         title=escape(report.title),
-        summary=escape(report.summary),
+        summary=as_html(report.summary),
         details=_paragraphs("note", report.details) + _paragraphs("warning", report.warnings),
         links="".join(f'<a href="#{s.name}">{s.name.capitalize()}</a>' for s in report.sections),
         sections="\n".join(map(_section, report.sections)),

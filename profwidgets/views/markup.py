@@ -1,5 +1,6 @@
 """Script-free HTML for the end of a cell, and for viewers that have no kernel."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
@@ -27,6 +28,7 @@ _HEADINGS = FINDING_COLUMNS | {
     "late_start_ns": "Of it, late start",
     "caused_wait_ns": "Waiting caused, summed",
 }
+_QUOTED = re.compile(r"`([^`]+)`")
 _LONGEST_NAME = 240  # a kernel's name can fill a page; a sentence is never cut
 
 
@@ -52,6 +54,11 @@ def cell_text(column: str, value: object, unit: str = "auto") -> str:
             return ""
         return "∞" if value == float("inf") else f"{value:,.2f}×"
     return str(value) if column.endswith(("rank", "step", "id")) else format_count(value, signed=signed)
+
+
+def as_html(sentence: str) -> str:
+    """Return text in which nothing is markup, but that a name in backticks is set as code."""
+    return _QUOTED.sub(r"<code>\1</code>", escape(sentence))
 
 
 def heading(column: str) -> str:

@@ -26,13 +26,6 @@ def summary(pipeline: Pipeline) -> str:
     return f"{bubble}. {heavy.sentence() if heavy else 'No stage computes for longer by more than chance.'}"
 
 
-def typical_step(pipeline: Pipeline) -> int | None:
-    """Return the step of median length."""
-    windows = pipeline.profile.windows
-    lengths = (windows["end_ns"] - windows["start_ns"]).groupby(windows["step"]).mean().sort_values()
-    return int(lengths.index[(len(lengths) - 1) // 2]) if len(lengths) else None
-
-
 def chart(pipeline: Pipeline, step: int | None) -> go.Figure:
     """Draw one step of a rank per stage, the one of median compute; `customdata` is the row of `blocks`."""
     if pipeline.stages.empty:

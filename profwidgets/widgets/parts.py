@@ -8,6 +8,7 @@ import ipywidgets
 
 from profwidgets.model.profile import Profile
 from profwidgets.surveying import Survey
+from profwidgets.views.markup import as_html
 
 _MOST_PROBLEMS = 4  # more would push the view itself off a laptop's screen
 
@@ -21,14 +22,15 @@ class Text(ipywidgets.HTML):  # type: ignore[misc]
 
     def __init__(self, style: str, *lines: str) -> None:
         super().__init__()
-        self._dom_classes = ("pw-text", f"pw-{style}")
+        self._dom_classes, self._quotes_names = ("pw-text", f"pw-{style}"), style in ("headline", "change")
         self.say(*lines)
 
     def say(self, *lines: str) -> None:
         """Empty lines are left out."""
         self.lines = [line for line in lines if line]
         # The classes keep MathJax from reading a `$` in a name as a formula.
-        self.value = "".join(f'<div class="tex2jax_ignore mathjax_ignore">{escape(line)}</div>' for line in self.lines)
+        marked_up = map(as_html if self._quotes_names else escape, self.lines)
+        self.value = "".join(f'<div class="tex2jax_ignore mathjax_ignore">{line}</div>' for line in marked_up)
         show(self, bool(self.lines))
 
 

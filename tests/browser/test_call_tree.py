@@ -6,7 +6,7 @@ def test_from_the_headline_to_the_line_and_on_to_the_timeline(open_notebook):
         "import profwidgets as pw\nview = pw.explore(pw.sample('cuda-before'), pw.sample('cuda-after'))\nview"
     )
     page = notebook.page
-    expect(page.locator(".pw-headline:visible").first).to_contain_text("`Attention` runs")
+    expect(page.locator(".pw-headline:visible").first).to_contain_text("Attention runs")
     page.get_by_role("button", name="Show it in the code").click()
     expect(page.locator(".pw-source")).to_have_text("record_samples.py:73")
     expect(page.locator(".pw-chart:visible text", has_text="Attention")).to_contain_text("record_samples.py:73")
