@@ -85,7 +85,9 @@ def typical() -> None:
         rows.append(
             [title, f"{len(found)} of {len(paths)}", spreads[0], f"{len(slid)} of {3 * len(paths)}", spreads[1]]
         )
-    table(["Runs", "Findings from typical steps", "Worst gain's error", "Sliders with an estimate", "Its error"], rows)
+    table(
+        ["Runs", "Findings from typical steps", "Worst gain's error", "Sliders with an estimate", "Their error"], rows
+    )
 
 
 if __name__ == "__main__":
