@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profwidgets.analysis.comparison.calls import MODULE_SEPARATOR
+from profwidgets.analysis.places import SEPARATOR
 from profwidgets.meaning.dtypes import without_namespaces
 from profwidgets.model import prose
 from profwidgets.model.profile import Profile
@@ -129,7 +129,7 @@ def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     if "task" in rows:
         changes["op_type"] = rows["task"].where(rows["task"] != "", rows["op_type"])
     if "module" in rows:
-        changes["module"] = rows["module"].map(lambda path: path.rpartition(MODULE_SEPARATOR)[2])
+        changes["module"] = rows["module"].map(lambda path: path.rpartition(SEPARATOR)[2])
     if "shapes" in rows:
         # A narrow column may break a shape after a comma, and so never within a number.
         shapes = rows["shapes"].str.rstrip(";").str.replace(";", ";\n").str.replace(",", ",\N{ZERO WIDTH SPACE}")

@@ -10,6 +10,7 @@ from profwidgets.analysis.comparison import calls
 from profwidgets.analysis.comparison.compared_run import ComparedRun
 from profwidgets.analysis.comparison.timing import RUNS, PairedCalls, worst_first
 from profwidgets.analysis.grouping import plain
+from profwidgets.analysis.places import SEPARATOR
 from profwidgets.analysis.stats import diff_ratio
 
 KEYS = {
@@ -67,7 +68,7 @@ def _tasks_under_collectives(table: pd.DataFrame) -> pd.DataFrame:
 def _in_tree_order(table: pd.DataFrame) -> pd.DataFrame:
     """Put each module below its parent, and siblings worst first."""
     table = worst_first(table)
-    paths = [tuple(path.split(calls.MODULE_SEPARATOR)) for path in table["module"]]
+    paths = [tuple(path.split(SEPARATOR)) for path in table["module"]]
     places = {path: place for place, path in enumerate(paths)}
     trails = [[places.get(path[: depth + 1], len(paths)) for depth in range(len(path))] for path in paths]
     table["depth"] = np.array([len(path) - 1 for path in paths], dtype=np.int64)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from profwidgets.analysis.comparison.compared_run import SHAPE_COLUMNS, ComparedRun
 from profwidgets.analysis.host_activity import activities
+from profwidgets.analysis.places import SEPARATOR
 from profwidgets.meaning.host_names import module_of
 from profwidgets.meaning.roles import Role
 from profwidgets.model import labels, links, schema
@@ -25,8 +26,6 @@ from profwidgets.model.arrays import (
     sum_by,
 )
 from profwidgets.model.intervals import Intervals
-
-MODULE_SEPARATOR = " › "
 
 
 def kernels(run: ComparedRun) -> pd.DataFrame:
@@ -189,4 +188,4 @@ def _module_paths(names: pd.Categorical, callers: Ints, name_map: Mapping[str, s
 
 def _path(above: str, kind: str, place: int) -> str:
     own = f"{kind} #{place + 1}" if place else kind
-    return above + MODULE_SEPARATOR + own if above else own
+    return above + SEPARATOR + own if above else own
