@@ -4,6 +4,7 @@ import ipywidgets
 import pandas as pd
 
 from profwidgets.widgets.parts import Text
+from profwidgets.widgets.progress_line import ProgressLine
 
 
 def visible(widget, kind=ipywidgets.Widget):
@@ -56,3 +57,16 @@ def run_python(view, **names):
 def assert_python_agrees(view):
     again = run_python(view)
     pd.testing.assert_frame_equal(again if isinstance(again, pd.DataFrame) else again.data, view.data)
+
+
+def tick(view):
+    """Answer as the page does, and tell whether anything asked."""
+    asking = [line._ticker for line in visible(view, ProgressLine) if line._ticker.turn]
+    for ticker in asking:
+        ticker._handle_custom_msg("tick", [])
+    return bool(asking)
+
+
+def settle(view):
+    while tick(view):
+        pass

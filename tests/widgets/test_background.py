@@ -6,31 +6,17 @@ import pandas as pd
 import pytest
 from long_runs import long_run
 from support import sample
-from widgets.driving import control, narrow, press, texts, visible
+from widgets.driving import control, narrow, press, settle, texts, tick
 
 import profwidgets as pw
 from profwidgets.model.long_work import checkpoint
 from profwidgets.widgets import findings_view
-from profwidgets.widgets.progress_line import ProgressLine
 from profwidgets.widgets.state import runs
 
 
 @pytest.fixture
 def large(monkeypatch):
     monkeypatch.setattr(runs, "LARGE_EVENTS", 0)
-
-
-def tick(view):
-    """Answer as the page does, and tell whether anything asked."""
-    asking = [line._ticker for line in visible(view, ProgressLine) if line._ticker.turn]
-    for ticker in asking:
-        ticker._handle_custom_msg("tick", [])
-    return bool(asking)
-
-
-def settle(view):
-    while tick(view):
-        pass
 
 
 @pytest.mark.newest_only(reason="It draws every tab twice.")

@@ -5,7 +5,7 @@ import ipywidgets
 import pandas as pd
 import pytest
 from support import Trace, real, sample
-from widgets.driving import act, assert_python_agrees, click_point, control, narrow, press, texts, visible
+from widgets.driving import act, assert_python_agrees, click_point, control, narrow, press, texts, tick, visible
 
 import profwidgets as pw
 from profwidgets.widgets.chart import Chart
@@ -117,6 +117,22 @@ def test_random_actions_lose_nothing_and_leave_every_view_in_agreement(explorer,
             use(part, dice)
             assert before <= built(explorer) or part.description in ASKS_TO_LOSE
             assert_agrees_with_state(explorer)
+
+
+@pytest.mark.newest_only("it tests the widgets' state, which holds no table")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EXPLORER_SEEDS", "1"))))
+def test_random_actions_while_work_goes_on_end_in_agreement(explorer, seed, monkeypatch):
+    monkeypatch.setattr("profwidgets.widgets.state.runs.LARGE_EVENTS", 0)
+    dice = random.Random(seed)
+    tabs = [tab for _, tab in explorer._tabs.options]
+    for explorer._tabs.value in dice.sample(tabs, len(tabs)):
+        for _ in range(4):
+            for _ in range(dice.randrange(4)):
+                tick(explorer)
+            shared = [explorer._run, explorer._clear, *usable(explorer._header._boxes)]
+            use(dice.choice(shared if dice.random() < 0.25 else usable(explorer._holder) or shared), dice)
+            assert "Error:" not in texts(explorer, "error")
+        assert_agrees_with_state(explorer)
 
 
 @pytest.mark.newest_only("it tests the widgets' state, which holds no table")
