@@ -73,5 +73,11 @@ def chart(steps: pd.DataFrame) -> go.Figure:
         showlegend=True,
         xaxis=across,
         yaxis=theme.time_axis("step time", log=is_by_tokens)
-        | ({"dtick": "D2"} if is_by_tokens else {"rangemode": "tozero"}),
+        | (_log_ticks() if is_by_tokens else {"rangemode": "tozero"}),
     )
+
+
+def _log_ticks() -> dict[str, object]:
+    """A server's steps often lie within one power of ten, and plotly gives the ticks in between no unit."""
+    ticks = pd.Series([digit * 10**power for power in range(4, 11) for digit in (1, 2, 5)])
+    return {"tickmode": "array", "tickvals": theme.seconds(ticks).tolist(), "ticktext": list(map(format_time, ticks))}

@@ -140,8 +140,8 @@ def entries(path: Path) -> list[tuple[tuple[str, str, str], Any]]:
 
 
 def step_number(text: str) -> int:
-    """`step13` and `13` are 13. A recording with no steps is step 0."""
-    return int(re.sub(r"\D", "", text) or 0)
+    """`step13`, `13` and `13.0` are 13. A recording with no steps is step 0."""
+    return int(found[0]) if (found := re.search(r"\d+", text)) else 0
 
 
 def _with_common_columns(rows: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,9 @@ def copy_of_megatron(folder, *left_out):
 def test_a_rank_with_only_a_step_table_can_be_the_straggler(tmp_path, left_out):
     folder = copy_of_megatron(tmp_path / "job", *left_out)
     table = folder / "rank_3_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv"
-    table.write_text(table.read_text().replace("401131.", "501131.").replace("261498.", "161498."))
+    table.write_text(
+        table.read_text().replace("401131.", "501131.").replace("261498.", "161498.").replace(",13,", ",13.0,")
+    )
     profile = load_quietly(folder)
     (slow,) = pw.stragglers(profile).query("is_straggler").itertuples()
     assert (slow.rank, slow.cause[:25]) == (3, "kernels (+101 ms a step).")
