@@ -9,6 +9,7 @@ from profwidgets.views import theme
 
 NOTE = "Here the findings are cured in turn, largest first, so each counts for what the earlier ones left."
 _COLOURS = {AT_LIMIT: theme.GREEN, FINDING: theme.ORANGE, UNEXPLAINED: theme.GREY}
+_INK = "#111"  # the bars are light on any page
 
 
 def budget_bar(parts: pd.DataFrame) -> go.Figure:
@@ -18,7 +19,8 @@ def budget_bar(parts: pd.DataFrame) -> go.Figure:
             y=[0] * len(own),
             x=theme.seconds(own["time_ns"]).tolist(),
             name=f"{kind}: {format_share(own['share'].sum())}",
-            marker={"color": theme.tint(_COLOURS[str(kind)], 0.55), "line": {"color": _COLOURS[str(kind)], "width": 1}},
+            marker={"color": theme.tint(_COLOURS[str(kind)], 0.85), "line": {"color": _INK, "width": 0.5}},
+            textfont={"color": _INK},
             text=[theme.label(part.partition(",")[0], 36) for part in own["part"]],
             textposition="inside",
             insidetextanchor="middle",
