@@ -109,6 +109,12 @@ def column(axis: str) -> list[str]:
     return [*sizes, *(cell(analysis, small, large) for analysis in ANALYSES.values())]
 
 
+def causes_on_many_names() -> str:
+    """Past 10,000 texts, a column's categories are no longer remembered. All analyses on so many would take minutes."""
+    small, large = (loaded(Job(steps=1, layers=n, names=n, trains=False)) for n in (4_000, 40_000))
+    return f"`compare().causes` from 4,000 to 40,000 names: {cell(ANALYSES['compare().causes'], small, large)}\n"
+
+
 if __name__ == "__main__":
     os.environ["PROFWIDGETS_CACHE"] = str(FOLDER / "cache")
     warnings.simplefilter("ignore", pw.ProfileWarning)
@@ -118,3 +124,5 @@ if __name__ == "__main__":
     axes = sys.argv[1:] or list(AXES)
     names = ["Size", "Events", *(f"`{name}`" for name in ANALYSES)]
     table(["Synthetic jobs", *axes], zip(names, *map(column, axes), strict=True))
+    if "names" in axes:
+        print(causes_on_many_names())
