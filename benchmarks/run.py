@@ -1,7 +1,4 @@
-"""Loading and comparing, against the peers and against ten times the input.
-
-python benchmarks/run.py [load] [ascend] [ranks] [survey] [formats] [scale] [growth] [widgets] [matching]
-"""
+"""All timings. `python benchmarks/run.py PART…` runs only some of `PARTS`."""
 
 import gzip
 import json
@@ -169,10 +166,14 @@ def matching() -> None:
     )
 
 
+def fusion() -> None:
+    script("fusion.py")
+
+
+PARTS = (waits, load, ascend, survey, growth, scale, ranks, formats, widgets, matching, fusion)
+
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (load, ascend, ranks, survey, formats, scale, growth, waits, widgets, matching)
-    }
+    parts = {part.__name__: part for part in PARTS}
     WORK.mkdir(exist_ok=True)
     for name in sys.argv[1:] or parts:
         parts[name]()
