@@ -95,9 +95,10 @@ def _close(trace: Trace, salvager: Salvager, header: bytes, *, is_cut_short: boo
     trace.outsides.append((header + trailer).decode("utf-8", errors="replace"))
     is_bare = header.strip() == b"["
     if closing := _END_OF_EVENTS.match(trailer):
-        if is_cut_short or not _is_json(header + trailer[closing.end() :]):
+        is_damaged = not _is_json(header + trailer[closing.end() :])
+        if is_cut_short or is_damaged:
             trace.problems.append(Problem(file, "the text around the events is damaged; the events were read"))
-        if b'"ph"' in trailer and not _is_json(header + trailer[closing.end() :]):
+        if b'"ph"' in trailer and is_damaged:
             salvager.accept(0)
     elif not is_cut_short and trailer.rstrip().endswith(b"]" if is_bare else b"}") and (is_bare or b"]" in trailer):
         salvager.accept(0)

@@ -30,7 +30,7 @@ def read(path: Path, content: memoryview) -> tuple[Graph, Calls]:
     for call in calls.outermost:
         flow.follow(call)
     steps = {call.step for call in calls.outermost} - {None}
-    notes = [f"The trace holds {len(steps)} steps, and totals cover all of them."] * (len(steps) > 1)
+    notes = [f"The trace holds {len(steps)} steps, and totals cover all of them."] if len(steps) > 1 else []
     return flow.builder.build(name=str(path), notes=notes), calls
 
 

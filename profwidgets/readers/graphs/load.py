@@ -79,9 +79,7 @@ def _unpacked(path: Path) -> memoryview:
         with files.opened(path) as file:
             # Mapped, so that the weights in a model are never read.
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    blocks, content = files.Blocks(path), bytearray()
-    for block in blocks:
-        content += block
-    if blocks.is_cut_short:
+    content, is_cut_short = files.whole(path)
+    if is_cut_short:
         raise ProfileError(f"{path} is cut short: its gzip stream has no end. Copy or record it again.")
     return memoryview(content)
