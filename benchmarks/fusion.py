@@ -19,7 +19,7 @@ Wiring = list[tuple[str, list[int]]]
 
 
 def chain(size: int) -> Wiring:
-    return [("Relu", [node - 1] * bool(node)) for node in range(size)]
+    return [("Relu", [node - 1] if node else []) for node in range(size)]
 
 
 def training(size: int) -> Wiring:
