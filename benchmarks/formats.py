@@ -1,4 +1,4 @@
-"""The readers of Nsight Systems, rocprofv3 and XLA on real files repeated to two sizes; and `nsys-ai`, if installed."""
+"""The readers of Nsight Systems, rocprofv3 and XLA on real files repeated to two sizes, and `nsys-ai` beside them."""
 
 import gzip
 import json
@@ -15,12 +15,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from harness import ROOT, SHARED, peer
+
 import profwidgets as pw
 from profwidgets.readers.system.nsight.events import TABLES
 from profwidgets.readers.xla.messages import parse
 
-ROOT = Path(__file__).resolve().parent.parent
-DATA = ROOT.parent / "shared/data"
+DATA = SHARED / "data"
 APART_NS = 20 * 10**9  # longer than any of the recordings
 TURNS = 3
 
@@ -104,12 +105,12 @@ def main(folder: Path) -> None:
         small, large = medians(*(partial(pw.load, path, cache=False) for path in paths))
         size = paths[1].stat().st_size / 1e6
         print(f"{make.__name__}: {small:.2f} s, and {large:.2f} s on {size:.0f} MB: {large / small:.1f}×", flush=True)
-    if shutil.which("nsys-ai"):
-        for path in (folder / "4.sqlite", folder / "40.sqlite"):
-            load = [sys.executable, "-c", f"import profwidgets as pw; pw.load({str(path)!r})"]
-            summary = partial(cold, ["nsys-ai", "summary", str(path)], path.with_suffix(".nsys-cache"))
-            ours, theirs = medians(partial(cold, load, folder / "cache"), summary)
-            print(f"{path.stat().st_size / 1e6:.0f} MB, whole process: ours {ours:.2f} s, nsys-ai {theirs:.2f} s")
+    nsys_ai = peer("nsys", "nsys-ai==0.3.*") / "nsys-ai"
+    for path in (folder / "4.sqlite", folder / "40.sqlite"):
+        load = [sys.executable, "-c", f"import profwidgets as pw; pw.load({str(path)!r})"]
+        summary = partial(cold, [str(nsys_ai), "summary", str(path)], path.with_suffix(".nsys-cache"))
+        ours, theirs = medians(partial(cold, load, folder / "cache"), summary)
+        print(f"{path.stat().st_size / 1e6:.0f} MB, whole process: ours {ours:.2f} s, nsys-ai {theirs:.2f} s")
 
 
 if __name__ == "__main__":
