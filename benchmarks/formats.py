@@ -1,13 +1,10 @@
-"""The readers of Nsight Systems, rocprofv3 and XLA on real files repeated to two sizes, and `nsys-ai` beside them."""
+"""The readers of Nsight Systems, rocprofv3 and XLA on real files repeated to two sizes."""
 
 import gzip
 import json
-import os
 import shutil
 import sqlite3
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -15,7 +12,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from harness import ROOT, SHARED, peer
+from harness import ROOT, SHARED
 
 import profwidgets as pw
 from profwidgets.readers.system.nsight.events import TABLES
@@ -93,11 +90,6 @@ def medians(*sides) -> list[float]:
     return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
-def cold(command: list[str], cache: Path) -> None:
-    shutil.rmtree(cache, ignore_errors=True)
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"PROFWIDGETS_CACHE": str(cache)})
-
-
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore", pw.ProfileWarning)
     for make, times in ((nsight, 4), (rocprof, 1), (xplane, 10), (xla_json, 10)):
@@ -105,12 +97,6 @@ def main(folder: Path) -> None:
         small, large = medians(*(partial(pw.load, path, cache=False) for path in paths))
         size = paths[1].stat().st_size / 1e6
         print(f"{make.__name__}: {small:.2f} s, and {large:.2f} s on {size:.0f} MB: {large / small:.1f}×", flush=True)
-    nsys_ai = peer("nsys", "nsys-ai==0.3.*") / "nsys-ai"
-    for path in (folder / "4.sqlite", folder / "40.sqlite"):
-        load = [sys.executable, "-c", f"import profwidgets as pw; pw.load({str(path)!r})"]
-        summary = partial(cold, [str(nsys_ai), "summary", str(path)], path.with_suffix(".nsys-cache"))
-        ours, theirs = medians(partial(cold, load, folder / "cache"), summary)
-        print(f"{path.stat().st_size / 1e6:.0f} MB, whole process: ours {ours:.2f} s, nsys-ai {theirs:.2f} s")
 
 
 if __name__ == "__main__":
