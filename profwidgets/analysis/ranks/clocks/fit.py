@@ -131,7 +131,8 @@ def _refined(edges: Edges, rough: Ints, free: Ints) -> tuple[int, Floats, Floats
     def solve(values: Floats, errors: Floats) -> Floats:
         weighted = differences.T @ sparse.diags_array((errors.min() / errors) ** 2)
         solution = np.zeros(len(rough))
-        solution[free] = spsolve((weighted @ differences).tocsc(), weighted @ values)
+        # An ordering for symmetric matrices. The default one fills in a dense block for each group of ranks.
+        solution[free] = spsolve((weighted @ differences).tocsc(), weighted @ values, permc_spec="MMD_AT_PLUS_A")
         return solution
 
     drift_errors = np.clip([line.drift_error for line in lines], _LEAST_DRIFT_ERROR, _USUAL_DRIFT)
