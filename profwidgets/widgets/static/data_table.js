@@ -95,7 +95,7 @@ function render({ model, el }) {
     tr.append(...page.columns.map((column, at) => cell(column, row.cells[at], row, page)));
     if (page.isTree) {
       const twisty = make("span", { className: "pw-twisty" }, row.isOpen === null ? "" : row.isOpen ? "▾" : "▸");
-      twisty.style.marginLeft = `${row.depth * 14}px`;
+      tr.firstChild.style.setProperty("--pw-indent", `${row.depth * 14}px`);
       if (row.isOpen !== null) {
         tr.ariaExpanded = String(row.isOpen);
         twisty.onclick = (event) => (event.stopPropagation(), event.detail < 2 && send("fold", row.id));
