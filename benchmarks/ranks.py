@@ -127,7 +127,9 @@ def survey():
 def survey_rows():
     yield survey_row("64-large", "local", surveyed("64-large", "local"))
     for where in ("local", "dask"):
-        small, large = surveyed("1024", where), surveyed("10240", where)
+        # The machine's speed drifts while the large job runs, so the small one runs before and after it.
+        before, large, after = (surveyed(name, where) for name in ("1024", "10240", "1024"))
+        small = replace(before, seconds=(before.seconds + after.seconds) / 2)
         yield survey_row("1024", where, small)
         yield survey_row("10240", where, large, f"{large.seconds / small.seconds:.1f}×")
 
